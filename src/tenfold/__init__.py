@@ -1,0 +1,3 @@
+"""Tenfold: a symbolic tensor compiler."""
+
+from tenfold import tensor as tensor

@@ -1,0 +1,1 @@
+"""Typed, immutable graphs: their nodes, lengths, traversal and copying."""

@@ -1,0 +1,263 @@
+"""Axis lengths: integers, or expressions over what is known only when a function runs.
+
+A `Dim` is a linear form over atoms. An atom is a `Symbol` (an axis of a variable, or the value of
+an integer scalar) or a `Call` of a non-linear function. Equal forms compare equal, and a form with
+no atoms is always a plain `int`, so static graphs never pay for this module.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from math import inf
+from typing import Any, NamedTuple, TypeAlias
+
+
+class Symbol(NamedTuple):
+    """The length of `variable` along `axis`, or its integer value where `axis` is None."""
+
+    variable: Any
+    axis: int | None
+
+
+class Call(NamedTuple):
+    """One of `FUNCTIONS`, applied to two lengths."""
+
+    function: str
+    left: Length
+    right: Length
+
+
+class Dim:
+    """`offset` plus the sum of each atom in `terms` times its coefficient."""
+
+    __slots__ = ("_hash", "depth", "offset", "terms")
+
+    def __init__(self, terms: dict[Symbol | Call, int], offset: int = 0) -> None:
+        self.terms = terms
+        self.offset = offset
+        self._hash = hash((frozenset(terms.items()), offset))
+        self.depth: int = max(
+            0 if isinstance(atom, Symbol) else 1 + max(depth(atom.left), depth(atom.right))
+            for atom in terms
+        )
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Dim) and self.offset == other.offset and self.terms == other.terms
+        )
+
+    def __add__(self, other: Length) -> Length:
+        if not isinstance(other, Dim):
+            return Dim(self.terms, self.offset + other) if other else self
+        terms = dict(self.terms)
+        for atom, coefficient in other.terms.items():
+            terms[atom] = terms.get(atom, 0) + coefficient
+        terms = {atom: coefficient for atom, coefficient in terms.items() if coefficient}
+        offset = self.offset + other.offset
+        return Dim(terms, offset) if terms else offset
+
+    def __mul__(self, other: Length) -> Length:
+        if isinstance(other, Dim):
+            return Dim({Call("mul", self, other): 1})
+        if other in (0, 1):
+            return self if other else 0
+        return Dim({atom: c * other for atom, c in self.terms.items()}, self.offset * other)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Length:
+        return self * -1
+
+    def __sub__(self, other: Length) -> Length:
+        return self + -other
+
+    def __rsub__(self, other: Length) -> Length:
+        return -self + other
+
+    def __floordiv__(self, other: Length) -> Length:
+        return quotient(self, other)
+
+    def __rfloordiv__(self, other: Length) -> Length:
+        return quotient(other, self)
+
+    def __repr__(self) -> str:
+        parts = [("" if c == 1 else f"{c}*") + _atom_text(atom) for atom, c in self.terms.items()]
+        return " + ".join(parts + [str(self.offset)] * bool(self.offset)).replace("+ -", "- ")
+
+
+Length: TypeAlias = int | Dim
+Lengths: TypeAlias = tuple[Length, ...]
+
+
+def _atom_text(atom: Symbol | Call) -> str:
+    if isinstance(atom, Call):
+        return f"{atom.function}({atom.left}, {atom.right})"
+    name = atom.variable.name or "?"
+    return name if atom.axis is None else f"{name}.shape[{atom.axis}]"
+
+
+def symbol(variable: Any, axis: int | None = None) -> Dim:
+    return Dim({Symbol(variable, axis): 1})
+
+
+def depth(length: Length) -> int:
+    return length.depth if isinstance(length, Dim) else 0
+
+
+def bounds(length: Length) -> tuple[float, float]:
+    """An interval that holds the length whatever its symbols are."""
+    if not isinstance(length, Dim):
+        return length, length
+    low: float = length.offset
+    high: float = length.offset
+    for atom, coefficient in length.terms.items():
+        ends = [end * coefficient for end in _atom_bounds(atom)]
+        low, high = low + min(ends), high + max(ends)
+    return low, high
+
+
+def _atom_bounds(atom: Symbol | Call) -> tuple[float, float]:
+    if isinstance(atom, Symbol):
+        return (-inf if atom.axis is None else 0), inf
+    (a, b), (c, d) = bounds(atom.left), bounds(atom.right)
+    if atom.function == "maximum":
+        return max(a, c), max(b, d)
+    if atom.function == "minimum":
+        return min(a, c), min(b, d)
+    return (0 if a >= 0 and c >= 0 else -inf), inf
+
+
+def at_most(a: Length, b: Length) -> bool:
+    """Whether `a <= b` is certain."""
+    return bounds(b - a)[0] >= 0
+
+
+def larger(a: Length, b: Length) -> Length:
+    return b if at_most(a, b) else a if at_most(b, a) else Dim({Call("maximum", a, b): 1})
+
+
+def smaller(a: Length, b: Length) -> Length:
+    return a if at_most(a, b) else b if at_most(b, a) else Dim({Call("minimum", a, b): 1})
+
+
+def quotient(a: Length, b: Length) -> Length:
+    """Floor division, which gives 0 for a divisor of 0 as NumPy does."""
+    if isinstance(b, int):
+        if b == 0:
+            return 0
+        if isinstance(a, int):
+            return a // b
+        if not any(coefficient % b for coefficient in a.terms.values()):
+            return Dim({atom: c // b for atom, c in a.terms.items()}, a.offset // b)
+    return Dim({Call("floor_div", a, b): 1})
+
+
+def wrapped(index: Length, length: Length) -> Length:
+    """The position that `index` names, counting from the end where it is negative."""
+    return index - length * larger(smaller(index, 0), -1)
+
+
+def product(lengths: Iterable[Length]) -> Length:
+    total: Length = 1
+    for length in lengths:
+        total = total * length
+    return total
+
+
+FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "mul": operator.mul,
+    "floor_div": quotient,
+    "maximum": larger,
+    "minimum": smaller,
+}
+
+
+def evaluate(
+    length: Length,
+    lookup: Callable[[Symbol], Any],
+    functions: dict[str, Callable[[Any, Any], Any]] = FUNCTIONS,
+) -> Any:
+    """The length with each symbol looked up, in any arithmetic: lengths, graphs or loop IR."""
+    if not isinstance(length, Dim):
+        return length
+    total = None
+    for atom, coefficient in length.terms.items():
+        if isinstance(atom, Symbol):
+            term = lookup(atom)
+        else:
+            operands = (evaluate(side, lookup, functions) for side in (atom.left, atom.right))
+            term = functions[atom.function](*operands)
+        term = term if coefficient == 1 else term * coefficient
+        total = term if total is None else total + term
+    return total + length.offset if length.offset else total  # type: ignore[operator]
+
+
+def symbols(length: Length) -> Iterator[Symbol]:
+    if isinstance(length, Dim):
+        for atom in length.terms:
+            if isinstance(atom, Symbol):
+                yield atom
+            else:
+                yield from symbols(atom.left)
+                yield from symbols(atom.right)
+
+
+class Requirement(NamedTuple):
+    """What an op needs of two lengths. `message` has a `{}` for each, or numbered fields."""
+
+    left: Length
+    relation: str  # "==", "<=" or "indexes" (-right <= left < right)
+    right: Length
+    message: str = "lengths {} and {} do not fit"
+
+    @property
+    def error(self) -> type[Exception]:
+        return IndexError if self.relation == "indexes" else ValueError
+
+    def verdict(self) -> bool | None:
+        """Whether it holds, or None where only a call can tell."""
+        left, relation, right, _ = self
+        if relation == "==":
+            holds = left == right
+        elif relation == "<=":
+            holds = at_most(left, right)
+        else:
+            holds = at_most(-right, left) and at_most(left + 1, right)
+        return holds or (False if isinstance(left, int) and isinstance(right, int) else None)
+
+
+def broadcast(shapes: Iterable[Lengths], needs: list[Requirement]) -> Lengths:
+    """The shape that these broadcast to. Only an axis known to be 1 stretches."""
+    result: Lengths = ()
+    for shape in shapes:
+        if not shape or shape == result:
+            continue
+        if not result:
+            result = shape
+            continue
+        rank = max(len(shape), len(result))
+        pairs = zip((1,) * (rank - len(result)) + result, (1,) * (rank - len(shape)) + shape)
+        result = tuple(b if a == 1 else a if b == 1 else same(a, b, needs) for a, b in pairs)
+    return result
+
+
+def same(a: Length, b: Length, needs: list[Requirement]) -> Length:
+    """Require two lengths to be equal, and give the better known of them."""
+    if a == b:
+        return a
+    needs.append(Requirement(a, "==", b))
+    return b if isinstance(b, int) else a
+
+
+def stretches(source: Lengths, target: Lengths, needs: list[Requirement]) -> None:
+    """Require `source` to broadcast to `target`, leaving `target` as it is."""
+    if len(source) > len(target):
+        raise ValueError(f"cannot broadcast {len(source)} axes to {len(target)}")
+    for have, want in zip(reversed(source), reversed(target)):
+        if have != 1:
+            same(have, want, needs)

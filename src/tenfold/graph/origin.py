@@ -1,0 +1,29 @@
+"""Where in the user's code a node was made."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class Origin:
+    """A line of the user's. Each of the user's nodes has its own, which rewrites pass on."""
+
+    __slots__ = ("file", "line")
+
+    def __init__(self, file: str, line: int) -> None:
+        self.file = file
+        self.line = line
+
+    def __repr__(self) -> str:
+        return f"{self.file}, line {self.line}"
+
+
+def here() -> Origin:
+    """The innermost running line outside this package."""
+    frame = sys._getframe(2)
+    while frame.f_code.co_filename.startswith(_PACKAGE) and frame.f_back is not None:
+        frame = frame.f_back
+    return Origin(frame.f_code.co_filename, frame.f_lineno)

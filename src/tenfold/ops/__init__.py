@@ -1,0 +1,1 @@
+"""The primitive operations, each with all its rules."""

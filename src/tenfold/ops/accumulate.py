@@ -1,0 +1,92 @@
+"""Running sums and products, and the product whose derivative needs them.
+
+No derivative here divides by an element, so all are right at zeros, to any order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tenfold.graph.lengths import Requirement, product, same
+from tenfold.graph.nodes import Variable
+from tenfold.graph.op import Cotangents, Primitive, Result
+from tenfold.ops.reduce import Reduce
+from tenfold.ops.slicing import along, set_slice, take_slice
+from tenfold.ops.views import filled, reshape, transpose
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Accumulate(Primitive):
+    """An op whose result at each position along `axis` follows from the one before."""
+
+    axis: int
+
+    def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
+        pairs = zip(inputs[0].lengths, inputs[-1].lengths, strict=True)
+        return ((inputs[0].type.dtype, [same(a, b, needs) for a, b in pairs]),)
+
+    def flipped(self, x: Variable) -> Variable:
+        return take_slice(x, along(self.axis, slice(None, None, -1)))
+
+    def delayed(self, x: Variable, first: int) -> Variable:
+        """`x` moved one place along the axis, with `first` in front."""
+        earlier = take_slice(x, along(self.axis, slice(None, -1)))
+        return set_slice(filled(x.lengths, first, x.dtype), along(self.axis, slice(1, None)), earlier)
+
+    def backward(self, factors: Variable, cotangent: Variable) -> Variable:
+        """The cotangent of each running value, when each is the one before times its factor."""
+        later_factors = self.delayed(self.flipped(factors), 0)
+        return self.flipped(Recurrence(self.axis)(later_factors, self.flipped(cotangent)))
+
+
+class Cumsum(Accumulate):
+    def reference(self, x: Any) -> Any:
+        return np.add.accumulate(x, self.axis, x.dtype)
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Sequence[Any]) -> Cotangents:
+        return (self.flipped(self(self.flipped(cotangents[0]))),)
+
+
+class Cumprod(Accumulate):
+    def reference(self, x: Any) -> Any:
+        return np.multiply.accumulate(x, self.axis, x.dtype)
+
+    def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
+        return (self.backward(inputs[0], cotangents[0]) * self.delayed(outputs[0], 1),)
+
+
+class Recurrence(Accumulate):
+    """`out[k] = factors[k] * out[k - 1] + terms[k]`, and `out[0] = terms[0]`."""
+
+    def reference(self, factors: Any, terms: Any) -> Any:
+        result = np.array(terms)
+        rows, weights = np.moveaxis(result, self.axis, 0), np.moveaxis(factors, self.axis, 0)
+        for k in range(1, len(rows)):
+            rows[k] += weights[k] * rows[k - 1]
+        return result
+
+    def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
+        carried = self.backward(inputs[0], cotangents[0])
+        return carried * self.delayed(outputs[0], 0), carried
+
+
+class Prod(Reduce):
+    combine = "mul"
+
+    def reference(self, x: Any) -> Any:
+        return np.multiply.reduce(x, self.axes, x.dtype)
+
+    def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
+        (x,), rank = inputs, outputs[0].ndim
+        order = [*(k for k in range(x.ndim) if k not in self.axes), *self.axes]
+        moved = transpose(x, order)
+        rows = reshape(moved, [*moved.lengths[:rank], product(moved.lengths[rank:])])
+        running = Cumprod(rank)
+        before = running.delayed(running(rows), 1)
+        after = running.flipped(running.delayed(running(running.flipped(rows)), 1))
+        others = transpose(reshape(before * after, moved.lengths), np.argsort(order).tolist())
+        return (self.kept(cotangents[0]) * others,)

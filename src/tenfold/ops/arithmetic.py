@@ -1,0 +1,184 @@
+"""Arithmetic and rounding. Integers wrap, and divide by zero, as NumPy's do."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tenfold.graph import lengths
+from tenfold.graph.lengths import Length, Requirement
+from tenfold.graph.nodes import Variable
+from tenfold.graph.op import Result
+from tenfold.ops.elementwise import Elementwise, Floating, Partials, Stepwise, is_inexact
+
+
+class Numeric(Elementwise):
+    """An op that NumPy computes in int8 when it is given booleans."""
+
+    def working_dtype(self, dtype: str) -> str:
+        return "int8" if dtype == "bool" else dtype
+
+
+class Add(Elementwise):
+    arity = 2
+    reference = np.add
+
+    def partials(self, x: Variable, y: Variable, out: Variable) -> Partials:
+        return 1, 1
+
+    def as_length(self, inputs: Sequence[Variable]) -> Length:
+        return inputs[0].as_length + inputs[1].as_length
+
+
+class Sub(Numeric):
+    arity = 2
+    reference = np.subtract
+
+    def partials(self, x: Variable, y: Variable, out: Variable) -> Partials:
+        return 1, -1
+
+    def as_length(self, inputs: Sequence[Variable]) -> Length:
+        return inputs[0].as_length - inputs[1].as_length
+
+
+class Mul(Elementwise):
+    arity = 2
+    reference = np.multiply
+
+    def partials(self, x: Variable, y: Variable, out: Variable) -> Partials:
+        return y, x
+
+    def as_length(self, inputs: Sequence[Variable]) -> Length:
+        return inputs[0].as_length * inputs[1].as_length
+
+
+class Neg(Numeric):
+    reference = np.negative
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (-1,)
+
+    def as_length(self, inputs: Sequence[Variable]) -> Length:
+        return -inputs[0].as_length
+
+
+class TrueDiv(Elementwise):
+    arity = 2
+    reference = np.true_divide
+
+    def working_dtype(self, dtype: str) -> str:
+        return dtype if is_inexact(dtype) else "float64"
+
+    def partials(self, x: Variable, y: Variable, out: Variable) -> Partials:
+        return 1 / y, -out / y
+
+    def pullback(
+        self, inputs: Sequence[Variable], outputs: Sequence[Variable], cotangents: Sequence[Any]
+    ) -> Partials:
+        share = cotangents[0] / inputs[1]  # one division serves both operands
+        return share, -(share * outputs[0])
+
+
+class FloorDiv(Numeric, Stepwise):
+    arity = 2
+    reference = np.floor_divide
+
+    def as_length(self, inputs: Sequence[Variable]) -> Length:
+        return lengths.quotient(inputs[0].as_length, inputs[1].as_length)
+
+
+class Mod(Numeric):
+    arity = 2
+    reference = np.remainder
+
+    def partials(self, x: Variable, y: Variable, out: Variable) -> Partials:
+        return 1, -floor_div(x, y)
+
+
+class Square(Numeric):
+    reference = np.square
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (2 * x,)
+
+
+class Sqrt(Floating):
+    reference = np.sqrt
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (0.5 / out,)
+
+
+class Abs(Elementwise):
+    reference = np.absolute
+
+    def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
+        (x,) = inputs
+        return ((np.finfo(x.dtype).dtype.name if x.dtype[0] == "c" else x.dtype, x.lengths),)
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (sign(x),)
+
+
+class Sign(Numeric, Stepwise):
+    reference = np.sign
+
+
+class Maximum(Elementwise):
+    """The larger operand, or NaN if either is. A tie's derivative goes to the first."""
+
+    arity = 2
+    reference = np.maximum
+
+    def partials(self, x: Variable, y: Variable, out: Variable) -> Partials:
+        return x >= y, x < y
+
+    def as_length(self, inputs: Sequence[Variable]) -> Length:
+        return lengths.larger(inputs[0].as_length, inputs[1].as_length)
+
+
+class Minimum(Elementwise):
+    """The smaller operand, or NaN if either is. A tie's derivative goes to the first."""
+
+    arity = 2
+    reference = np.minimum
+
+    def partials(self, x: Variable, y: Variable, out: Variable) -> Partials:
+        return x <= y, x > y
+
+    def as_length(self, inputs: Sequence[Variable]) -> Length:
+        return lengths.smaller(inputs[0].as_length, inputs[1].as_length)
+
+
+class Rounding(Stepwise):
+    """An op that leaves whole numbers as they are."""
+
+    def expand(self, x: Variable) -> Variable | None:
+        return None if is_inexact(x.dtype) else x
+
+
+class Floor(Rounding):
+    reference = np.floor
+
+
+class Ceil(Rounding):
+    reference = np.ceil
+
+
+class Trunc(Rounding):
+    reference = np.trunc
+
+
+class Rint(Rounding):
+    """Round halves to even."""
+
+    def reference(self, x: Any) -> Any:
+        return np.rint(x) if x.dtype.kind in "fc" else x
+
+
+add, sub, mul, neg, true_div = Add(), Sub(), Mul(), Neg(), TrueDiv()
+floor_div, mod, square, sqrt, absolute, sign = FloorDiv(), Mod(), Square(), Sqrt(), Abs(), Sign()
+maximum, minimum = Maximum(), Minimum()
+floor, ceil, trunc, rint = Floor(), Ceil(), Trunc(), Rint()

@@ -1,0 +1,115 @@
+"""Exponentials, logarithms, powers, and the functions of logistic models."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tenfold.graph.nodes import Variable
+from tenfold.ops.arithmetic import Numeric, maximum
+from tenfold.ops.elementwise import Floating, Partials
+from tenfold.ops.logic import eq, switch
+
+
+class Exp(Floating):
+    max_ulp = 4
+    reference = np.exp
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (out,)
+
+
+class Expm1(Floating):
+    max_ulp = 4
+    reference = np.expm1
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (exp(x),)
+
+
+class Log(Floating):
+    max_ulp = 4
+    reference = np.log
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (1 / x,)
+
+
+class Log1p(Floating):
+    max_ulp = 4
+    reference = np.log1p
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (1 / (1 + x),)
+
+
+class Pow(Numeric):
+    arity = 2
+    reference = np.power
+
+    def partials(self, x: Variable, y: Variable, out: Variable) -> Partials:
+        return y * x ** switch(eq(y, 0), 1, y - 1), switch(eq(x, 0), 0, out * log(x))
+
+
+class Tanh(Floating):
+    max_ulp = 4
+    reference = np.tanh
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (1 - out * out,)
+
+
+class Sigmoid(Floating):
+    """1 / (1 + exp(-x)), without overflow."""
+
+    max_ulp = 4
+
+    def reference(self, x: Any) -> Any:
+        small = np.exp(-np.abs(x))
+        return np.where(x < 0, small, 1) / (1 + small)
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (out * sigmoid(-x),)
+
+    def expand(self, x: Variable) -> Variable:
+        small = exp(-abs(x))  # softplus, and the sigmoid of -x, need this too
+        result: Variable = switch(x < 0, small, 1) / (1 + small)
+        return result
+
+
+class Softplus(Floating):
+    """log(1 + exp(x)), without overflow."""
+
+    max_ulp = 4
+
+    def reference(self, x: Any) -> Any:
+        return np.logaddexp(0, x)
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        # The expansion has kinks at 0; the function has none.
+        return (sigmoid(x),)
+
+    def expand(self, x: Variable) -> Variable:
+        result: Variable = maximum(x, 0) + log1p(exp(-abs(x)))
+        return result
+
+
+class Log1mexp(Floating):
+    """log(1 - exp(x)), for x at most 0."""
+
+    max_ulp = 4
+
+    def reference(self, x: Any) -> Any:
+        return np.where(x < -np.log(2), np.log1p(-np.exp(x)), np.log(-np.expm1(x)))
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (switch(eq(x, 0), -np.inf, -1 / expm1(-x)),)
+
+    def expand(self, x: Variable) -> Variable:
+        result: Variable = switch(x < -float(np.log(2)), log1p(-exp(x)), log(-expm1(x)))
+        return result
+
+
+exp, expm1, log, log1p, power, tanh = Exp(), Expm1(), Log(), Log1p(), Pow(), Tanh()
+sigmoid, softplus, log1mexp = Sigmoid(), Softplus(), Log1mexp()

@@ -1,0 +1,108 @@
+"""Lengths as graph values, and the ops that state or require them."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tenfold.graph.lengths import Dim, Length, Requirement, Symbol, evaluate
+from tenfold.graph.nodes import Apply, Variable, literal
+from tenfold.graph.op import Primitive, Result
+from tenfold.ops.arithmetic import floor_div, maximum, minimum, mul
+from tenfold.ops.elementwise import cast
+
+_FUNCTIONS: dict[str, Any] = {op.name: op for op in (mul, floor_div, maximum, minimum)}
+
+
+def length_variable(length: Any) -> Variable:
+    """An int64 scalar from a length expression, an integer or an integer scalar variable."""
+    if isinstance(length, Dim):
+        result: Variable = evaluate(length, _symbol_variable, _FUNCTIONS)
+        return result
+    if not isinstance(length, Variable):
+        return literal(operator.index(length), "int64")
+    if length.ndim or "int" not in length.dtype:
+        raise TypeError(f"a length is an integer scalar, but {length!r} is {length.type}")
+    return cast(length, "int64")
+
+
+def _symbol_variable(symbol: Symbol) -> Variable:
+    variable, axis = symbol
+    result: Variable = cast(variable, "int64") if axis is None else AxisLength(axis)(variable)
+    return result
+
+
+def sizes(inputs: Sequence[Variable], needs: list[Requirement]) -> list[Length]:
+    """The lengths that scalar inputs state, each required not to be negative."""
+    lengths = [variable.as_length for variable in inputs]
+    needs += [Requirement(0, "<=", n, "a length cannot be negative, got {1}") for n in lengths]
+    return lengths
+
+
+class ReadsNoData(Primitive):
+    """An op of lengths alone: its inputs need never be computed."""
+
+    def operands(self, node: Apply) -> Sequence[Variable]:
+        return ()
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> Any:
+        return ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AxisLength(ReadsNoData):
+    """The length of one axis. Make it with `length_variable(x.lengths[axis])`."""
+
+    axis: int
+
+    def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
+        return (("int64", ()),)
+
+    def reference(self, x: Any) -> Any:
+        return x.shape[self.axis]
+
+    def as_length(self, inputs: Sequence[Variable]) -> Length:
+        return inputs[0].lengths[self.axis]
+
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        return length_variable(inputs[0].lengths[depth + self.axis])
+
+
+class Range(ReadsNoData):
+    """The int64 vector 0, 1, ..., n - 1."""
+
+    def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
+        return (("int64", sizes(inputs, needs)),)
+
+    def reference(self, n: Any) -> Any:
+        return np.arange(n)
+
+
+def iota(n: Any) -> Variable:
+    result: Variable = Range()(length_variable(n))
+    return result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Require(ReadsNoData):
+    """The requirement of a node named `owner`, kept as a check when rewriting drops the node."""
+
+    owner: str
+    relation: str
+    message: str
+
+    @property
+    def title(self) -> str:
+        return self.owner
+
+    def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
+        left, right = inputs
+        needs.append(Requirement(left.as_length, self.relation, right.as_length, self.message))
+        return (("bool", ()),)
+
+    def reference(self, left: Any, right: Any) -> Any:
+        return True

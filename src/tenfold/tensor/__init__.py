@@ -1,0 +1,3 @@
+"""The NumPy-like surface."""
+
+from tenfold.tensor import operators as operators
