@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,29 @@ from tenfold.ops.elementwise import Floating, Partials
 from tenfold.ops.logic import eq, switch
 
 
+class RealFunction(Floating):
+    """An op that has no meaning here for complex operands."""
+
+    def working_dtype(self, dtype: str) -> str:
+        if dtype[0] == "c":
+            raise TypeError(f"{self.name} takes real operands, not {dtype}")
+        return super().working_dtype(dtype)
+
+
 class Exp(Floating):
     max_ulp = 4
     reference = np.exp
 
     def partials(self, x: Variable, out: Variable) -> Partials:
         return (out,)
+
+
+class Exp2(Floating):
+    max_ulp = 4
+    reference = np.exp2
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (out * math.log(2),)
 
 
 class Expm1(Floating):
@@ -36,7 +54,33 @@ class Log(Floating):
         return (1 / x,)
 
 
+class Log2(Floating):
+    max_ulp = 4
+    reference = np.log2
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (math.log2(math.e) / x,)
+
+
+class Log10(Floating):
+    max_ulp = 4
+    reference = np.log10
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (math.log10(math.e) / x,)
+
+
 class Log1p(Floating):
+    max_ulp = 4
+    reference = np.log1p
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (1 / (1 + x),)
+
+
+class Log1pUnit(RealFunction):
+    """log(1 + x) for x from 0 to 1, or NaN: a third of the work of `Log1p`. Only for expansions."""
+
     max_ulp = 4
     reference = np.log1p
 
@@ -46,6 +90,7 @@ class Log1p(Floating):
 
 class Pow(Numeric):
     arity = 2
+    max_ulp = 4
     reference = np.power
 
     def partials(self, x: Variable, y: Variable, out: Variable) -> Partials:
@@ -60,7 +105,7 @@ class Tanh(Floating):
         return (1 - out * out,)
 
 
-class Sigmoid(Floating):
+class Sigmoid(RealFunction):
     """1 / (1 + exp(-x)), without overflow."""
 
     max_ulp = 4
@@ -78,7 +123,7 @@ class Sigmoid(Floating):
         return result
 
 
-class Softplus(Floating):
+class Softplus(RealFunction):
     """log(1 + exp(x)), without overflow."""
 
     max_ulp = 4
@@ -91,11 +136,11 @@ class Softplus(Floating):
         return (sigmoid(x),)
 
     def expand(self, x: Variable) -> Variable:
-        result: Variable = maximum(x, 0) + log1p(exp(-abs(x)))
+        result: Variable = maximum(x, 0) + log1p_unit(exp(-abs(x)))
         return result
 
 
-class Log1mexp(Floating):
+class Log1mexp(RealFunction):
     """log(1 - exp(x)), for x at most 0."""
 
     max_ulp = 4
@@ -113,3 +158,4 @@ class Log1mexp(Floating):
 
 exp, expm1, log, log1p, power, tanh = Exp(), Expm1(), Log(), Log1p(), Pow(), Tanh()
 sigmoid, softplus, log1mexp = Sigmoid(), Softplus(), Log1mexp()
+exp2, log2, log10, log1p_unit = Exp2(), Log2(), Log10(), Log1pUnit()

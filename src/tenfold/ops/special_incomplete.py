@@ -1,0 +1,194 @@
+"""The incomplete gamma and beta functions, their inverses, and Gauss's hypergeometric function.
+
+A derivative in a shape parameter has no closed form, so it is an op of its own. Such an op has a
+derivative in x, but none in the shape parameters.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tenfold.graph.nodes import Variable
+from tenfold.ops import special_series as series
+from tenfold.ops.elementwise import Partials, cast
+from tenfold.ops.exponential import exp, log, log1p
+from tenfold.ops.logic import eq, isinf, switch
+from tenfold.ops.special_base import Special
+from tenfold.ops.special_gamma import digamma, gamma, gammaln
+
+
+def _gamma_density(a: Variable, x: Variable) -> Variable:
+    base = switch(eq(x, 0) & eq(a, 1), 1, x)  # 0 ** 0 is 1
+    density: Variable = switch(isinf(x), 0, exp((a - 1) * log(base) - x - gammaln(a)))
+    return density
+
+
+def _beta_density(a: Variable, b: Variable, x: Variable) -> Variable:
+    left = (a - 1) * log(switch(eq(x, 0) & eq(a, 1), 1, x))
+    right = (b - 1) * log1p(switch(eq(x, 1) & eq(b, 1), 0, -x))
+    density: Variable = exp(left + right + gammaln(a + b) - gammaln(a) - gammaln(b))
+    return density
+
+
+def _weighted(density: Variable, score: Variable) -> Variable:
+    """A density's derivative from its logarithm's, which may be infinite where it vanishes."""
+    product: Variable = switch(eq(density, 0), 0, density * score)
+    return product
+
+
+def _shift(slope: Variable, density: Variable) -> Variable:
+    """How a quantile moves with a parameter. The ends of the support stay where they are."""
+    shift: Variable = switch(eq(slope, 0), 0, -slope / density)
+    return shift
+
+
+class Gammainc(Special):
+    """The regularized lower incomplete gamma function."""
+
+    arity = 2
+
+    def partials(self, a: Variable, x: Variable, out: Variable) -> Partials:
+        return gammainc_da(a, x), _gamma_density(a, x)
+
+
+class Gammaincc(Special):
+    """The regularized upper incomplete gamma function."""
+
+    arity = 2
+
+    def partials(self, a: Variable, x: Variable, out: Variable) -> Partials:
+        return -gammainc_da(a, x), -_gamma_density(a, x)
+
+
+class GammaincDa(Special):
+    """The derivative of gammainc(a, x) in a, with small relative error in both tails."""
+
+    arity = 2
+
+    def reference(self, a: Any, x: Any) -> Any:
+        return series.gammainc_slope(a, x)
+
+    def partials(self, a: Variable, x: Variable, out: Variable) -> Partials:
+        return NotImplemented, _weighted(_gamma_density(a, x), log(x) - digamma(a))
+
+
+class Gammaincinv(Special):
+    arity = 2
+
+    def partials(self, a: Variable, p: Variable, out: Variable) -> Partials:
+        density = _gamma_density(a, out)
+        return _shift(gammainc_da(a, out), density), 1 / density
+
+
+class Gammainccinv(Special):
+    arity = 2
+
+    def partials(self, a: Variable, p: Variable, out: Variable) -> Partials:
+        density = _gamma_density(a, out)
+        return _shift(gammainc_da(a, out), density), -1 / density
+
+
+class Betainc(Special):
+    """The regularized incomplete beta function."""
+
+    arity = 3
+
+    def partials(self, a: Variable, b: Variable, x: Variable, out: Variable) -> Partials:
+        return betainc_da(a, b, x), betainc_db(a, b, x), _beta_density(a, b, x)
+
+
+class BetaincDa(Special):
+    """The derivative of betainc(a, b, x) in a."""
+
+    arity = 3
+
+    def reference(self, a: Any, b: Any, x: Any) -> Any:
+        return series.betainc_slope(a, b, x, (1, 0))
+
+    def partials(self, a: Variable, b: Variable, x: Variable, out: Variable) -> Partials:
+        score = log(x) + digamma(a + b) - digamma(a)
+        return NotImplemented, NotImplemented, _weighted(_beta_density(a, b, x), score)
+
+
+class BetaincDb(Special):
+    """The derivative of betainc(a, b, x) in b."""
+
+    arity = 3
+
+    def reference(self, a: Any, b: Any, x: Any) -> Any:
+        return series.betainc_slope(a, b, x, (0, 1))
+
+    def partials(self, a: Variable, b: Variable, x: Variable, out: Variable) -> Partials:
+        score = log1p(-x) + digamma(a + b) - digamma(b)
+        return NotImplemented, NotImplemented, _weighted(_beta_density(a, b, x), score)
+
+
+class Betaincinv(Special):
+    arity = 3
+
+    def partials(self, a: Variable, b: Variable, p: Variable, out: Variable) -> Partials:
+        density = _beta_density(a, b, out)
+        in_a, in_b = betainc_da(a, b, out), betainc_db(a, b, out)
+        return _shift(in_a, density), _shift(in_b, density), 1 / density
+
+
+class Hyp2f1(Special):
+    """Gauss's hypergeometric function, which is symmetric in a and b."""
+
+    arity = 4
+
+    def partials(
+        self, a: Variable, b: Variable, c: Variable, z: Variable, out: Variable
+    ) -> Partials:
+        in_z = a * b / c * hyp2f1(a + 1, b + 1, c + 1, z)
+        return hyp2f1_da(a, b, c, z), hyp2f1_da(b, a, c, z), hyp2f1_dc(a, b, c, z), in_z
+
+
+class Hyp2f1Da(Special):
+    """The derivative of hyp2f1(a, b, c, z) in a."""
+
+    arity = 4
+
+    def reference(self, a: Any, b: Any, c: Any, z: Any) -> Any:
+        return series.hyp2f1_slope(a, b, c, z, (1, 0))
+
+    def partials(
+        self, a: Variable, b: Variable, c: Variable, z: Variable, out: Variable
+    ) -> Partials:
+        raised = a + 1, b + 1, c + 1, z
+        in_z = b / c * (hyp2f1(*raised) + a * hyp2f1_da(*raised))
+        return NotImplemented, NotImplemented, NotImplemented, in_z
+
+
+class Hyp2f1Dc(Special):
+    """The derivative of hyp2f1(a, b, c, z) in c."""
+
+    arity = 4
+
+    def reference(self, a: Any, b: Any, c: Any, z: Any) -> Any:
+        return series.hyp2f1_slope(a, b, c, z, (0, 1))
+
+    def partials(
+        self, a: Variable, b: Variable, c: Variable, z: Variable, out: Variable
+    ) -> Partials:
+        raised = a + 1, b + 1, c + 1, z
+        in_z = a * b / c * (hyp2f1_dc(*raised) - hyp2f1(*raised) / c)
+        return NotImplemented, NotImplemented, NotImplemented, in_z
+
+
+gammainc, gammaincc, gammainc_da = Gammainc(), Gammaincc(), GammaincDa()
+gammaincinv, gammainccinv = Gammaincinv(), Gammainccinv()
+betainc, betainc_da, betainc_db, betaincinv = Betainc(), BetaincDa(), BetaincDb(), Betaincinv()
+hyp2f1, hyp2f1_da, hyp2f1_dc = Hyp2f1(), Hyp2f1Da(), Hyp2f1Dc()
+
+
+def gammal(k: Any, x: Any) -> Variable:
+    """The lower incomplete gamma function, not regularized."""
+    share: Variable = gammainc(k, x)
+    return share * gamma(cast(k, share.dtype))
+
+
+def gammau(k: Any, x: Any) -> Variable:
+    """The upper incomplete gamma function, not regularized."""
+    share: Variable = gammaincc(k, x)
+    return share * gamma(cast(k, share.dtype))
