@@ -1,0 +1,6 @@
+"""The rewrite driver, and its rules grouped by subject."""
+
+from tenfold.rewrite.driver import RewriteError as RewriteError
+from tenfold.rewrite.pipeline import optimize as optimize
+from tenfold.rewrite.pipeline import stabilized as stabilized
+from tenfold.rewrite.selection import Selection as Selection

@@ -1,0 +1,217 @@
+"""One sweep: a copy of a graph, with rules applied as each node is made.
+
+Rules that need a value's readers look at the finished graph that the sweep starts from, and their
+results are then copied in place of the old values. Any failure is an error that names the rule.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from tenfold.configuration import config
+from tenfold.graph.builder import Builder, EndlessRewrite, Rewrite
+from tenfold.graph.frozen import Graph, Nested
+from tenfold.graph.nodes import Apply, Constant, Variable
+from tenfold.graph.op import Op
+from tenfold.graph.traversal import toposort
+from tenfold.graph.types import TensorType
+from tenfold.ops.elementwise import cast
+from tenfold.ops.views import broadcast_to, specify_shape
+from tenfold.rewrite.folding import fold, uniform
+from tenfold.rewrite.registry import Rule
+
+Watch: TypeAlias = Callable[[str, Apply, Sequence[Variable]], None]
+Replacements: TypeAlias = dict[Apply, Sequence[Variable]]
+
+_LARGEST_SCANNED_CONSTANT = 4096
+
+
+class RewriteError(RuntimeError):
+    """A rule raised, gave a result of the wrong type, or did not stop."""
+
+    @classmethod
+    def of(cls, rule: str, node: Apply, fault: str) -> RewriteError:
+        return cls(f"the rewrite rule {rule} {fault}, on {node.op} (at {node.origin})")
+
+
+def conformed(new: Variable, old: Variable) -> Variable:
+    """`new` with the dtype and the axes of `old`, and all that was known of its lengths."""
+    if new.type is old.type or new.type == old.type:
+        return new
+    if not isinstance(old.type, TensorType) or new.ndim > old.ndim:
+        raise TypeError(f"{new.type} cannot stand for {old.type}")
+    new = cast(new, old.dtype)
+    pairs = list(zip(new.type.shape, old.type.shape))
+    if new.ndim < old.ndim or any(have == 1 != want for have, want in pairs):
+        return broadcast_to(new, old.lengths)
+    if any(want not in (None, have) for have, want in pairs):
+        stated = zip(new.lengths, old.type.shape)
+        return specify_shape(new, [have if want is None else want for have, want in stated])
+    return new
+
+
+class _Index(dict[type, tuple[Rule, ...]]):
+    """The rules to try, by the class of a node's op."""
+
+    def __init__(self, rules: tuple[Rule, ...]) -> None:
+        self.rules = rules
+
+    def __missing__(self, kind: type) -> tuple[Rule, ...]:
+        kinds = set(kind.__mro__)
+        self[kind] = tuple(rule for rule in self.rules if not kinds.isdisjoint(rule.roots))
+        return self[kind]
+
+
+_index = lru_cache(maxsize=64)(_Index)
+
+
+class _Builder(Builder):
+    """Also turns uniform constant arrays into broadcast scalars."""
+
+    def _leaf(self, variable: Variable) -> Variable:
+        if isinstance(variable, Constant) and variable.type.ndim:
+            small = variable.data.size <= _LARGEST_SCANNED_CONSTANT
+            if small and (lazy := uniform(variable.data)) is not None:
+                return self.copy([lazy])[0]
+        return super()._leaf(variable)
+
+
+class Sweep:
+    """Copies graphs under `rules`, inner graphs included.
+
+    Args:
+        extra: Tried on each node that no rule changes.
+        watch: Told of each firing.
+        expand: Whether to replace composites by their expansions.
+    """
+
+    def __init__(
+        self,
+        rules: Iterable[Rule],
+        extra: Rewrite | None = None,
+        watch: Watch | None = None,
+        expand: bool = False,
+    ) -> None:
+        rules = tuple(rules)
+        self._local = _index(tuple(rule for rule in rules if not rule.readers))
+        self._reading = _index(tuple(rule for rule in rules if rule.readers))
+        self._extra, self._watch, self._expand = extra, watch, expand
+        self._recent: deque[str] = deque(maxlen=8)
+        self._swept: set[Op] = set()
+        self._settled: Collection[Apply] = ()
+
+    def __call__(self, graph: Graph, settled: bool = False) -> Graph:
+        """The rewritten graph. `settled` says that its nodes have all met the local rules."""
+        replacements = self._read(graph)
+        if settled and not replacements and not any(_is_nested(node) for node in graph.nodes):
+            return graph
+        before, self._settled = self._settled, set(graph.nodes) if settled else ()
+        try:
+            return self.replaced(graph, replacements)
+        finally:
+            self._settled = before
+
+    def replaced(self, graph: Graph, replacements: Replacements) -> Graph:
+        """The copy of `graph`, given new outputs for some of its nodes, in their order."""
+        builder = _Builder(self._rewrite, patience=2000 + 4 * len(graph.nodes))
+        known = set(graph.clients) if replacements else set()
+        try:
+            for node, results in replacements.items():
+                for made in toposort(results, known):
+                    made.origin = node.origin
+                    known.update(made.outputs)
+                builder.final.update(zip(node.outputs, builder.copy(results)))
+            return builder.graph(graph)
+        except EndlessRewrite as error:
+            raise self._endless(error.node) from None
+
+    def local(self, outputs: Sequence[Variable], changes: Mapping[Variable, Variable]) -> Any:
+        """`outputs` under the local rules alone: nothing is folded, and no inner graph entered."""
+        try:
+            return Builder(self._first_rule, changes).copy(outputs)
+        except EndlessRewrite as error:
+            raise self._endless(error.node) from None
+
+    def fired(self, name: str, node: Apply, results: Sequence[Variable]) -> Sequence[Variable]:
+        """Record a firing."""
+        self._recent.append(name)
+        if config.optimizer_verbose:
+            made = ", ".join(repr(result.owner or result) for result in results)
+            print(f"rewriting: {name} replaces {node!r} with {made} (at {node.origin})")
+        if self._watch:
+            self._watch(name, node, results)
+        return results
+
+    def _endless(self, node: Apply) -> RewriteError:
+        return RewriteError.of(" or ".join(dict.fromkeys(self._recent)), node, "does not stop")
+
+    def _read(self, graph: Graph) -> Replacements:
+        replacements: Replacements = {}
+        for node in graph.nodes if self._reading.rules else ():
+            for rule in self._reading[type(node._op)]:
+                subject = node._outputs[0] if len(node._outputs) == 1 else node
+                if results := self._tried(rule.name, node, rule.function, subject, graph.clients):
+                    replacements[node] = results
+                    break
+        return replacements
+
+    def _rewrite(self, node: Apply) -> Sequence[Variable] | None:
+        op = node._op
+        if _is_nested(node):
+            if op not in self._swept and (results := self._descended(node)):
+                return results
+        elif node in self._settled:
+            return None
+        if results := fold(node):
+            return self.fired("constant_folding", node, results)
+        if results := self._first_rule(node):
+            return results
+        if self._extra and (results := self._extra(node)):
+            return results
+        if self._expand and hasattr(op, "expand"):
+            return self._tried(f"expand_{op.name}", node, op.expand, *node._inputs)
+        return None
+
+    def _descended(self, node: Apply) -> Sequence[Variable] | None:
+        graphs = tuple(self(graph) for graph in node.op.graphs)
+        if graphs == tuple(node.op.graphs):
+            self._swept.add(node.op)
+            return None
+        copy = node.op.with_graphs(graphs).apply(node.inputs, node.origin)
+        self._swept.add(copy.op)
+        return [conformed(new, old) for new, old in zip(copy.outputs, node.outputs, strict=True)]
+
+    def _first_rule(self, node: Apply) -> Sequence[Variable] | None:
+        subject = node._outputs[0] if len(node._outputs) == 1 else node
+        for rule in self._local[type(node._op)]:
+            try:
+                result = rule.function(subject)
+            except Exception as error:
+                raise RewriteError.of(rule.name, node, f"raised {error!r}") from error
+            if result is not None:
+                return self._accepted(rule.name, node, result)
+        return None
+
+    def _tried(
+        self, name: str, node: Apply, function: Callable[..., Any], *arguments: Any
+    ) -> Sequence[Variable] | None:
+        try:
+            result = function(*arguments)
+        except Exception as error:
+            raise RewriteError.of(name, node, f"raised {error!r}") from error
+        return None if result is None else self._accepted(name, node, result)
+
+    def _accepted(self, name: str, node: Apply, result: Any) -> Sequence[Variable]:
+        try:
+            results = (result,) if isinstance(result, Variable) else result
+            results = [conformed(new, old) for new, old in zip(results, node._outputs, strict=True)]
+        except (TypeError, ValueError, AttributeError) as error:
+            raise RewriteError.of(name, node, f"gave a wrong result ({error})") from error
+        return self.fired(name, node, results)
+
+
+def _is_nested(node: Apply) -> bool:
+    return Nested in type(node._op).__mro__

@@ -1,0 +1,66 @@
+"""What a rule is, and the table of all rules.
+
+A rule is a function that returns an equivalent of what it is given, or None. It never edits a
+graph: the driver owns replacement, types and provenance.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+from tenfold.graph.nodes import Apply, Variable
+from tenfold.graph.op import Op
+
+canonicalize, stabilize, specialize = STAGES = ("canonicalize", "stabilize", "specialize")
+
+Clients: TypeAlias = Mapping[Variable, Sequence[Apply | None]]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A named function, tried on the nodes whose op is one of `roots`.
+
+    Attributes:
+        roots: Op classes, which cover their subclasses, or single ops.
+        tags: Its stages, and any other names that select it.
+        readers: It also takes the clients of a finished graph.
+        by_user: It takes `(fgraph, node)`, and its results are checked, never converted.
+    """
+
+    name: str
+    function: Callable[..., Any]
+    roots: tuple[type | Op, ...]
+    tags: tuple[str, ...]
+    readers: bool = False
+    by_user: bool = False
+
+    def tracks(self, op: Op) -> bool:
+        kinds = type(op).__mro__
+        return any(root in kinds if isinstance(root, type) else root == op for root in self.roots)
+
+
+RULES: dict[str, Rule] = {}  # tried in this order
+
+
+def rewrite(
+    *roots: type[Op], stage: str | tuple[str, ...], readers: bool = False
+) -> Callable[[_Function], _Function]:
+    """Register a built-in rule under its function's name.
+
+    The function takes a node's output, or the node if it has several, and with `readers` the
+    graph's clients too. Its result may lack broadcast axes or have another dtype. Rules of
+    `stabilize` do not see expansions, and those of `specialize` run only beside them.
+    """
+
+    def register(function: _Function) -> _Function:
+        name = function.__name__
+        if name in RULES:
+            raise ValueError(f"two rules are named {name}")
+        tags = (stage,) if isinstance(stage, str) else stage
+        RULES[name] = Rule(name, function, roots, tags, readers)
+        return function
+
+    return register
