@@ -1,0 +1,1 @@
+"""Loops, branches and reusable graphs: the primitives that hold other graphs."""
