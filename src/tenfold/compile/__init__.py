@@ -1,0 +1,1 @@
+"""Functions: their arguments, shared variables, modes, the pipeline and the cache."""

@@ -1,0 +1,44 @@
+"""The pass that turns `math` instructions into calls of functions written in the IR.
+
+Each function exists once for a dtype and lane count, however many kernels call it, because
+compile time goes with the number of instructions.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+
+from tenfold.loops.builder import Builder
+from tenfold.loops.ir import Function, Value
+from tenfold.loops.math import EXPANSIONS, SCALAR_FUNCTIONS
+from tenfold.loops.prune import prune
+
+
+def expand_math(function: Function) -> None:
+    prune(function)
+    for value in function.block.walk():
+        if value.op == "math":
+            dtypes = tuple(arg.dtype for arg in value.args)
+            value.op, value.setting = "call", math_function(value.setting, dtypes, value.lanes)
+
+
+@cache
+def math_function(name: str, dtypes: tuple[str, ...], lanes: int) -> Function:
+    b = Builder(name, [(dtype, lanes) for dtype in dtypes])
+    if name in EXPANSIONS:
+        b.finish(EXPANSIONS[name](b, *b.parameters))
+    elif lanes == 1:
+        b.finish(SCALAR_FUNCTIONS[name](b, *b.parameters))
+    else:
+        b.finish(_lane_by_lane(b, name))
+    expand_math(b.function)
+    return b.function
+
+
+def _lane_by_lane(b: Builder, name: str) -> Value:
+    last = b.parameters[-1]
+    cells, results = [b.cell(x) for x in b.parameters], b.stack(last.dtype, last.lanes)
+    with b.loop(0, last.lanes) as loop:
+        scalars = [b.load(cell, loop.index, x.dtype) for cell, x in zip(cells, b.parameters)]
+        b.store(results, loop.index, b.math(name, *scalars))
+    return b.load(results, 0, last.dtype, last.lanes)

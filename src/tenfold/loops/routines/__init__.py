@@ -1,0 +1,1 @@
+"""Native code for the ops that are not fused into kernels, one routine for each."""

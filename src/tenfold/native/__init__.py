@@ -1,0 +1,1 @@
+"""LLVM, the call boundary and threads. Nothing here knows a tensor op."""

@@ -1,0 +1,59 @@
+"""Machine code: making it from loop IR, and loading it into this process."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import llvmlite.binding as llvm
+
+from tenfold.loops.ir import Function
+from tenfold.native.emit import Module
+from tenfold.native.symbols import address_of
+from tenfold.native.target import Target, host
+
+_lock = threading.RLock()  # a target machine serves one module at a time
+_machine = cache(Target.machine)
+
+
+class Code(NamedTuple):
+    """A relocatable object file, and the symbols that it needs."""
+
+    image: bytes
+    symbols: tuple[str, ...]
+
+
+def assemble(functions: Sequence[Function], target: Target | None = None) -> Code:
+    """Compile exported functions and all that they call.
+
+    The IR is optimized and vectorized already, so only LLVM's code generator runs.
+    """
+    target = target or host()
+    module = Module(functions)
+    with _lock:
+        machine = _machine(target, 1)
+        header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
+        # A context of its own, because a context never frees the constants made in it.
+        with llvm.create_context() as context, llvm.parse_assembly(header + module.text, context) as parsed:
+            parsed.verify()
+            return Code(machine.emit_object(parsed), tuple(module.symbols))
+
+
+class Library:
+    """Loaded code, which is freed with this object. `library[name]` is a function's address."""
+
+    def __init__(self, code: Code) -> None:
+        for symbol in code.symbols:
+            llvm.add_symbol(f"tenfold.{symbol}", address_of(symbol))
+        with _lock:
+            # llvmlite's memory manager keeps code and constants within reach of each other.
+            self._engine = llvm.create_mcjit_compiler(
+                llvm.parse_assembly(""), host().machine(0), use_lmm=True
+            )
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(code.image))
+            self._engine.finalize_object()
+
+    def __getitem__(self, name: str) -> int:
+        return int(self._engine.get_function_address(name))

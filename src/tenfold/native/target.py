@@ -1,0 +1,44 @@
+"""The machine that code is made for."""
+
+from __future__ import annotations
+
+import os
+from functools import cache
+from typing import NamedTuple
+
+import llvmlite.binding as llvm
+
+
+class Target(NamedTuple):
+    triple: str
+    cpu: str
+    features: str
+    vector_bits: int
+
+    def machine(self, effort: int) -> llvm.TargetMachine:
+        _initialize()
+        return llvm.Target.from_triple(self.triple).create_target_machine(
+            self.cpu, self.features, opt=effort, reloc="pic", codemodel="small", jit=True
+        )
+
+
+@cache
+def _initialize() -> None:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+
+
+def host() -> Target:
+    """This machine. `TENFOLD_VECTOR_BITS` chooses another vector width, which any CPU can run."""
+    target = _host()
+    bits = os.environ.get("TENFOLD_VECTOR_BITS", str(target.vector_bits))
+    if bits not in ("128", "256", "512"):
+        raise ValueError(f"TENFOLD_VECTOR_BITS is 128, 256 or 512, not {bits!r}")
+    return target._replace(vector_bits=int(bits))
+
+
+@cache
+def _host() -> Target:
+    features = llvm.get_host_cpu_features()
+    bits = 512 if features.get("avx512dq") else 256 if features.get("avx2") else 128
+    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features.flatten(), bits)
