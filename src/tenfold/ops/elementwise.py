@@ -19,6 +19,7 @@ from tenfold.graph.nodes import Apply, Constant, Variable, constant, literal
 from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.graph.origin import here
 from tenfold.graph.types import dtype_name
+from tenfold.ops.undefined import is_null
 
 Partials = Sequence[Any]
 
@@ -91,6 +92,14 @@ class Elementwise(Primitive):
     ) -> Cotangents:
         return [scaled(cotangents[0], partial) for partial in self.partials(*inputs, outputs[0])]
 
+    def selective_pullback(
+        self, inputs: Sequence[Variable], outputs: Any, cotangents: Any, wanted: Sequence[bool]
+    ) -> Cotangents:
+        if type(self).pullback is not Elementwise.pullback:
+            return self.pullback(inputs, outputs, cotangents)
+        partials = self.partials(*inputs, outputs[0])
+        return [scaled(cotangents[0], p) if want else None for p, want in zip(partials, wanted)]
+
     def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
         return self(*aligned(node.inputs, inputs, node.outputs[0].ndim))
 
@@ -117,6 +126,11 @@ def scaled(cotangent: Variable, partial: Any) -> Variable | None:
         return None
     if isinstance(partial, int) and abs(partial) == 1:
         return cotangent if partial == 1 else -cotangent
+    if is_null(partial):
+        return partial  # type: ignore[no-any-return]
+    if isinstance(partial, Variable) and partial.type.dtype == "bool":
+        # A choice between operands is a branch, and what it leaves out may not be finite.
+        return Primitive.by_name["switch"]()(partial, cotangent, 0)  # type: ignore[no-any-return]
     return cotangent * partial
 
 

@@ -1,0 +1,1 @@
+"""Whole-graph transformations that follow from each op's rules: derivatives and batching."""

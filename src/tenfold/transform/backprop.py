@@ -1,0 +1,372 @@
+"""Reverse-mode differentiation: one backward sweep over the nodes, linear in their number.
+
+Each op states its `pullback`. This module sums and casts what that returns, and decides how a
+cotangent's mask crosses each kind of op, so that a branch not taken gives nothing to the gradient.
+An op whose unwanted cotangents are costly to build may define
+`selective_pullback(inputs, outputs, cotangents, wanted)`, which is then called instead.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tenfold.configuration import config
+from tenfold.graph.nodes import Apply, Constant, Variable
+from tenfold.graph.op import Primitive, failure
+from tenfold.graph.origin import Origin
+from tenfold.graph.traversal import toposort
+from tenfold.graph.types import TensorType
+from tenfold.ops.accumulate import Accumulate, Cumsum
+from tenfold.ops.arithmetic import Abs, Add, Maximum, Minimum, Mul, Neg, Sub, TrueDiv
+from tenfold.ops.check import CheckAndRaise
+from tenfold.ops.core import CoreOp, Matmul, matmul
+from tenfold.ops.elementwise import Cast, Elementwise, as_variable, cast, is_inexact
+from tenfold.ops.gather import Gather, Scatter
+from tenfold.ops.join import Join
+from tenfold.ops.logic import Switch, neq, switch
+from tenfold.ops.reduce import Any_, Extreme, OverAxes, Sum, reduce, summed_to
+from tenfold.ops.slicing import SetSlice, Slice
+from tenfold.ops.undefined import (
+    DisconnectedType,
+    NullTypeGradError,
+    disconnected_type,
+    grad_not_implemented,
+    is_null,
+)
+from tenfold.ops.views import (
+    Broadcast,
+    SpecifyShape,
+    View,
+    broadcast_to,
+    expand_dims,
+    filled,
+    specify_shape,
+    swap_last,
+    transpose,
+)
+from tenfold.transform.masks import Cotangent, Mask, Masks
+
+# Ops whose cotangents line up with their outputs', position by position.
+_POINTWISE = (Elementwise, Broadcast, SpecifyShape, CheckAndRaise)
+# Ops whose pullback only moves and adds elements, so that it can move a mask too.
+_MOVING = (View, Join, Gather, Scatter, SetSlice, Cumsum)
+_FINITE_PARTIALS = (*_MOVING, Add, Sub, Neg, Cast, Switch, Maximum, Minimum, Abs, Sum, Extreme)
+
+
+def backpropagate(
+    outputs: Sequence[Variable],
+    cotangents: Sequence[Variable | None],
+    wrt: Sequence[Variable],
+    blockers: Iterable[Variable] = (),
+    *,
+    integer_inputs: bool = False,
+    return_null: bool = False,
+) -> list[Variable | None]:
+    """The cotangent of each of `wrt`, in its lengths and dtype. None, coming or going, is zero.
+
+    Nothing flows from a blocker to what it is computed from. Integers and booleans carry no
+    derivative, except that with `integer_inputs` those in `wrt` count as real numbers. An
+    undefined gradient raises `NullTypeGradError`, unless `return_null`.
+    """
+    sweep = _Sweep(outputs, wrt, set(blockers), integer_inputs)
+    seeds = [(y, g) for y, g in zip(outputs, cotangents, strict=True) if _is_given(g)]
+    sweep.stamped.update(toposort([g for _, g in seeds if g is not None]))
+    for output, seed in seeds:
+        if output in sweep.active:
+            sweep.receive(output, seed, None)
+    for node in reversed(sweep.nodes):
+        sweep.pull(node)
+    results = [sweep.result(variable) for variable in wrt]
+    for variable, result in zip(wrt, results):
+        if result is not None and is_null(result) and not return_null:
+            why = result.type.why_null  # type: ignore[attr-defined]
+            raise NullTypeGradError(f"there is no gradient in {variable!r}: {why}")
+    return results
+
+
+def sources(node: Apply, output: Variable) -> Sequence[Variable]:
+    """The inputs whose values `output` depends on, as far as a derivative is concerned."""
+    if hasattr(node.op, "connection_pattern"):
+        pattern = node.op.connection_pattern(node)
+        return [x for x, row in zip(node.inputs, pattern, strict=True) if row[output.index]]
+    operands: Sequence[Variable] = node.op.operands(node)
+    return operands
+
+
+def gradient_dtype(variable: Variable) -> str:
+    return variable.dtype if is_inexact(variable.dtype) else config.floatX
+
+
+def _is_given(cotangent: Variable | None) -> bool:
+    return cotangent is not None and not isinstance(cotangent.type, DisconnectedType)
+
+
+class _Sweep:
+    def __init__(
+        self,
+        outputs: Sequence[Variable],
+        wrt: Sequence[Variable],
+        blockers: Collection[Variable],
+        integer_inputs: bool,
+    ) -> None:
+        order = toposort(outputs, blockers)
+        self.blockers = blockers
+        self.stamped = set(toposort(outputs) if blockers else order)
+        self.masks = Masks()
+        self.terms: dict[Variable, list[Cotangent]] = {}
+        self.nulls: dict[Variable, Variable] = {}
+        # Those that depend on `wrt`, and those that do so through a partial that may not be finite.
+        self.active = {x for x in wrt if integer_inputs or is_inexact(x.dtype)}
+        self.risky: set[Variable] = set()
+        self.nodes = [node for node in order if self._activate(node)]
+
+    def _activate(self, node: Apply) -> bool:
+        if self.active.isdisjoint(node.inputs):
+            return False
+        reached = [
+            output
+            for output in node.outputs
+            if is_inexact(output.type.dtype)
+            and output not in self.blockers
+            and not self.active.isdisjoint(sources(node, output))
+        ]
+        self.active.update(reached)
+        if not self.risky.isdisjoint(node.inputs) or not _has_finite_partials(node):
+            self.risky.update(reached)
+        return bool(reached)
+
+    def total(self, variable: Variable) -> Cotangent | None:
+        terms = self.terms.get(variable)
+        if not terms:
+            return None
+        terms[:] = [self.masks.total(terms, variable in self.risky)]
+        return terms[0]
+
+    def result(self, variable: Variable) -> Variable | None:
+        total = self.total(variable)
+        return self.nulls.get(variable, None if total is None else total.settled())
+
+    def pull(self, node: Apply) -> None:
+        live = dict.fromkeys(y for y in node.outputs if y in self.active and y not in self.blockers)
+        for output in live:
+            if output in self.nulls:
+                self.nulls.update(dict.fromkeys(sources(node, output), self.nulls[output]))
+        totals = [self.total(y) if y in live else None for y in node.outputs]
+        if not any(totals):
+            return
+        wanted = [x in self.active for x in node.inputs]
+        try:
+            given, results, masks = self._cross(node, totals, wanted)
+        except Exception as error:
+            error.add_note(failure(str(node.op), "raised this in its derivative", node.origin))
+            raise
+        for x, want, result, mask in zip(node.inputs, wanted, results, masks):
+            if want and _is_given(result):
+                self.receive(x, result, mask, node, given)
+
+    def _cross(
+        self, node: Apply, totals: Sequence[Cotangent | None], wanted: Sequence[bool]
+    ) -> tuple[Sequence[Variable | None], Sequence[Any], Sequence[Mask | None]]:
+        """What the op's rule was given, what it returned, and the mask that holds for each."""
+        op, count = node.op, len(node.inputs)
+        found = [total.mask for total in totals if total is not None]
+        mask, first = found[0], next(total for total in totals if total is not None)
+        risky = not self.risky.isdisjoint(node.inputs)
+        given = [total and total.value for total in totals]
+        if all(other is mask for other in found):
+            # One element's mask says nothing of the rest of the array that it was taken from.
+            picks_one = risky and isinstance(op, Slice | Gather) and not first.value.ndim
+            scalar = mask is not None and not mask.variable.ndim and not picks_one
+            if mask is None or scalar or isinstance(op, _POINTWISE):
+                return given, _pullback(node, given, wanted), [mask] * count
+            if isinstance(op, OverAxes) and first.value.ndim < node.inputs[0].ndim:
+                spread = op.kept(_padded(mask.variable, first.value.ndim))
+                return given, _pullback(node, given, wanted), [self.masks.within(None, spread)]
+        given = [total and total.settled() for total in totals]
+        present = [other for other in found if other is not None]
+        if mask is None or len(present) < len(found):
+            return given, _pullback(node, given, wanted), [None] * count
+        if isinstance(op, Matmul):
+            return given, *self._cross_product(node, mask, first.settled(), wanted)
+        results = _pullback(node, given, wanted)
+        if isinstance(op, _MOVING):
+            return given, results, self._moved(node, mask) if risky else [None] * count
+        if isinstance(op, OverAxes | Accumulate):
+            axes = op.axes if isinstance(op, OverAxes) else (op.axis,)
+            return given, results, [self._anywhere(mask, first.value.ndim, axes)] * count
+        if isinstance(op, CoreOp):
+            return given, results, self._by_item(node, totals)
+        scalars = not any(other.variable.ndim for other in present)
+        return given, results, [self.masks.either(present) if scalars else None] * count
+
+    def _anywhere(self, mask: Mask, rank: int, axes: Sequence[int]) -> Mask:
+        """The mask that is constant along `axes`, and holds where `mask` holds somewhere."""
+        padded = _padded(mask.variable, rank)
+        varying = [axis for axis in axes if padded.lengths[axis] != 1]
+        if not varying:
+            return mask
+        return self.masks.within(None, expand_dims(reduce(Any_, padded, varying), varying))
+
+    def _moved(self, node: Apply, mask: Mask) -> list[Mask | None]:
+        """For each input, the positions that a masked position of the output is read from."""
+        output = node.outputs[0]
+        marks = broadcast_to(cast(mask.variable, output.dtype), output.lengths)
+        wanted = [x in self.risky for x in node.inputs]
+        return [
+            self.masks.within(None, neq(moved, 0)) if want and moved is not None else None
+            for want, moved in zip(wanted, _pullback(node, [marks], wanted))
+        ]
+
+    def _by_item(self, node: Apply, totals: Sequence[Cotangent | None]) -> list[Mask | None]:
+        """For each input of a core op, the items of the batch that matter."""
+        rank, items = node.op.batch_rank(node), []
+        for total in totals:
+            if total is not None and total.mask is not None:
+                padded = _padded(total.mask.variable, total.value.ndim)
+                items.append(self.masks.within(None, reduce(Any_, padded, range(rank, padded.ndim))))
+        used = self.masks.either(items).variable
+        return [
+            self.masks.within(None, expand_dims(used, range(used.ndim, used.ndim + len(names))))
+            for names in node.op.core_axes[0]
+        ]
+
+    def _cross_product(
+        self, node: Apply, mask: Mask, g: Variable, wanted: Sequence[bool]
+    ) -> tuple[list[Variable | None], list[Mask | None]]:
+        """Rows and columns that a mask leaves out whole may hold NaN, so they are cleared."""
+        operands = list(node.inputs)
+        whole: list[Mask | None] = [None, None]
+        lengths = _padded(mask.variable, g.ndim).lengths
+        for side, across in enumerate((-1, -2)):
+            if lengths[across] == 1:
+                whole[side] = mask
+                if wanted[1 - side] and not _is_finite_constant(operands[side]):
+                    operands[side] = switch(mask.variable, operands[side], 0)
+        a, b = operands
+        return [
+            matmul(g, swap_last(b)) if wanted[0] else None,
+            matmul(swap_last(a), g) if wanted[1] else None,
+        ], whole
+
+    def receive(
+        self,
+        x: Variable,
+        value: Any,
+        mask: Mask | None,
+        node: Apply | None = None,
+        given: Sequence[Variable | None] = (),
+    ) -> None:
+        """Record one term of the cotangent of `x`, summed and cast to fit it."""
+        if is_null(value):
+            self.nulls[x] = value
+            return
+        passed_on = any(value is cotangent for cotangent in given)
+        term = Cotangent(value, mask) if passed_on else self.masks.lifted(value, mask)
+        if term.value.lengths != x.lengths:
+            term = self._fitted(term, x)
+        dtype = gradient_dtype(x)
+        if term.value.type.dtype != dtype:
+            term = term._replace(value=cast(term.value, dtype))
+        self.terms.setdefault(x, []).append(term)
+        if node is not None:
+            self._stamp(term.value, node.origin)
+
+    def _fitted(self, term: Cotangent, x: Variable) -> Cotangent:
+        value, mask, clean = term
+        value = _padded(value, x.ndim)
+        extra = value.ndim - x.ndim
+        if mask is not None:
+            summed = [*range(extra), *(k for k, n in enumerate(x.lengths, extra) if n == 1)]
+            outer = self._anywhere(mask, value.ndim, summed)
+            if outer is not mask:
+                value, clean = mask.applied(value), True
+                mask = outer if x in self.risky else None
+            if mask is not None and mask.variable.ndim > x.ndim:
+                rank = mask.variable.ndim
+                mask = self.masks.within(None, transpose(mask.variable, range(rank - x.ndim, rank)))
+        value = summed_to(value, x.lengths)
+        pairs = list(zip(value.lengths, x.lengths))
+        value = broadcast_to(value, [want if have == 1 else have for have, want in pairs])
+        if any(isinstance(want, int) and have not in (1, want) for have, want in pairs):
+            value = specify_shape(value, x.lengths)
+        return Cotangent(value, mask, clean)
+
+    def _stamp(self, variable: Variable, origin: Origin) -> None:
+        """Credit the new nodes behind `variable` to the line of the node being differentiated."""
+        stack = [variable]
+        while stack:
+            node = stack.pop()._owner
+            if node is not None and node not in self.stamped:
+                self.stamped.add(node)
+                node.origin = origin
+                stack += node.inputs
+
+
+def _padded(x: Variable, rank: int) -> Variable:
+    return expand_dims(x, range(rank - x.ndim)) if x.ndim < rank else x
+
+
+def _is_finite_constant(x: Variable) -> bool:
+    while isinstance(x.op, View | Cast):
+        x = x.args[0]
+    return isinstance(x, Constant) and bool(np.isfinite(x.data).all())
+
+
+def _has_finite_partials(node: Apply) -> bool:
+    if isinstance(node.op, Mul):
+        return any(not x.ndim and _is_finite_constant(x) for x in node.inputs)
+    if isinstance(node.op, TrueDiv):
+        divisor = node.inputs[1]
+        return isinstance(divisor, Constant) and not divisor.ndim and bool(abs(divisor.data) > 0)
+    return isinstance(node.op, (*_FINITE_PARTIALS, CheckAndRaise))
+
+
+def _pullback(
+    node: Apply, cotangents: Sequence[Variable | None], wanted: Sequence[bool]
+) -> Sequence[Any]:
+    op = node.op
+    if hasattr(op, "selective_pullback"):
+        return op.selective_pullback(node.inputs, node.outputs, cotangents, wanted)  # type: ignore[no-any-return]
+    if isinstance(op, Primitive):
+        return op.pullback(node.inputs, node.outputs, cotangents)
+    return users_pullback(op, node.inputs, node.outputs, cotangents)
+
+
+def users_pullback(
+    op: Any,
+    inputs: Sequence[Variable],
+    outputs: Sequence[Variable],
+    cotangents: Sequence[Variable | None],
+) -> list[Variable | None]:
+    """The checked result of a user's rule, which is called with PyTensor's conventions."""
+    given = [_marker(y) if g is None else g for y, g in zip(outputs, cotangents)]
+    rule = getattr(op, "pullback", None) or getattr(op, "L_op", None)
+    if rule is not None:
+        results = rule(list(inputs), list(outputs), given)
+    elif hasattr(op, "grad"):
+        results = op.grad(list(inputs), given)
+    else:
+        hint = "Give the op a pullback method."
+        return [grad_not_implemented(op, k, x, hint) for k, x in enumerate(inputs)]
+    if not isinstance(results, list | tuple) or len(results) != len(inputs):
+        raise ValueError(
+            f"the pullback of {op} must return a list of {len(inputs)}, one for each input, "
+            f"but returned {results!r}"
+        )
+    checked = [None if result is None else as_variable(result) for result in results]
+    for position, (x, result) in enumerate(zip(inputs, checked)):
+        if result is not None and isinstance(result.type, TensorType) and result.ndim != x.ndim:
+            raise ValueError(
+                f"the pullback of {op} returned {result.ndim} axes for its input {position} "
+                f"({x!r}), which has {x.ndim}"
+            )
+    return checked
+
+
+def _marker(output: Variable) -> Variable:
+    if isinstance(output.type, TensorType) and not is_inexact(output.dtype):
+        return filled(output.lengths, 0, config.floatX)
+    return disconnected_type()
