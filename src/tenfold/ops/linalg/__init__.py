@@ -1,0 +1,1 @@
+"""Core ops on matrices. All take batch axes, and none raises for a singular or indefinite one."""

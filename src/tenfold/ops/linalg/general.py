@@ -1,0 +1,238 @@
+"""Solves, inverses and determinants of square matrices.
+
+Each keeps its own derivative, and expands into steps on one factorization. Equal nodes merge, so
+all the uses of a matrix, and their gradients, share it, and a broadcast matrix is factored once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tenfold.graph.frozen import Graph
+from tenfold.graph.interpreter import interpret
+from tenfold.graph.nodes import Apply, Variable
+from tenfold.graph.op import Cotangents
+from tenfold.graph.origin import here
+from tenfold.graph.types import tensor_type
+from tenfold.ops.accumulate import Prod
+from tenfold.ops.arithmetic import sign
+from tenfold.ops.core import matmul
+from tenfold.ops.elementwise import cast
+from tenfold.ops.exponential import log
+from tenfold.ops.linalg.common import (
+    MatrixOp,
+    as_scale,
+    chain,
+    diagonal,
+    identity,
+    lapack,
+    mirrored,
+    real_dtype,
+    triangle,
+)
+from tenfold.ops.linalg.triangular import SolveTriangular, cholesky, solve_factored
+from tenfold.ops.logic import eq, switch
+from tenfold.ops.reduce import Sum
+from tenfold.ops.shape import iota
+from tenfold.ops.views import swap_last
+
+
+def _exchange(scalars: Any, rows: Any, i: int, j: int, condition: Any) -> None:
+    for k, (x, y) in enumerate(list(zip(rows[i], rows[j]))):
+        rows[i, k], rows[j, k] = scalars.select(condition, y, x), scalars.select(condition, x, y)
+
+
+class Lu(MatrixOp):
+    """A lower and a unit upper triangle, packed, whose product is `a` with columns exchanged.
+
+    Column `k` is exchanged with column `pivots[k]`, for each `k` in turn. This is the transpose of
+    LAPACK's factorization of the transpose, which is what it makes of a matrix in C order.
+    """
+
+    signature = "(m,m)->(m,m),(m)"
+    may_overwrite = {0: [0]}
+
+    def item(self, a: Any) -> Any:
+        packed, pivots, _ = lapack("getrf", a)(a.T)
+        return packed.T, pivots
+
+    def output_dtypes(self, inputs: Sequence[Variable]) -> Sequence[str]:
+        return inputs[0].dtype, "int32"
+
+    def unrolled(self, scalars: Any, a: Any) -> Any:
+        rows, pivots = a.T.copy(), np.empty(len(a), object)
+        for k in range(len(a)):
+            pivots[k], largest = scalars.constant(k, "int32"), abs(rows[k, k])
+            for i in range(k + 1, len(a)):
+                better = abs(rows[i, k]) > largest
+                largest = scalars.select(better, abs(rows[i, k]), largest)
+                pivots[k] = scalars.select(better, scalars.constant(i, "int32"), pivots[k])
+            for i in range(k + 1, len(a)):
+                _exchange(scalars, rows, k, i, (pivots[k] >= i) & (pivots[k] <= i))
+            reciprocal = scalars.select(largest <= 0, largest, 1 / rows[k, k])
+            for i in range(k + 1, len(a)):
+                rows[i, k] = rows[i, k] * reciprocal
+                for j in range(k + 1, len(a)):
+                    rows[i, j] = rows[i, j] - rows[i, k] * rows[k, j]
+        return rows.T, pivots
+
+    def pullback(self, inputs: Any, outputs: Sequence[Variable], cotangents: Any) -> Cotangents:
+        (packed, pivots), g = outputs, cotangents[0]
+        if g is None:
+            return ()
+        lower = triangle(packed, True)
+        upper = triangle(packed, False, True) + identity(packed.lengths[-1], packed.dtype)
+        inner = triangle(matmul(swap_last(lower), g), True)
+        inner += triangle(matmul(g, swap_last(upper)), False, True)
+        half = swap_last(SolveTriangular(True, False, True)(packed, inner))
+        return (swap_last(Exchange(True)(pivots, SolveTriangular(False, True)(packed, half))),)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Exchange(MatrixOp):
+    """`b` with row `k` and row `pivots[k]` exchanged, for each `k` upward, or `backward`.
+
+    A pivot that is not a later row exchanges nothing.
+    """
+
+    backward: bool
+
+    signature = "(m),(m,k)->(m,k)"
+    may_overwrite = {0: [1]}
+
+    def make_node(self, *inputs: Any) -> Apply:
+        return self.apply([cast(inputs[0], "int32"), inputs[1]], here())
+
+    def output_dtypes(self, inputs: Sequence[Variable]) -> Sequence[str]:
+        return (inputs[1].dtype,)
+
+    def steps(self, size: int) -> range:
+        return range(size)[:: -1 if self.backward else 1]
+
+    def item(self, pivots: Any, b: Any) -> Any:
+        order = list(range(len(b)))
+        for k in self.steps(len(b)):
+            if k < pivots[k] < len(b):
+                order[k], order[pivots[k]] = order[pivots[k]], order[k]
+        return b[order]
+
+    def unrolled(self, scalars: Any, pivots: Any, b: Any) -> Any:
+        rows = b.copy()
+        for k in self.steps(len(b)):
+            for i in range(k + 1, len(b)):
+                _exchange(scalars, rows, k, i, (pivots[k] >= i) & (pivots[k] <= i))
+        return rows
+
+    def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
+        return None, Exchange(not self.backward)(inputs[0], cotangents[0])
+
+
+class Composite(MatrixOp):
+    """An op that is computed as its expansion, by the interpreter too."""
+
+    def compute(self, node: Apply, inputs: Sequence[Any]) -> list[Any]:
+        operands = [tensor_type(x.dtype.name, x.shape)() for x in inputs]
+        return interpret(Graph(operands, [self.expand(*operands)]), inputs)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solve(Composite):
+    """`inv(a) @ b`, or `inv(a).T @ b` if `transposed`."""
+
+    transposed: bool = False
+
+    signature = "(m,m),(m,k)->(m,k)"
+
+    def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
+        back = Solve(not self.transposed)(inputs[0], cotangents[0])
+        left, right = (outputs[0], -back) if self.transposed else (-back, outputs[0])
+        return matmul(left, swap_last(right)), back
+
+    def expand(self, a: Variable, b: Variable) -> Any:
+        packed, pivots = Lu()(a)
+        lower = SolveTriangular(True, False, self.transposed)
+        upper = SolveTriangular(False, True, self.transposed)
+        if self.transposed:
+            return lower(packed, upper(packed, Exchange(False)(pivots, b)))
+        return Exchange(True)(pivots, upper(packed, lower(packed, b)))
+
+
+class SolveSymmetric(Composite):
+    """`inv(a) @ b` for a symmetric `a`, of which the lower triangle is read.
+
+    Its derivative is that of the general solve, spread over both triangles.
+    """
+
+    signature = "(m,m),(m,k)->(m,k)"
+
+    def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
+        back = self(inputs[0], cotangents[0])
+        return matmul(-back, swap_last(outputs[0])), back
+
+    def expand(self, a: Variable, b: Variable) -> Any:
+        return Solve()(mirrored(a), b)
+
+
+class SolvePositive(SolveSymmetric):
+    """The same for a real positive definite `a`. Any other gives NaN."""
+
+    def expand(self, a: Variable, b: Variable) -> Any:
+        return solve_factored(cholesky(a), b)
+
+
+class Inverse(Composite):
+    signature = "(m,m)->(m,m)"
+
+    def pullback(self, inputs: Any, outputs: Sequence[Variable], cotangents: Any) -> Cotangents:
+        return (-chain(swap_last(outputs[0]), cotangents[0], swap_last(outputs[0])),)
+
+    def expand(self, a: Variable) -> Any:
+        return Solve()(a, identity(a.lengths[-1], a.dtype))
+
+
+def _signed_pivots(a: Variable) -> Variable:
+    """Numbers whose product is the determinant."""
+    packed, pivots = Lu()(a)
+    result: Variable = switch(eq(pivots, iota(a.lengths[-1])), diagonal(packed), -diagonal(packed))
+    return result
+
+
+class Det(Composite):
+    signature = "(m,m)->()"
+
+    def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
+        return (as_scale(cotangents[0] * outputs[0]) * swap_last(Inverse()(inputs[0])),)
+
+    def expand(self, a: Variable) -> Any:
+        return Prod((a.ndim - 2,))(_signed_pivots(a))
+
+
+class LogAbsDet(Composite):
+    """`log(abs(det(a)))`, without overflow."""
+
+    signature = "(m,m)->()"
+
+    def output_dtypes(self, inputs: Sequence[Variable]) -> Sequence[str]:
+        return (real_dtype(inputs[0].dtype),)
+
+    def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
+        return (as_scale(cotangents[0]) * swap_last(Inverse()(inputs[0])),)
+
+    def expand(self, a: Variable) -> Any:
+        return Sum((a.ndim - 2,))(log(abs(diagonal(Lu()(a)[0]))))
+
+
+class DetSign(Composite):
+    """`sign(det(a))`, without underflow."""
+
+    signature = "(m,m)->()"
+
+    def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
+        return ()
+
+    def expand(self, a: Variable) -> Any:
+        return Prod((a.ndim - 2,))(sign(_signed_pivots(a)))

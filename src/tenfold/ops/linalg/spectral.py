@@ -1,0 +1,251 @@
+"""Eigenvalues, singular values and orthogonal factorizations. Non-finite matrices give NaN."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tenfold.graph.lengths import Length, Requirement, same, smaller
+from tenfold.graph.nodes import Variable
+from tenfold.graph.op import Cotangents, Primitive, Result
+from tenfold.ops.core import matmul
+from tenfold.ops.join import join
+from tenfold.ops.linalg.common import (
+    MatrixOp,
+    as_column,
+    as_row,
+    chain,
+    complex_dtype,
+    folded,
+    grid,
+    mirrored,
+    real_dtype,
+    triangle,
+)
+from tenfold.ops.linalg.triangular import SolveTriangular
+from tenfold.ops.logic import eq, switch
+from tenfold.ops.slicing import along, take_slice
+from tenfold.ops.views import diagonal_matrix, specify_shape, swap_last, zeros_like
+
+
+class Iterative(MatrixOp):
+    """An op whose `solution` for one item may fail, or never end, on what is not finite."""
+
+    solution: Any
+
+    def item(self, *operands: Any) -> Any:
+        count = len(self.core_axes[1])
+        failure = [np.nan] * count if count > 1 else np.nan
+        if not all(np.isfinite(x).all() for x in operands):
+            return failure
+        try:
+            return self.solution(*operands)
+        except np.linalg.LinAlgError:  # every matrix op reports failure as NaN, as samplers expect
+            return failure
+
+
+def _inverse_gaps(values: Variable) -> Variable:
+    """`1 / (values[j] - values[i])` at row `i` and column `j`, and 0 on the diagonal."""
+    size = values.lengths[-1]
+    result: Variable = switch(eq(*grid(size, size)), 0, 1 / (as_row(values) - as_column(values)))
+    return result
+
+
+def _or_zeros(cotangents: Sequence[Any], outputs: Sequence[Variable]) -> list[Variable]:
+    return [zeros_like(output) if g is None else g for g, output in zip(cotangents, outputs)]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Eigh(Iterative):
+    """The ascending eigenvalues, and perhaps `vectors`, of the matrix with this lower triangle."""
+
+    vectors: bool = True
+
+    @property
+    def signature(self) -> str:
+        return "(m,m)->(m),(m,m)" if self.vectors else "(m,m)->(m)"
+
+    def output_dtypes(self, inputs: Sequence[Variable]) -> Sequence[str]:
+        return real_dtype(inputs[0].dtype), inputs[0].dtype
+
+    def item(self, a: Any) -> Any:
+        return super().item(np.tril(a))
+
+    def solution(self, a: Any) -> Any:
+        return np.linalg.eigh(a) if self.vectors else np.linalg.eigvalsh(a)
+
+    def pullback(self, inputs: Any, outputs: Sequence[Variable], cotangents: Any) -> Cotangents:
+        values, vectors = outputs if self.vectors else Eigh()(inputs[0])
+        left = vectors * as_row(_or_zeros(cotangents, outputs)[0])
+        if self.vectors and cotangents[1] is not None:  # values alone are smooth through ties
+            turns = _inverse_gaps(values) * matmul(swap_last(vectors), cotangents[1])
+            left += matmul(vectors, turns)
+        return (folded(matmul(left, swap_last(vectors))),)
+
+
+class Eig(Iterative):
+    signature = "(m,m)->(m),(m,m)"
+
+    def output_dtypes(self, inputs: Sequence[Variable]) -> Sequence[str]:
+        return [complex_dtype(inputs[0].dtype)] * 2
+
+    def solution(self, a: Any) -> Any:
+        return np.linalg.eig(a)
+
+
+class Rectangular(Iterative):
+    """An op on an `m` by `n` matrix, in whose signature `k` is the smaller of the two."""
+
+    def derived_lengths(self, named: dict[str, Length], needs: list[Requirement]) -> dict[str, Any]:
+        return {"k": smaller(named["m"], named["n"])}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Svd(Rectangular):
+    full: bool
+    vectors: bool
+
+    @property
+    def signature(self) -> str:
+        bases = "(m,m),(k),(n,n)" if self.full else "(m,k),(k),(k,n)"
+        return "(m,n)->" + (bases if self.vectors else "(k)")
+
+    def output_dtypes(self, inputs: Sequence[Variable]) -> Sequence[str]:
+        dtype = inputs[0].dtype
+        return (dtype, real_dtype(dtype), dtype) if self.vectors else (real_dtype(dtype),)
+
+    def solution(self, a: Any) -> Any:
+        return np.linalg.svd(a, self.full, self.vectors)
+
+    def pullback(self, inputs: Any, outputs: Sequence[Variable], cotangents: Any) -> Cotangents:
+        u, s, vt = Svd(False, True)(inputs[0])
+        if not self.vectors or (cotangents[0] is None and cotangents[2] is None):
+            return (matmul(u * as_row(cotangents[self.vectors]), vt),)
+        if self.full and inputs[0].lengths[-1] != inputs[0].lengths[-2]:
+            raise NotImplementedError(
+                "the vectors of svd have a derivative with full_matrices=False"
+            )
+        gu, gs, gvt = _or_zeros(cotangents, outputs)
+        left, right = matmul(swap_last(u), gu), matmul(vt, swap_last(gvt))
+        turns = (left - swap_last(left)) * as_row(s) + as_column(s) * (right - swap_last(right))
+        within = matmul(u, _inverse_gaps(s * s) * turns + diagonal_matrix(gs))
+        beyond_u = (gu - matmul(u, left)) / as_row(s)
+        beyond_v = (gvt - matmul(swap_last(right), vt)) / as_column(s)
+        return (matmul(within + beyond_u, vt) + matmul(u, beyond_v),)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pinv(Iterative):
+    hermitian: bool = False
+
+    signature = "(m,n)->(n,m)"
+
+    def solution(self, a: Any) -> Any:
+        return np.linalg.pinv(a, hermitian=self.hermitian)
+
+    def pullback(self, inputs: Any, outputs: Sequence[Variable], cotangents: Any) -> Cotangents:
+        (a,), (p,), (g,) = inputs, outputs, cotangents
+        pt, gt = swap_last(p), swap_last(g)
+        columns, rows = chain(gt, p, pt), chain(pt, p, gt)
+        outside = columns - chain(a, p, columns) + rows - chain(rows, p, a)
+        return (outside - chain(pt, g, pt),)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Qr(Rectangular):
+    """`scipy.linalg.qr`, with its outputs in one flat list."""
+
+    mode: str
+    pivoting: bool
+
+    @property
+    def signature(self) -> str:
+        factors = {"full": "(m,m),(m,n)", "economic": "(m,k),(k,n)", "r": "(m,n)"}
+        return "(m,n)->" + factors.get(self.mode, "(m,n),(k),(k,n)") + ",(n)" * self.pivoting
+
+    def output_dtypes(self, inputs: Sequence[Variable]) -> Sequence[str]:
+        return [inputs[0].dtype] * (len(self.core_axes[1]) - self.pivoting) + ["int32"]
+
+    def item(self, a: Any) -> Any:
+        from scipy.linalg import qr
+
+        parts = qr(a, mode=self.mode, pivoting=self.pivoting, check_finite=False)
+        flat = [*parts[0], *parts[1:]] if self.mode == "raw" else parts
+        return flat if len(flat) > 1 else flat[0]
+
+    def pullback(self, inputs: Any, outputs: Sequence[Variable], cotangents: Any) -> Cotangents:
+        if self.pivoting or self.mode == "raw":
+            raise NotImplementedError('qr has no derivative with pivoting, or in the mode "raw"')
+        (a,), (q, r) = inputs, Qr("economic", False)(inputs[0])
+        gq, gr = _or_zeros([None, *cotangents][-2:], (q, r))
+        k = q.lengths[-1]
+        # The columns that complete a basis are arbitrary, so a cotangent must have none of them.
+        gq, gr = specify_shape(gq, q.lengths), _columns(swap_last(gr), None, k)
+        gr = triangle(specify_shape(swap_last(gr), r.lengths), False)
+        square, g_square = (
+            specify_shape(_columns(x, None, k), (*r.lengths[:-1], k)) for x in (r, gr)
+        )
+        g_rest = _columns(gr, k, None)
+        gq += matmul(_columns(a, k, None), swap_last(g_rest))
+        inner = matmul(square, swap_last(g_square)) - matmul(swap_last(gq), q)
+        first = SolveTriangular(False)(square, swap_last(gq + matmul(q, mirrored(inner))))
+        return (specify_shape(join([swap_last(first), matmul(q, g_rest)], a.ndim - 1), a.lengths),)
+
+
+def _columns(x: Variable, start: Length | None, stop: Length | None) -> Variable:
+    return take_slice(x, along(x.ndim - 1, slice(start, stop)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Schur(Iterative):
+    """The real Schur form of a real matrix, and the complex form of a complex one."""
+
+    sort: str | None
+
+    signature = "(m,m)->(m,m),(m,m)"
+
+    def solution(self, a: Any) -> Any:
+        from scipy.linalg import schur
+
+        return schur(a, sort=self.sort)[:2]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Qz(Iterative):
+    """The outputs of `scipy.linalg.ordqz`. A `sort` of None moves nothing."""
+
+    sort: str | None
+
+    signature = "(m,m),(m,m)->(m,m),(m,m),(m),(m),(m,m),(m,m)"
+
+    def output_dtypes(self, inputs: Sequence[Variable]) -> Sequence[str]:
+        dtype = inputs[0].dtype
+        return dtype, dtype, complex_dtype(dtype), dtype, dtype, dtype
+
+    def solution(self, a: Any, b: Any) -> Any:
+        from scipy.linalg import ordqz
+
+        return ordqz(a, b, self.sort or (lambda alpha, _: np.ones(alpha.shape, bool)))
+
+
+class Lstsq(Primitive):
+    """`numpy.linalg.lstsq` of a matrix, a right-hand side and a cutoff."""
+
+    def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
+        a, b, _ = inputs
+        if a.ndim != 2 or b.ndim not in (1, 2):
+            raise TypeError(f"lstsq takes a matrix and a vector or matrix, not {a.type}, {b.type}")
+        rank = smaller(same(a.lengths[0], b.lengths[0], needs), a.lengths[1])
+        real = real_dtype(a.dtype)
+        return (
+            (a.dtype, (a.lengths[1], *b.lengths[1:])),
+            (real, [None]),
+            ("int32", ()),
+            (real, [rank]),
+        )
+
+    def reference(self, a: Any, b: Any, cutoff: Any) -> Any:
+        return np.linalg.lstsq(a, b, float(cutoff))
