@@ -1,0 +1,104 @@
+"""PyTensor's longer import paths and second spellings, in one table.
+
+Every entry is resolved at its first use. So a low package can offer a name that lives in a high
+one without importing it, and a path that has no file here still imports.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+_EDITING = """FunctionGraph clone_replace equal_computations explicit_graph_inputs graph_replace
+    node_rewriter rewrite_graph"""
+
+# For a real package, the names that it borrows from each other module.
+BORROWED: dict[str, dict[str, str]] = {
+    "tenfold": {
+        "compile.function": "function",
+        "compile.io": "In Out",
+        "compile.mode": "Mode get_mode",
+        "compile.sharing": "shared",
+        "control": "OpFromGraph ifelse",
+        "editing": "clone_replace graph_replace",
+        "extend": "wrap_py",
+        "gradient": "grad pullback pushforward",
+        "printing": "dprint explain",
+        "scan": "map scan",
+    },
+    "tenfold.compile": {
+        "compile.definition": "MissingInputError UnusedInputError",
+        "compile.function": "Function",
+        "compile.io": "In Out",
+        "compile.mode": "FAST_COMPILE FAST_RUN Mode get_mode",
+        "compile.sharing": "shared",
+        "control": "OpFromGraph",
+        "extend": "wrap_py",
+        "graph.shared": "SharedVariable",
+    },
+    "tenfold.graph": {"editing": _EDITING, "transform": "vectorize_graph"},
+    "tenfold.tensor": {"gradient": "grad hessian jacobian"},
+}
+
+# Paths that have no file. Each offers the names of the modules listed.
+PATHS: dict[str, str] = {
+    "compile.builders": "compile",
+    "compile.ops": "compile",
+    "compile.sharedvalue": "compile",
+    "graph.basic": "graph",
+    "graph.fg": "graph",
+    "graph.replace": "graph",
+    "graph.rewriting": "editing",
+    "graph.rewriting.basic": "editing",
+    "graph.rewriting.utils": "editing",
+    "graph.type": "graph",
+    "ifelse": "control",
+    "raise_op": "tensor.checks",
+    "scalar": "extend.scalar",
+    "tensor.basic": "tensor",
+    "tensor.blockwise": "extend",
+    "tensor.elemwise": "extend",
+    "tensor.exceptions": "tensor.constants",
+    "tensor.extra_ops": "tensor",
+    "tensor.math": "tensor",
+    "tensor.nlinalg": "tensor.linalg",
+    "tensor.rewriting": "editing",
+    "tensor.rewriting.basic": "editing",
+    "tensor.shape": "tensor",
+    "tensor.slinalg": "tensor.linalg",
+    "tensor.subtensor": "tensor",
+    "tensor.type": "tensor",
+    "tensor.variable": "tensor",
+}
+
+
+def resolver(package: str) -> Callable[[str], Any]:
+    """The `__getattr__` of a package or path: its borrowed names, and the paths beneath it."""
+    homes = {name: home for home, names in BORROWED.get(package, {}).items() for name in names.split()}
+    path = package.removeprefix("tenfold.")
+
+    def resolve(name: str) -> Any:
+        beneath = f"{package}.{name}"
+        if name in homes:
+            return getattr(import_module(f"tenfold.{homes[name]}"), name)
+        if beneath.removeprefix("tenfold.") in PATHS:
+            return sys.modules[beneath]
+        if path in PATHS and not name.startswith("_"):
+            return getattr(import_module(f"tenfold.{PATHS[path]}"), name)
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+
+    return resolve
+
+
+def _register_paths() -> None:
+    for path in PATHS:
+        name = f"tenfold.{path}"
+        module = sys.modules[name] = ModuleType(name, f"Another path to `tenfold.{PATHS[path]}`.")
+        vars(module).update(__getattr__=resolver(name), __spec__=ModuleSpec(name, None))
+
+
+_register_paths()

@@ -1,0 +1,100 @@
+"""Products of vectors, matrices and tensors, all written as the one batched matrix product."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tenfold.graph.lengths import product
+from tenfold.graph.nodes import Variable
+from tenfold.ops import core, views
+from tenfold.ops.elementwise import cast
+from tenfold.tensor.conversion import as_tensor_variable, promoted, some_axes
+from tenfold.tensor.shapes import expand_dims, flatten, squeeze
+
+__all__ = ["dense_dot", "dot", "matmul", "matvec", "outer", "tensordot", "vecdot", "vecmat"]
+
+
+def _product(x1: Any, x2: Any, row: bool, column: bool, dtype: Any) -> Variable:
+    """The matrix product, with the last axis of `x1` as a row, or that of `x2` as a column."""
+    a, b = (cast(x, dtype) if dtype else x for x in map(as_tensor_variable, (x1, x2)))
+    for x, rank in ((a, 2 - row), (b, 2 - column)):
+        if x.ndim < rank:
+            raise ValueError(f"this product needs {rank} axes or more, but {x!r} has {x.ndim}")
+    result = core.matmul(expand_dims(a, -2) if row else a, expand_dims(b, -1) if column else b)
+    return squeeze(result, [-2] * row + [-1] * column)
+
+
+def matmul(x1: Any, x2: Any, dtype: Any = None) -> Variable:
+    """`x1 @ x2`: matrix products over the last two axes, with the others broadcast."""
+    a, b = as_tensor_variable(x1), as_tensor_variable(x2)
+    return _product(a, b, a.ndim < 2, b.ndim < 2, dtype)
+
+
+def matvec(x1: Any, x2: Any, dtype: Any = None) -> Variable:
+    """Matrices times vectors, with the leading axes broadcast."""
+    return _product(x1, x2, False, True, dtype)
+
+
+def vecmat(x1: Any, x2: Any, dtype: Any = None) -> Variable:
+    """Vectors, conjugated if complex, times matrices, with the leading axes broadcast."""
+    return _product(_conjugated(x1), x2, True, False, dtype)
+
+
+def vecdot(x1: Any, x2: Any, dtype: Any = None) -> Variable:
+    """Inner products along the last axis, with the others broadcast. `x1` is conjugated."""
+    return _product(_conjugated(x1), x2, True, True, dtype)
+
+
+def _conjugated(x: Any) -> Variable:
+    x = as_tensor_variable(x)
+    result: Variable = x.conj() if x.dtype[0] == "c" else x
+    return result
+
+
+def dot(l: Any, r: Any) -> Variable:  # noqa: E741
+    """NumPy's `dot`: the last axis of `l` against the last but one of `r`, or its only one."""
+    a, b = promoted(l, r)
+    if not a.ndim or not b.ndim:
+        return a * b
+    return matmul(a, b) if b.ndim <= 2 else tensordot(a, b, (-1, -2))
+
+
+dense_dot = dot
+
+
+def outer(x: Any, y: Any) -> Variable:
+    """The product of each element of `x` with each of `y`, as a matrix."""
+    return expand_dims(flatten(x), 1) * flatten(y)
+
+
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Variable:
+    """The sum of products over the last `axes` axes of `a` and the first of `b`.
+
+    `axes` may instead be a pair: the axes of `a`, and those of `b` that they meet.
+    """
+    a, b = as_tensor_variable(a), as_tensor_variable(b)
+    of_a, of_b = axes if isinstance(axes, list | tuple) else (range(-axes, 0), range(axes))
+    of_a, of_b = some_axes(of_a, a.ndim), some_axes(of_b, b.ndim)
+    if len(of_a) != len(of_b):
+        raise ValueError(f"cannot sum {len(of_a)} axes of {a!r} against {len(of_b)} of {b!r}")
+    rows = [k for k in range(a.ndim) if k not in of_a]
+    columns = [k for k in range(b.ndim) if k not in of_b]
+    return contract(views.transpose(a, [*rows, *of_a]), views.transpose(b, [*of_b, *columns]), 0, len(of_a))
+
+
+def contract(a: Variable, b: Variable, batch: int, summed: int) -> Variable:
+    """The product of axes (batch, rows, summed) and (batch, summed, columns), each a group."""
+    split = a.ndim - summed
+    rows, inner, columns = a.lengths[batch:split], a.lengths[split:], b.lengths[batch + summed :]
+    if summed > 1:  # equal products of lengths would hide unequal lengths
+        b = views.specify_shape(b, [*b.lengths[:batch], *inner, *columns])
+    result = core.matmul(
+        _as_matrices(a, batch, rows, inner),
+        _as_matrices(b, batch, b.lengths[batch : batch + summed], columns),
+    )
+    return views.reshape(result, [*result.lengths[:batch], *rows, *columns])
+
+
+def _as_matrices(x: Variable, batch: int, rows: Sequence[Any], columns: Sequence[Any]) -> Variable:
+    return views.reshape(x, [*x.lengths[:batch], product(rows), product(columns)])
