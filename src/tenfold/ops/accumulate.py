@@ -6,17 +6,17 @@ No derivative here divides by an element, so all are right at zeros, to any orde
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from tenfold.graph.lengths import Requirement, product, same
-from tenfold.graph.nodes import Variable
+from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.ops.reduce import Reduce
 from tenfold.ops.slicing import along, set_slice, take_slice
-from tenfold.ops.views import filled, reshape, transpose
+from tenfold.ops.views import batch_lengths, filled, reshape, spread, transpose
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +41,11 @@ class Accumulate(Primitive):
         """The cotangent of each running value, when each is the one before times its factor."""
         later_factors = self.delayed(self.flipped(factors), 0)
         return self.flipped(Recurrence(self.axis)(later_factors, self.flipped(cotangent)))
+
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        batch = batch_lengths(node, inputs, depth)
+        operands = (spread(was, x, batch) for was, x in zip(node.inputs, inputs))
+        return replace(self, axis=depth + self.axis)(*operands)
 
 
 class Cumsum(Accumulate):

@@ -12,6 +12,7 @@ from tenfold.graph.lengths import Length, Requirement
 from tenfold.graph.nodes import Variable
 from tenfold.graph.op import Result
 from tenfold.ops.elementwise import Elementwise, Floating, Partials, Stepwise, is_inexact
+from tenfold.ops.logic import switch
 
 
 class Numeric(Elementwise):
@@ -126,10 +127,21 @@ class Sign(Numeric, Stepwise):
     reference = np.sign
 
 
-class Maximum(Elementwise):
-    """The larger operand, or NaN if either is. A tie's derivative goes to the first."""
+class Choice(Elementwise):
+    """One of two operands. It is a branch: the other gives nothing to the gradient."""
 
     arity = 2
+
+    def pullback(
+        self, inputs: Sequence[Variable], outputs: Sequence[Variable], cotangents: Sequence[Any]
+    ) -> Partials:
+        first = self.partials(*inputs, *outputs)[0]
+        return switch(first, cotangents[0], 0), switch(first, 0, cotangents[0])
+
+
+class Maximum(Choice):
+    """The larger operand, or NaN if either is. A tie's derivative goes to the first."""
+
     reference = np.maximum
 
     def partials(self, x: Variable, y: Variable, out: Variable) -> Partials:
@@ -139,10 +151,9 @@ class Maximum(Elementwise):
         return lengths.larger(inputs[0].as_length, inputs[1].as_length)
 
 
-class Minimum(Elementwise):
+class Minimum(Choice):
     """The smaller operand, or NaN if either is. A tie's derivative goes to the first."""
 
-    arity = 2
     reference = np.minimum
 
     def partials(self, x: Variable, y: Variable, out: Variable) -> Partials:

@@ -19,7 +19,7 @@ from tenfold.graph.nodes import Apply, Constant, Variable, constant, literal
 from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.graph.origin import here
 from tenfold.graph.types import dtype_name
-from tenfold.ops.undefined import is_null
+from tenfold.ops.undefined import NullType, is_null
 
 Partials = Sequence[Any]
 
@@ -69,7 +69,7 @@ class Elementwise(Primitive):
         return dtype
 
     def partials(self, *operands_and_output: Any, **_: Any) -> Partials:
-        """The derivative in each operand: a variable, a number, or None for zero."""
+        """The derivative in each operand: a variable, a number, None (zero) or NotImplemented."""
         raise NotImplementedError(f"{self} has no derivative")
 
     def make_node(self, *inputs: Any) -> Apply:
@@ -126,11 +126,10 @@ def scaled(cotangent: Variable, partial: Any) -> Variable | None:
         return None
     if isinstance(partial, int) and abs(partial) == 1:
         return cotangent if partial == 1 else -cotangent
+    if partial is NotImplemented:
+        return NullType("a derivative that it needs is not implemented")()
     if is_null(partial):
         return partial  # type: ignore[no-any-return]
-    if isinstance(partial, Variable) and partial.type.dtype == "bool":
-        # A choice between operands is a branch, and what it leaves out may not be finite.
-        return Primitive.by_name["switch"]()(partial, cotangent, 0)  # type: ignore[no-any-return]
     return cotangent * partial
 
 

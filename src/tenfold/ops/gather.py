@@ -13,18 +13,27 @@ from typing import Any
 import numpy as np
 
 from tenfold.graph.lengths import Lengths, Requirement, broadcast, product, stretches
-from tenfold.graph.nodes import Variable
+from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.ops.elementwise import Stepwise, cast
 from tenfold.ops.logic import eq, switch
 from tenfold.ops.shape import iota
 from tenfold.ops.slicing import OUT_OF_BOUNDS
-from tenfold.ops.views import expand_dims, filled, reshape
+from tenfold.ops.views import aligned_to, batch_lengths, expand_dims, filled, reshape, spread
 
 
 def selected(x: Variable, indices: Sequence[Variable], needs: list[Requirement]) -> Lengths:
     """The lengths of `x[indices]`."""
     return broadcast([index.lengths for index in indices], needs) + x.lengths[len(indices) :]
+
+
+def _batched_indices(
+    old: Sequence[Variable], new: Sequence[Variable], batch: Lengths
+) -> list[Variable]:
+    """Indices for an array whose leading axes are `batch`: each item selects from its own part."""
+    rank = max(index.ndim for index in old)
+    items = [expand_dims(iota(n), range(1, len(batch) - k + rank)) for k, n in enumerate(batch)]
+    return items + [aligned_to(rank, was, index) for was, index in zip(old, new)]
 
 
 class Gather(Primitive):
@@ -39,6 +48,11 @@ class Gather(Primitive):
     def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
         zeros = filled(inputs[0].lengths, 0, cotangents[0].dtype)
         return (Scatter(True)(zeros, cotangents[0], *inputs[1:]),)
+
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        x, *indices = inputs
+        batch = x.lengths[: x.ndim - node.inputs[0].ndim]
+        return self(x, *_batched_indices(node.inputs[1:], indices, batch))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,6 +89,12 @@ class Scatter(Primitive):
             stands = eq(Gather()(last, *indices), turn)
             inside = switch(expand_dims(stands, range(len(lengths), inside.ndim)), inside, 0)
         return self(g, filled((), 0, g.dtype), *indices), inside
+
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        (old_x, old_y, *old_indices), (x, y, *indices) = node.inputs, inputs
+        batch = batch_lengths(node, inputs, depth)
+        y = aligned_to(len(selected(old_x, old_indices, [])), old_y, y)
+        return self(spread(old_x, x, batch), y, *_batched_indices(old_indices, indices, batch))
 
 
 class Position(Stepwise):

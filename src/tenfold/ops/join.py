@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from tenfold.graph.lengths import Length, Requirement, same
-from tenfold.graph.nodes import Variable
+from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.ops.elementwise import cast, common_dtype
 from tenfold.ops.slicing import along, take_slice
-from tenfold.ops.views import expand_dims, specify_shape
+from tenfold.ops.views import batch_lengths, expand_dims, specify_shape, spread
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +47,11 @@ class Join(Primitive):
             specify_shape(take_slice(cotangents[0], along(self.axis, slice(a, b))), part.lengths)
             for part, a, b in zip(inputs, starts, starts[1:])
         ]
+
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        batch = batch_lengths(node, inputs, depth)
+        parts = (spread(was, part, batch) for was, part in zip(node.inputs, inputs))
+        return Join(depth + self.axis)(*parts)
 
 
 def join(parts: Sequence[Variable], axis: int = 0) -> Variable:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from tenfold.graph.lengths import Lengths, Requirement
-from tenfold.graph.nodes import Variable
+from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.ops.elementwise import cast
 from tenfold.ops.logic import eq, switch
@@ -31,6 +31,9 @@ class OverAxes(Primitive):
     def kept(self, reduced: Variable) -> Variable:
         """A result with the reduced axes put back, at length 1."""
         return expand_dims(reduced, self.axes)
+
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        return replace(self, axes=tuple(depth + axis for axis in self.axes))(*inputs)
 
 
 class Reduce(OverAxes):
@@ -110,6 +113,9 @@ class ArgExtreme(Primitive):
 
     def reference(self, x: Any) -> Any:
         return x.argmax(self.axis) if self.largest else x.argmin(self.axis)
+
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        return replace(self, axis=depth + self.axis)(*inputs)
 
 
 def reduce(kind: type[OverAxes], x: Variable, axes: Iterable[int] | None = None) -> Variable:

@@ -13,7 +13,7 @@ from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.ops.elementwise import cast
 from tenfold.ops.shape import length_variable
-from tenfold.ops.views import View, filled, zeros_like
+from tenfold.ops.views import View, aligned_to, batch_lengths, filled, is_ragged, spread, zeros_like
 
 GIVEN = "?"  # a bound that is one of the node's inputs
 WHOLE = (None, None, 1)
@@ -92,6 +92,9 @@ class Slice(View):
         zeros = filled(inputs[0].lengths, 0, cotangents[0].dtype)
         return (SetSlice(self.spec, True)(zeros, cotangents[0], *inputs[1:]),)
 
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        return None if is_ragged(inputs[1:]) else Slice((WHOLE,) * depth + self.spec)(*inputs)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SetSlice(Primitive):
@@ -120,6 +123,14 @@ class SetSlice(Primitive):
         (g,), bounds = cotangents, inputs[2:]
         inside = Slice(self.spec)(g, *bounds)
         return g if self.add else self(g, zeros_like(inside), *bounds), inside
+
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        x, y, *bounds = inputs
+        if is_ragged(bounds):
+            return None
+        x = spread(node.inputs[0], x, batch_lengths(node, inputs, depth))
+        y = aligned_to(sum(isinstance(entry, tuple) for entry in self.spec), node.inputs[1], y)
+        return SetSlice((WHOLE,) * depth + self.spec, self.add)(x, y, *bounds)
 
 
 def parse(key: Sequence[Any], rank: int) -> tuple[Spec, list[Variable]]:

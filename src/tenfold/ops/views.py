@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.graph.lengths import Requirement, larger, product, same, stretches
+from tenfold.graph.lengths import Lengths, Requirement, broadcast, larger, product, same, stretches
 from tenfold.graph.nodes import Apply, Variable, literal
 from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.ops.elementwise import as_variable
@@ -52,6 +52,10 @@ class Transpose(View):
         back = [self.order.index(k) if k in self.order else None for k in range(inputs[0].ndim)]
         return (transpose(cotangents[0], back),)
 
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        own = (None if axis is None else depth + axis for axis in self.order)
+        return transpose(inputs[0], [*range(depth), *own])
+
 
 class Broadcast(View):
     """The input stretched to the given lengths, along new leading axes and axes of length 1."""
@@ -70,6 +74,13 @@ class Broadcast(View):
     def pullback(self, inputs: Any, outputs: Any, cotangents: Sequence[Any]) -> Cotangents:
         return cotangents
 
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        x, *lengths = inputs
+        if is_ragged(lengths):
+            return None
+        x = aligned_to(len(lengths), node.inputs[0], x)
+        return broadcast_to(x, [*x.lengths[:depth], *lengths])
+
 
 class Reshape(View):
     """The same elements in C order, under the given lengths."""
@@ -86,6 +97,10 @@ class Reshape(View):
     def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
         return (reshape(cotangents[0], inputs[0].lengths),)
 
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        x, *lengths = inputs
+        return None if is_ragged(lengths) else _with_lengths(self, x, [*x.lengths[:depth], *lengths])
+
 
 class SpecifyShape(View):
     """The input itself, required to have the given lengths, and known to from then on."""
@@ -101,6 +116,10 @@ class SpecifyShape(View):
     def pullback(self, inputs: Any, outputs: Any, cotangents: Sequence[Any]) -> Cotangents:
         return cotangents
 
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        x, *lengths = inputs
+        return None if is_ragged(lengths) else _with_lengths(self, x, [*x.lengths[:depth], *lengths])
+
 
 class Diagonal(View):
     """The diagonal of the last two axes, whose lengths must be equal."""
@@ -115,6 +134,9 @@ class Diagonal(View):
     def pullback(self, inputs: Any, outputs: Any, cotangents: Sequence[Any]) -> Cotangents:
         return (diagonal_matrix(cotangents[0]),)
 
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        return self(*inputs)
+
 
 class Windows(View):
     """Every run of `width` elements along the last axis: `out[..., i, j]` is `x[..., i + j]`.
@@ -128,6 +150,9 @@ class Windows(View):
 
     def reference(self, x: Any, width: Any) -> Any:
         return x[..., np.arange(max(x.shape[-1] - width + 1, 0))[:, None] + np.arange(width)]
+
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        return None if is_ragged(inputs[1:]) else self(*inputs)
 
 
 def transpose(x: Variable, order: Iterable[int | None]) -> Variable:
@@ -183,3 +208,25 @@ def diagonal_matrix(x: Variable) -> Variable:
     index, zero = iota(x.lengths[-1]), literal(0, x.dtype)
     result: Variable = switch(eq(expand_dims(index, [1]), index), expand_dims(x, [x.ndim]), zero)
     return result
+
+
+def batch_lengths(node: Apply, inputs: Sequence[Variable], depth: int) -> Lengths:
+    """What the leading axes of the batched ones among `inputs` broadcast to."""
+    pairs = zip(node.inputs, inputs)
+    return broadcast([x.lengths[:depth] for was, x in pairs if x.ndim > was.ndim], [])
+
+
+def spread(was: Variable, x: Variable, batch: Lengths) -> Variable:
+    """`x`, which stands for `was` and may be batched, with the whole of `batch` in front."""
+    return broadcast_to(x, (*batch, *x.lengths[x.ndim - was.ndim :]))
+
+
+def aligned_to(rank: int, was: Variable, x: Variable) -> Variable:
+    """`x`, if it is batched, with unit axes after the batch so that it has `rank` of its own."""
+    depth = x.ndim - was.ndim
+    return expand_dims(x, range(depth, depth + rank - was.ndim)) if depth else x
+
+
+def is_ragged(lengths: Sequence[Variable]) -> bool:
+    """Whether scalars that state lengths or bounds have come to differ across a batch."""
+    return any(length.ndim for length in lengths)

@@ -2,8 +2,6 @@
 
 Each op states its `pullback`. This module sums and casts what that returns, and decides how a
 cotangent's mask crosses each kind of op, so that a branch not taken gives nothing to the gradient.
-An op whose unwanted cotangents are costly to build may define
-`selective_pullback(inputs, outputs, cotangents, wanted)`, which is then called instead.
 """
 
 from __future__ import annotations
@@ -15,15 +13,13 @@ import numpy as np
 
 from tenfold.configuration import config
 from tenfold.graph.nodes import Apply, Constant, Variable
-from tenfold.graph.op import Primitive, failure
-from tenfold.graph.origin import Origin
+from tenfold.graph.op import failure
 from tenfold.graph.traversal import toposort
-from tenfold.graph.types import TensorType
 from tenfold.ops.accumulate import Accumulate, Cumsum
 from tenfold.ops.arithmetic import Abs, Add, Maximum, Minimum, Mul, Neg, Sub, TrueDiv
 from tenfold.ops.check import CheckAndRaise
 from tenfold.ops.core import CoreOp, Matmul, matmul
-from tenfold.ops.elementwise import Cast, Elementwise, as_variable, cast, is_inexact
+from tenfold.ops.elementwise import Cast, Elementwise, cast, is_inexact
 from tenfold.ops.gather import Gather, Scatter
 from tenfold.ops.join import Join
 from tenfold.ops.logic import Switch, neq, switch
@@ -32,22 +28,22 @@ from tenfold.ops.slicing import SetSlice, Slice
 from tenfold.ops.undefined import (
     DisconnectedType,
     NullTypeGradError,
-    disconnected_type,
-    grad_not_implemented,
     is_null,
 )
 from tenfold.ops.views import (
     Broadcast,
     SpecifyShape,
+    Transpose,
     View,
     broadcast_to,
     expand_dims,
-    filled,
     specify_shape,
     swap_last,
     transpose,
 )
 from tenfold.transform.masks import Cotangent, Mask, Masks
+from tenfold.transform.provenance import stamp
+from tenfold.transform.rules import pullback_of, sources
 
 # Ops whose cotangents line up with their outputs', position by position.
 _POINTWISE = (Elementwise, Broadcast, SpecifyShape, CheckAndRaise)
@@ -62,38 +58,31 @@ def backpropagate(
     wrt: Sequence[Variable],
     blockers: Iterable[Variable] = (),
     *,
+    known: Collection[Variable] = (),
     integer_inputs: bool = False,
     return_null: bool = False,
 ) -> list[Variable | None]:
     """The cotangent of each of `wrt`, in its lengths and dtype. None, coming or going, is zero.
 
-    Nothing flows from a blocker to what it is computed from. Integers and booleans carry no
-    derivative, except that with `integer_inputs` those in `wrt` count as real numbers. An
-    undefined gradient raises `NullTypeGradError`, unless `return_null`.
+    Nothing flows from a blocker to what it is computed from, nor into the `known` ones among the
+    outputs from their readers. Integers and booleans carry no derivative, except that with
+    `integer_inputs` those in `wrt` count as real numbers. An undefined gradient raises
+    `NullTypeGradError`, unless `return_null`.
     """
     sweep = _Sweep(outputs, wrt, set(blockers), integer_inputs)
     seeds = [(y, g) for y, g in zip(outputs, cotangents, strict=True) if _is_given(g)]
     sweep.stamped.update(toposort([g for _, g in seeds if g is not None]))
     for output, seed in seeds:
         if output in sweep.active:
-            sweep.receive(output, seed, None)
+            sweep.receive(output, seed, None, given=[seed])
     for node in reversed(sweep.nodes):
-        sweep.pull(node)
+        sweep.pull(node, known)
     results = [sweep.result(variable) for variable in wrt]
     for variable, result in zip(wrt, results):
         if result is not None and is_null(result) and not return_null:
             why = result.type.why_null  # type: ignore[attr-defined]
-            raise NullTypeGradError(f"there is no gradient in {variable!r}: {why}")
+            raise NullTypeGradError(f"there is no gradient in {variable!r}: {why} [{result!r}]")
     return results
-
-
-def sources(node: Apply, output: Variable) -> Sequence[Variable]:
-    """The inputs whose values `output` depends on, as far as a derivative is concerned."""
-    if hasattr(node.op, "connection_pattern"):
-        pattern = node.op.connection_pattern(node)
-        return [x for x, row in zip(node.inputs, pattern, strict=True) if row[output.index]]
-    operands: Sequence[Variable] = node.op.operands(node)
-    return operands
 
 
 def gradient_dtype(variable: Variable) -> str:
@@ -149,7 +138,7 @@ class _Sweep:
         total = self.total(variable)
         return self.nulls.get(variable, None if total is None else total.settled())
 
-    def pull(self, node: Apply) -> None:
+    def pull(self, node: Apply, known: Collection[Variable]) -> None:
         live = dict.fromkeys(y for y in node.outputs if y in self.active and y not in self.blockers)
         for output in live:
             if output in self.nulls:
@@ -157,7 +146,7 @@ class _Sweep:
         totals = [self.total(y) if y in live else None for y in node.outputs]
         if not any(totals):
             return
-        wanted = [x in self.active for x in node.inputs]
+        wanted = [x in self.active and x not in known for x in node.inputs]
         try:
             given, results, masks = self._cross(node, totals, wanted)
         except Exception as error:
@@ -181,17 +170,20 @@ class _Sweep:
             picks_one = risky and isinstance(op, Slice | Gather) and not first.value.ndim
             scalar = mask is not None and not mask.variable.ndim and not picks_one
             if mask is None or scalar or isinstance(op, _POINTWISE):
-                return given, _pullback(node, given, wanted), [mask] * count
+                return given, pullback_of(node, given, wanted), [mask] * count
             if isinstance(op, OverAxes) and first.value.ndim < node.inputs[0].ndim:
                 spread = op.kept(_padded(mask.variable, first.value.ndim))
-                return given, _pullback(node, given, wanted), [self.masks.within(None, spread)]
+                return given, pullback_of(node, given, wanted), [self.masks.within(None, spread)]
+            if isinstance(op, Transpose):
+                (moved,) = op.pullback(node.inputs, (), [_padded(mask.variable, first.value.ndim)])
+                return given, pullback_of(node, given, wanted), [self.masks.within(None, moved)]
         given = [total and total.settled() for total in totals]
         present = [other for other in found if other is not None]
         if mask is None or len(present) < len(found):
-            return given, _pullback(node, given, wanted), [None] * count
+            return given, pullback_of(node, given, wanted), [None] * count
         if isinstance(op, Matmul):
             return given, *self._cross_product(node, mask, first.settled(), wanted)
-        results = _pullback(node, given, wanted)
+        results = pullback_of(node, given, wanted)
         if isinstance(op, _MOVING):
             return given, results, self._moved(node, mask) if risky else [None] * count
         if isinstance(op, OverAxes | Accumulate):
@@ -217,7 +209,7 @@ class _Sweep:
         wanted = [x in self.risky for x in node.inputs]
         return [
             self.masks.within(None, neq(moved, 0)) if want and moved is not None else None
-            for want, moved in zip(wanted, _pullback(node, [marks], wanted))
+            for want, moved in zip(wanted, pullback_of(node, [marks], wanted))
         ]
 
     def _by_item(self, node: Apply, totals: Sequence[Cotangent | None]) -> list[Mask | None]:
@@ -262,7 +254,11 @@ class _Sweep:
         """Record one term of the cotangent of `x`, summed and cast to fit it."""
         if is_null(value):
             self.nulls[x] = value
+            if node is not None and value.name is None:
+                value.name = failure(str(node.op), "undefined gradient", node.origin)
             return
+        if mask is not None and not _covers(value, mask.variable):
+            mask = None  # the rule has summed over items itself, from cotangents that were clean
         passed_on = any(value is cotangent for cotangent in given)
         term = Cotangent(value, mask) if passed_on else self.masks.lifted(value, mask)
         if term.value.lengths != x.lengths:
@@ -272,7 +268,7 @@ class _Sweep:
             term = term._replace(value=cast(term.value, dtype))
         self.terms.setdefault(x, []).append(term)
         if node is not None:
-            self._stamp(term.value, node.origin)
+            stamp(term.value, node.origin, self.stamped)
 
     def _fitted(self, term: Cotangent, x: Variable) -> Cotangent:
         value, mask, clean = term
@@ -294,19 +290,14 @@ class _Sweep:
             value = specify_shape(value, x.lengths)
         return Cotangent(value, mask, clean)
 
-    def _stamp(self, variable: Variable, origin: Origin) -> None:
-        """Credit the new nodes behind `variable` to the line of the node being differentiated."""
-        stack = [variable]
-        while stack:
-            node = stack.pop()._owner
-            if node is not None and node not in self.stamped:
-                self.stamped.add(node)
-                node.origin = origin
-                stack += node.inputs
-
 
 def _padded(x: Variable, rank: int) -> Variable:
     return expand_dims(x, range(rank - x.ndim)) if x.ndim < rank else x
+
+
+def _covers(value: Variable, mask: Variable) -> bool:
+    pairs = zip(reversed(value.lengths), reversed(mask.lengths))
+    return mask.ndim <= value.ndim and all(have != 1 or n == 1 for have, n in pairs)
 
 
 def _is_finite_constant(x: Variable) -> bool:
@@ -322,51 +313,3 @@ def _has_finite_partials(node: Apply) -> bool:
         divisor = node.inputs[1]
         return isinstance(divisor, Constant) and not divisor.ndim and bool(abs(divisor.data) > 0)
     return isinstance(node.op, (*_FINITE_PARTIALS, CheckAndRaise))
-
-
-def _pullback(
-    node: Apply, cotangents: Sequence[Variable | None], wanted: Sequence[bool]
-) -> Sequence[Any]:
-    op = node.op
-    if hasattr(op, "selective_pullback"):
-        return op.selective_pullback(node.inputs, node.outputs, cotangents, wanted)  # type: ignore[no-any-return]
-    if isinstance(op, Primitive):
-        return op.pullback(node.inputs, node.outputs, cotangents)
-    return users_pullback(op, node.inputs, node.outputs, cotangents)
-
-
-def users_pullback(
-    op: Any,
-    inputs: Sequence[Variable],
-    outputs: Sequence[Variable],
-    cotangents: Sequence[Variable | None],
-) -> list[Variable | None]:
-    """The checked result of a user's rule, which is called with PyTensor's conventions."""
-    given = [_marker(y) if g is None else g for y, g in zip(outputs, cotangents)]
-    rule = getattr(op, "pullback", None) or getattr(op, "L_op", None)
-    if rule is not None:
-        results = rule(list(inputs), list(outputs), given)
-    elif hasattr(op, "grad"):
-        results = op.grad(list(inputs), given)
-    else:
-        hint = "Give the op a pullback method."
-        return [grad_not_implemented(op, k, x, hint) for k, x in enumerate(inputs)]
-    if not isinstance(results, list | tuple) or len(results) != len(inputs):
-        raise ValueError(
-            f"the pullback of {op} must return a list of {len(inputs)}, one for each input, "
-            f"but returned {results!r}"
-        )
-    checked = [None if result is None else as_variable(result) for result in results]
-    for position, (x, result) in enumerate(zip(inputs, checked)):
-        if result is not None and isinstance(result.type, TensorType) and result.ndim != x.ndim:
-            raise ValueError(
-                f"the pullback of {op} returned {result.ndim} axes for its input {position} "
-                f"({x!r}), which has {x.ndim}"
-            )
-    return checked
-
-
-def _marker(output: Variable) -> Variable:
-    if isinstance(output.type, TensorType) and not is_inexact(output.dtype):
-        return filled(output.lengths, 0, config.floatX)
-    return disconnected_type()

@@ -1,0 +1,232 @@
+"""Reverse mode as users call it: checked arguments, a stabilized graph, and no missing results."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from tenfold.control.lazy import deferred
+from tenfold.graph.nodes import Variable, literal
+from tenfold.graph.traversal import ancestors
+from tenfold.graph.types import TensorType
+from tenfold.ops.elementwise import as_variable, is_inexact
+from tenfold.ops.undefined import disconnected_type
+from tenfold.ops.views import filled, specify_shape
+from tenfold.rewrite import stabilized
+from tenfold.transform.backprop import backpropagate, gradient_dtype
+from tenfold.transform.rules import sources
+
+
+class DisconnectedInputError(ValueError):
+    """A gradient was asked for in a variable that the cost does not depend on."""
+
+
+def grad(
+    cost: Variable | None,
+    wrt: Any,
+    consider_constant: Iterable[Variable] | None = None,
+    disconnected_inputs: str = "raise",
+    add_names: bool = True,
+    known_grads: Mapping[Variable, Any] | None = None,
+    return_disconnected: str = "zero",
+    null_gradients: str = "raise",
+) -> Any:
+    """The gradient of the scalar `cost` in `wrt`, which is a variable, a list or a tuple.
+
+    The cost is stabilized first, and a branch not taken gives nothing to the result, not even NaN.
+
+    Args:
+        consider_constant: Variables through which nothing flows back.
+        disconnected_inputs: "raise", "warn" or "ignore", if the cost does not depend on a `wrt`.
+        add_names: Name each result "(dcost/dx)", where both have names.
+        known_grads: The gradient in some variables, used in place of what the cost would give
+            them. With it, `cost` may be None.
+        return_disconnected: What stands for a disconnected gradient: "zero", "none", or
+            "disconnected" for a variable of `DisconnectedType`.
+        null_gradients: "raise" if a gradient is undefined, or "return" a marker.
+    """
+    check_choice("null_gradients", null_gradients, ("raise", "return"))
+    seeds = {y: fitting(g, y, "known gradient") for y, g in (known_grads or {}).items()}
+    if cost is None and known_grads is None:
+        raise ValueError("grad needs a cost, or known_grads")
+    # Only a known gradient that lies behind another output must keep its place in the graph.
+    behind = [x for y in (*seeds, *([] if cost is None else [cost])) for x in getattr(y, "args", ())]
+    known = set(seeds).intersection(ancestors(behind)) if seeds else set()
+    if cost is not None:
+        if not isinstance(cost, Variable) or not isinstance(cost.type, TensorType):
+            raise TypeError(f"the cost must be a tensor variable, not {cost!r}")
+        if cost.ndim:
+            raise TypeError(
+                f"the cost must be a scalar, but {cost!r} is {cost.type}; sum it, or use jacobian"
+            )
+        seeds.setdefault(cost, literal(1, gradient_dtype(cost)))
+    inputs, blockers = variables(wrt, "wrt"), variables(consider_constant, "consider_constant")
+    outputs = prepared(list(seeds), {*inputs, *blockers, *known})
+    results = backpropagate(
+        outputs,
+        list(seeds.values()),
+        inputs,
+        blockers,
+        known=known,
+        integer_inputs=True,
+        return_null=null_gradients == "return",
+    )
+    results = completed(results, seeds, inputs, blockers, disconnected_inputs, return_disconnected)
+    if add_names and cost is not None and cost.name is not None:
+        old = set(ancestors([*seeds, *seeds.values()]))
+        for x, result in zip(inputs, results):
+            if result is not None and result.owner and x.name is not None and result not in old:
+                result.name = f"(d{cost.name}/d{x.name})"
+    return like(wrt, results)
+
+
+def pullback(
+    f: Any,
+    wrt: Any,
+    cotangents: Any,
+    consider_constant: Iterable[Variable] | None = None,
+    disconnected_inputs: str = "raise",
+    return_disconnected: str = "zero",
+) -> Any:
+    """The vector-Jacobian product: the gradient in `wrt` of `sum(f * cotangents)`.
+
+    `f` and `cotangents` are variables, or lists of one length. The options are those of `grad`.
+    """
+    outputs, inputs = variables(f, "f"), variables(wrt, "wrt")
+    blockers = variables(consider_constant, "consider_constant")
+    seeds = paired(cotangents, outputs, isinstance(f, list | tuple), "cotangent")
+    stable = prepared(outputs, {*inputs, *blockers})
+    results = backpropagate(stable, seeds, inputs, blockers, integer_inputs=True)
+    return like(
+        wrt, completed(results, outputs, inputs, blockers, disconnected_inputs, return_disconnected)
+    )
+
+
+def subgraph_grad(
+    wrt: list[Variable],
+    end: list[Variable],
+    start: Mapping[Variable, Variable] | None = None,
+    cost: Variable | None = None,
+    details: bool = False,
+) -> tuple[Any, ...]:
+    """One stage of a backward pass: from `start` and `cost`, back as far as `end`.
+
+    Returns the gradients in `wrt` and those in `end`, which can `start` the next stage. With
+    `details` there follow the shares of `start` and of `cost`, each over `wrt` and then `end`.
+    """
+    if cost is None and start is None:
+        raise ValueError("subgraph_grad needs a cost, or start")
+    wrt, end = variables(wrt, "wrt"), variables(end, "end")
+    both = list(dict.fromkeys(wrt + end))
+    from_start = None if start is None else grad(None, both, end, "ignore", known_grads=start)
+    from_cost = None if cost is None else grad(cost, both, end, "ignore")
+    shares = [share for share in (from_start, from_cost) if share is not None]
+    totals = {x: sum(others, first) for x, first, *others in zip(both, *shares)}
+    results = [totals[x] for x in wrt], [totals[x] for x in end]
+    return (*results, from_start, from_cost) if details else results
+
+
+def prepared(outputs: Sequence[Variable], keep: Collection[Variable]) -> list[Variable]:
+    """`outputs` in the form to differentiate: branches lazy, and expressions stable."""
+    return stabilized(deferred(outputs, keep), keep)
+
+
+def completed(
+    results: Sequence[Variable | None],
+    outputs: Iterable[Variable],
+    inputs: Sequence[Variable],
+    blockers: Sequence[Variable],
+    policy: str,
+    stand_in: str,
+) -> list[Any]:
+    """`results`, with zeros for the missing ones, unless their input is disconnected."""
+    check_choice("disconnected_inputs", policy, ("raise", "warn", "ignore"))
+    check_choice("return_disconnected", stand_in.lower(), ("zero", "none", "disconnected"))
+    if all(result is not None for result in results):
+        return list(results)
+    reached = connected(outputs, set(blockers))
+    for x, result in zip(inputs, results):
+        if result is None and x not in reached:
+            report_disconnected(x, policy)
+    return [
+        absent(x, "zero" if x in reached else stand_in) if result is None else result
+        for x, result in zip(inputs, results)
+    ]
+
+
+def connected(outputs: Iterable[Variable], blockers: Collection[Variable] = ()) -> set[Variable]:
+    """The variables whose values, and not just whose lengths, `outputs` depend on."""
+    seen: set[Variable] = set()
+    stack = list(outputs)
+    while stack:
+        variable = stack.pop()
+        if variable not in seen:
+            seen.add(variable)
+            if variable.owner is not None and variable not in blockers:
+                stack += sources(variable.owner, variable)
+    return seen
+
+
+def report_disconnected(x: Variable, policy: str) -> None:
+    message = (
+        f"nothing that is being differentiated depends on the value of {x!r}; "
+        'pass "ignore" as the option for disconnected variables to get zeros'
+    )
+    if policy == "raise":
+        raise DisconnectedInputError(message)
+    if policy == "warn":
+        warnings.warn(message, stacklevel=4)
+
+
+def absent(x: Variable, stand_in: str) -> Variable | None:
+    """What stands for a derivative, shaped like `x`, that nothing contributes to."""
+    if stand_in.lower() == "zero":
+        return filled(x.lengths, 0, gradient_dtype(x))
+    return None if stand_in.lower() == "none" else disconnected_type()
+
+
+def check_choice(option: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise ValueError(f"{option} must be one of {tuple(choices)}, not {value!r}")
+
+
+def variables(given: Any, role: str) -> list[Variable]:
+    """A variable, or several, as a list."""
+    if given is None and role == "consider_constant":
+        return []
+    items = list(given) if isinstance(given, list | tuple | set | frozenset) else [given]
+    for item in items:
+        if not isinstance(item, Variable):
+            raise TypeError(f"{role} must hold variables, not a {type(item).__name__}")
+    return items
+
+
+def like(given: Any, results: Sequence[Any]) -> Any:
+    """`results` as a tuple, a list or one item, whichever `given` is."""
+    if isinstance(given, tuple):
+        return tuple(results)
+    return list(results) if isinstance(given, list | set | frozenset) else results[0]
+
+
+def paired(given: Any, primals: Sequence[Variable], several: bool, role: str) -> list[Variable]:
+    """One tangent or cotangent for each of `primals`."""
+    is_list = isinstance(given, list | tuple)
+    wrapped = is_list and (several or (len(given) == 1 and isinstance(given[0], Variable)))
+    items = list(given) if wrapped else [given]
+    if len(items) != len(primals):
+        raise ValueError(f"{len(primals)} variables need as many {role}s, not {len(items)}")
+    return [fitting(item, primal, role) for item, primal in zip(items, primals)]
+
+
+def fitting(given: Any, primal: Variable, role: str) -> Variable:
+    """A tangent or cotangent as a variable, required to have the lengths of `primal`."""
+    value = as_variable(given)
+    if not isinstance(value.type, TensorType):
+        return value
+    if value.ndim != primal.ndim:
+        raise ValueError(
+            f"{primal!r} has {primal.ndim} axes, but its {role} {value!r} has {value.ndim}"
+        )
+    value = value if is_inexact(value.dtype) else value.astype(gradient_dtype(primal))
+    return specify_shape(value, primal.lengths)

@@ -1,0 +1,90 @@
+"""Batching: a graph rebuilt over inputs that have gained leading axes.
+
+Each primitive states its own `batch` rule. A node with none takes the general route, which repeats
+the op over the batch. Values that depend on no batched input are left as they are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tenfold.graph.nodes import Apply, Variable
+from tenfold.graph.traversal import toposort
+from tenfold.ops.elementwise import cast
+from tenfold.ops.views import expand_dims, transpose
+from tenfold.transform.blockwise import repeated
+from tenfold.transform.provenance import stamp
+
+Route = Callable[[Apply, Sequence[Variable], int], Any]
+
+
+def batch_graph(
+    outputs: Sequence[Variable],
+    replace: Mapping[Variable, Variable],
+    depth: int,
+    general: Route | None = None,
+) -> list[Variable]:
+    """`outputs` over replacements, each of which has either no new leading axes or `depth`.
+
+    So has each result. Its batch axes may have length 1 where it does not vary along them.
+    """
+    new = dict(replace)
+    order = toposort(outputs, replace)
+    stamped = {*toposort([*outputs, *replace.values()])}
+    for node in order:
+        if not any(x in new for x in node.inputs):
+            continue
+        inputs = [new.get(x, x) for x in node.inputs]
+        if all(x.ndim == was.ndim for was, x in zip(node.inputs, inputs)):
+            results = node.op.remake(node, inputs).outputs
+        else:
+            results = node.op.batch(node, inputs, depth) if hasattr(node.op, "batch") else None
+            if results is None:
+                results = (general or repeated)(node, inputs, depth)
+        results = [results] if isinstance(results, Variable) else results
+        for old, result in zip(node.outputs, results, strict=True):
+            new.setdefault(old, result)
+            stamp(result, node.origin, stamped)
+    return [new.get(output, output) for output in outputs]
+
+
+def vectorize_graph(outputs: Any, replace: Mapping[Variable, Variable]) -> Any:
+    """`outputs`, a variable or a list, with variables replaced by ones that have more axes.
+
+    The new axes come first, and broadcast against each other as NumPy's do. Each result is the
+    old output for every item of the batch, and has the batch axes of what it depends on.
+    """
+    olds = list(outputs) if isinstance(outputs, list | tuple) else [outputs]
+    replace = {old: _checked(old, new) for old, new in replace.items()}
+    depths = {old: new.ndim - old.ndim for old, new in replace.items()}
+    depth = max(depths.values(), default=0)
+    padded = {
+        old: expand_dims(new, range(depth - depths[old])) if depths[old] else new
+        for old, new in replace.items()
+    }
+    results = batch_graph(olds, padded, depth)
+    if set(depths.values()) - {0, depth}:
+        for node in toposort(olds, replace):
+            deepest = max((depths.get(x, 0) for x in node.inputs), default=0)
+            for output in node.outputs:
+                depths.setdefault(output, deepest)
+        results = [
+            transpose(new, range(depth - depths[old], new.ndim)) if new.ndim > old.ndim else new
+            for old, new in zip(olds, results)
+        ]
+    return results if isinstance(outputs, list | tuple) else results[0]
+
+
+def _checked(old: Any, new: Any) -> Variable:
+    if not (isinstance(old, Variable) and isinstance(new, Variable)):
+        raise ValueError(f"vectorize_graph replaces variables by variables, not {old!r} by {new!r}")
+    if new.ndim < old.ndim:
+        raise ValueError(f"{old!r} has {old.ndim} axes, but its replacement has only {new.ndim}")
+    if new.dtype == old.dtype:
+        return new
+    if not np.can_cast(new.dtype, old.dtype):
+        raise TypeError(f"{old!r} is {old.dtype}, which cannot hold a replacement of {new.dtype}")
+    return cast(new, old.dtype)
