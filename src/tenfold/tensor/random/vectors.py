@@ -1,0 +1,141 @@
+"""Distributions of vectors, or over the positions of one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tenfold.graph.lengths import product
+from tenfold.graph.nodes import Variable
+from tenfold.ops.accumulate import Cumsum
+from tenfold.ops.arithmetic import maximum, sqrt
+from tenfold.ops.check import CheckAndRaise
+from tenfold.ops.core import matmul
+from tenfold.ops.elementwise import cast
+from tenfold.ops.exponential import log
+from tenfold.ops.gather import gather
+from tenfold.ops.linalg.common import as_column, as_row, diagonal
+from tenfold.ops.linalg.general import Exchange
+from tenfold.ops.linalg.spectral import Eigh, Svd
+from tenfold.ops.linalg.triangular import cholesky
+from tenfold.ops.logic import switch
+from tenfold.ops.reduce import All, reduce
+from tenfold.ops.shape import iota, length_variable
+from tenfold.ops.softmax import Softmax
+from tenfold.ops.views import broadcast_to, reshape, specify_shape, swap_last
+from tenfold.tensor.conversion import as_tensor_variable
+from tenfold.tensor.linalg.operands import one_of
+from tenfold.tensor.random.source import Source, batch_lengths, distribution, require
+
+_ROUNDING = 1e-5  # by how much a float32 sum may exceed 1, or an eigenvalue's share fall below 0
+
+
+def _root(cov: Variable, method: str) -> Variable:
+    """A matrix whose product with its transpose is `cov`."""
+    if one_of("method", method, ("cholesky", "svd", "eigh")) == "cholesky":
+        check = CheckAndRaise(np.linalg.LinAlgError, "the covariance is not positive definite")
+        factor = cholesky(cov)
+        return check(factor, reduce(All, diagonal(factor) > 0))  # type: ignore[no-any-return]
+    variances, axes = Eigh()(cov) if method == "eigh" else Svd(False, True)(cov)[1::-1]
+    allowed = variances >= -_ROUNDING * variances[..., -1:]
+    variances = require(variances, allowed, "a positive semidefinite covariance")
+    return axes * as_row(sqrt(maximum(variances, 0)))  # type: ignore[no-any-return]
+
+
+@distribution
+def multivariate_normal(
+    source: Source, mean: Any, cov: Any, size: Any = None, method: str | None = None
+) -> Variable:
+    """Normal vectors. `method` is "cholesky", or for a singular `cov`, "svd" or "eigh"."""
+    mean, cov = source.over(size, mean, cov, ranks=(1, 2))
+    source.lengths += mean.lengths[-1:]
+    root, white = _root(cov, method or "cholesky"), source.draw("normal", 0.0, 1.0)
+    spread = specify_shape(matmul(as_row(white), swap_last(root))[..., 0, :], white.lengths)
+    return broadcast_to(mean, white.lengths) + spread
+
+
+@distribution
+def dirichlet(source: Source, alphas: Any, size: Any = None) -> Variable:
+    """Vectors that sum to 1, with concentrations `alphas`."""
+    (alphas,) = source.over(size, alphas, ranks=(1,))
+    alphas = _weights(alphas, "concentrations")
+    source.lengths += alphas.lengths[-1:]
+    # A gamma draw of small shape underflows, so it is made as a logarithm, from one of shape + 1.
+    boosted = log(source.draw("gamma", alphas + 1, 1.0))
+    logs = boosted - source.draw("exponential", 1.0) / alphas
+    return Softmax((logs.ndim - 1,))(logs)  # type: ignore[no-any-return]
+
+
+def _weights(x: Variable, what: str) -> Variable:
+    total = x.sum(-1)
+    allowed = (x >= 0).all(-1) & (total > 0) & (total < np.inf)
+    return require(x, allowed, f"{what} that are finite, not negative and not all 0")
+
+
+@distribution
+def multinomial(source: Source, n: Any, p: Any, size: Any = None) -> Variable:
+    """The counts of `n` trials in each category. The last takes what the others leave."""
+    p = as_tensor_variable(p)
+    if p.dtype == "float32" and p.ndim:
+        total = cast(p, "float64").sum(-1, keepdims=True)
+        p = p / switch(abs(total - 1) < _ROUNDING, total, 1)
+    return source.sample(size, "multinomial", n, p)
+
+
+def _category(source: Source, p: Any, size: Any) -> Variable:
+    (p,) = source.over(size, p, ranks=(1,))
+    return source.draw("categorical", Cumsum(p.ndim - 1)(_weights(p, "probabilities")))
+
+
+@distribution
+def categorical(source: Source, p: Any, size: Any = None) -> Variable:
+    """A position along the last axis of `p`, with a probability in proportion to it."""
+    return _category(source, p, size)
+
+
+def _population(a: Any) -> tuple[Variable, Variable]:
+    """`a`, and the number of items that it holds or stands for."""
+    a = as_tensor_variable(a)
+    return a, length_variable(a.lengths[0] if a.ndim else a)
+
+
+def _shuffled(source: Source, count: Variable, size: Any) -> Variable:
+    """Random orders of the numbers below `count`, by Fisher and Yates's exchanges."""
+    positions = iota(count)
+    source.lengths = batch_lengths(size, []) + positions.lengths
+    pivots = source.draw("integers", positions, count)
+    return Exchange(False)(pivots, as_column(positions))[..., 0]  # type: ignore[no-any-return]
+
+
+@distribution
+def permutation(source: Source, x: Any, size: Any = None) -> Variable:
+    """`x` shuffled along its first axis, or the numbers below an integer `x` in a random order."""
+    x, count = _population(x)
+    order = _shuffled(source, count, size)
+    return gather(x, [order]) if x.ndim else order
+
+
+@distribution
+def choice(
+    source: Source, a: Any, size: Any = None, replace: bool = True, p: Any = None
+) -> Variable:
+    """Items from the first axis of `a`, or numbers below an integer `a`, with probabilities `p`."""
+    a, count = _population(a)
+    p = None if p is None else specify_shape(as_tensor_variable(p), [count])
+    if replace or size is None:
+        picks = (
+            source.sample(size, "integers", 0, count) if p is None else _category(source, p, size)
+        )
+    else:
+        lengths = batch_lengths(size, [])
+        wanted = length_variable(product(lengths))
+        if p is None:
+            order, available = _shuffled(source, count, None), count
+        else:  # each item arrives at the rate of its probability, and the first to come are taken
+            (p,) = source.over(None, p)
+            arrivals = source.draw("exponential", 1.0) / abs(_weights(p, "probabilities"))
+            order, available = arrivals.argsort(), (p > 0).sum()
+        order = require(order, wanted <= available, "as many possible items as it takes")
+        picks = reshape(gather(order, [iota(wanted)]), lengths)
+    return gather(a, [picks]) if a.ndim else picks
