@@ -20,6 +20,8 @@ class Gamma(Special):
 class Gammaln(Special):
     """The logarithm of the absolute value of the gamma function."""
 
+    max_ulp = 8  # for positive arguments
+
     def reference(self, x: Any) -> Any:
         return np.where(np.isinf(x), np.inf, super().reference(x))
 
@@ -28,6 +30,8 @@ class Gammaln(Special):
 
 
 class Digamma(Special):
+    max_ulp = 8  # for positive arguments, and of 1 where the result is smaller
+
     def partials(self, x: Variable, out: Variable) -> Partials:
         return (tri_gamma(x),)
 

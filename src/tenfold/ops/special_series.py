@@ -30,7 +30,7 @@ def betainc_slope(a: Any, b: Any, x: Any, direction: tuple[int, int]) -> Any:
 
 
 def hyp2f1_slope(a: Any, b: Any, c: Any, z: Any, direction: tuple[int, int]) -> Any:
-    """The derivative along `direction` in (a, c)."""
+    """The derivative in a, for the `direction` (1, 0), or in c, for (0, 1)."""
     return np.vectorize(partial(_hyp2f1_slope, *direction), "d")(a, b, c, z)
 
 
@@ -83,8 +83,9 @@ def _hyp2f1_slope(da: int, dc: int, a: float, b: float, c: float, z: float) -> f
     if not (math.isfinite(a + b + c + z) and z <= 1) or (c <= 0 and c.is_integer()):
         return math.nan
     if z == 1:  # Gauss's closed form
-        rest, left = special.psi(c - a - b), special.psi(c - a)
-        rate = da * (left - rest) + dc * (special.psi(c) + rest - left - special.psi(c - b))
+        rate = special.psi(c - a) - special.psi(c - a - b)
+        if dc:
+            rate = special.psi(c) - special.psi(c - b) - rate
         return float(special.hyp2f1(a, b, c, z) * rate) if c > a + b else math.nan
     p, r, factor = complex(a, da * _STEP), complex(c, dc * _STEP), 1.0
     if z < 0:  # Pfaff's transformation brings the argument between 0 and 1
