@@ -16,11 +16,22 @@ from typing import Any
 _EDITING = """FunctionGraph clone_replace equal_computations explicit_graph_inputs graph_replace
     node_rewriter rewrite_graph"""
 
+# In `tenfold.tensor`, each second spelling and the name that it stands for.
+SECOND_SPELLINGS = {
+    "as_tensor": "as_tensor_variable", "bitwise_and": "and_", "bitwise_not": "invert",
+    "bitwise_or": "or_", "bitwise_xor": "xor", "conjugate": "conj", "dense_dot": "dot",
+    "equal": "eq", "expit": "sigmoid", "get_scalar_constant_value": "get_underlying_scalar_constant_value",
+    "greater": "gt", "greater_equal": "ge", "int_div": "floor_div", "less": "lt", "less_equal": "le",
+    "log1pexp": "softplus", "not_equal": "neq", "pow": "power", "psi": "digamma", "second": "fill",
+    "sqr": "square",
+}  # fmt: skip
+
 # For a real package, the names that it borrows from each other module.
 BORROWED: dict[str, dict[str, str]] = {
     "tenfold": {
         "compile.function": "function",
         "compile.io": "In Out",
+        "compile.jax_backend": "to_jax",
         "compile.mode": "Mode get_mode",
         "compile.sharing": "shared",
         "control": "OpFromGraph ifelse",
@@ -40,17 +51,18 @@ BORROWED: dict[str, dict[str, str]] = {
         "extend": "wrap_py",
         "graph.shared": "SharedVariable",
     },
-    "tenfold.graph": {"editing": _EDITING, "transform": "vectorize_graph"},
+    "tenfold.graph": {"editing": _EDITING, "transform.batching": "vectorize_graph"},
     "tenfold.tensor": {"gradient": "grad hessian jacobian"},
 }
 
-# Paths that have no file. Each offers the names of the modules listed.
+# Paths that have no file. Each offers the names of another module.
 PATHS: dict[str, str] = {
     "compile.builders": "compile",
     "compile.ops": "compile",
     "compile.sharedvalue": "compile",
     "graph.basic": "graph",
     "graph.fg": "graph",
+    "graph.null_type": "gradient",
     "graph.replace": "graph",
     "graph.rewriting": "editing",
     "graph.rewriting.basic": "editing",
@@ -59,8 +71,9 @@ PATHS: dict[str, str] = {
     "ifelse": "control",
     "raise_op": "tensor.checks",
     "scalar": "extend.scalar",
+    "scalar.basic": "extend.scalar",
     "tensor.basic": "tensor",
-    "tensor.blockwise": "extend",
+    "tensor.blockwise": "transform.blockwise",
     "tensor.elemwise": "extend",
     "tensor.exceptions": "tensor.constants",
     "tensor.extra_ops": "tensor",
@@ -78,7 +91,9 @@ PATHS: dict[str, str] = {
 
 def resolver(package: str) -> Callable[[str], Any]:
     """The `__getattr__` of a package or path: its borrowed names, and the paths beneath it."""
-    homes = {name: home for home, names in BORROWED.get(package, {}).items() for name in names.split()}
+    homes = {
+        name: home for home, names in BORROWED.get(package, {}).items() for name in names.split()
+    }
     path = package.removeprefix("tenfold.")
 
     def resolve(name: str) -> Any:

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from tenfold.graph.nodes import Variable
 from tenfold.ops.check import CheckAndRaise
+from tenfold.ops.reduce import All, reduce
 
 __all__ = ["Assert", "CheckAndRaise", "assert_op"]
 
@@ -15,3 +19,9 @@ class Assert(CheckAndRaise):
 
 
 assert_op = Assert()
+
+
+def required(value: Any, condition: Any, message: str) -> Variable:
+    """`value`, or at run time a `ValueError` unless `condition` holds everywhere."""
+    result: Variable = CheckAndRaise(ValueError, message)(value, reduce(All, condition))
+    return result

@@ -12,10 +12,10 @@ from tenfold.graph.nodes import Constant, Variable
 from tenfold.graph.types import dtype_name
 from tenfold.ops import views
 from tenfold.ops.arithmetic import ceil, floor, maximum, sign
-from tenfold.ops.check import CheckAndRaise
 from tenfold.ops.elementwise import cast, common_dtype, is_inexact
 from tenfold.ops.logic import eq, neq, switch
 from tenfold.ops.shape import iota, length_variable
+from tenfold.tensor.checks import required
 from tenfold.tensor.conversion import as_length, as_tensor_variable, known, operand
 from tenfold.tensor.shapes import (
     axis_lengths,
@@ -91,13 +91,15 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Va
 
     With one argument it counts from 0. Integers give int64, whatever their own width.
     """
-    bounds = [known(operand(x)) for x in ((0, start, step) if stop is None else (start, stop, step))]
+    bounds = [
+        known(operand(x)) for x in ((0, start, step) if stop is None else (start, stop, step))
+    ]
     for bound in bounds:
         if getattr(bound, "ndim", 0):
             raise TypeError(f"arange takes scalars, but {bound!r} is {bound.type}")
     start, stop, step = bounds
     if isinstance(step, Variable) and not isinstance(step, Constant):
-        step = CheckAndRaise(ValueError, "arange's step cannot be zero")(step, neq(step, 0))
+        step = required(step, neq(step, 0), "arange's step cannot be zero")
     elif getattr(step, "data", step) == 0:
         raise ValueError("arange's step cannot be zero")
     natural = common_dtype(*bounds)

@@ -28,7 +28,9 @@ __all__ = [
 def _grid(rows: Any, columns: Any, k: Any) -> tuple[Variable, Variable]:
     """For each row the column of its element on diagonal `k`, and the columns' own numbers."""
     k, down = known(operand(k)), views.expand_dims(iota(rows), [1])
-    return down if type(k) is int and k == 0 else down + k, iota(rows if columns is None else columns)
+    return down if type(k) is int and k == 0 else down + k, iota(
+        rows if columns is None else columns
+    )
 
 
 def eye(n: Any, m: Any = None, k: Any = 0, dtype: Any = None) -> Variable:

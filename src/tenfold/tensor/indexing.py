@@ -15,12 +15,12 @@ from tenfold.graph.lengths import larger
 from tenfold.graph.nodes import Constant, Variable, constant
 from tenfold.ops import views
 from tenfold.ops.arithmetic import maximum, minimum, sign
-from tenfold.ops.check import CheckAndRaise
 from tenfold.ops.elementwise import cast
 from tenfold.ops.gather import Flatnonzero, Gather, gather, scatter
 from tenfold.ops.logic import neq, switch
 from tenfold.ops.shape import iota, length_variable
 from tenfold.ops.slicing import Slice, python_key, set_slice, take_slice
+from tenfold.tensor.checks import required
 from tenfold.tensor.conversion import as_tensor_variable, known, operand, with_rank
 from tenfold.tensor.shapes import axis_lengths, identity
 
@@ -241,7 +241,7 @@ def _spelled_out(x: Variable, items: list[Any]) -> tuple[Variable, list[Any]]:
 def _stride(item: slice, length: Any) -> Variable:
     """The positions that a slice with a symbolic step selects."""
     n, step = length_variable(length), length_variable(item.step)
-    step = CheckAndRaise(ValueError, "a slice's step cannot be zero")(step, neq(step, 0))
+    step = required(step, neq(step, 0), "a slice's step cannot be zero")
     low = minimum(sign(step), 0)
     high = n + low
 

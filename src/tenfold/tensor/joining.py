@@ -56,7 +56,9 @@ def concat_with_broadcast(tensor_list: Sequence[Any], axis: int = 0) -> Variable
         raise TypeError(f"cannot join arrays of {[part.ndim for part in parts]} axes")
     k = one_axis(axis, parts[0].ndim)
     rest = lengths.broadcast([part.lengths[:k] + part.lengths[k + 1 :] for part in parts], [])
-    return joins.join([views.broadcast_to(x, (*rest[:k], x.lengths[k], *rest[k:])) for x in parts], k)
+    return joins.join(
+        [views.broadcast_to(x, (*rest[:k], x.lengths[k], *rest[k:])) for x in parts], k
+    )
 
 
 def stack(tensors: Sequence[Any], axis: int = 0) -> Variable:
@@ -138,7 +140,9 @@ def pack(*tensors: Any, keep_axes: Axes = None) -> tuple[Variable, list[Variable
     return joins.join(flat, before), [shape(x)[before : x.ndim - after] for x in parts]
 
 
-def unpack(packed_input: Any, packed_shapes: Sequence[Any], keep_axes: Axes = None) -> list[Variable]:
+def unpack(
+    packed_input: Any, packed_shapes: Sequence[Any], keep_axes: Axes = None
+) -> list[Variable]:
     """The arrays that `pack` joined."""
     x, (before, after) = as_tensor_variable(packed_input), _kept_ends(keep_axes)
     if x.ndim != before + after + 1:

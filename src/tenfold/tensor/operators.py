@@ -11,7 +11,7 @@ import numpy as np
 from tenfold.graph.nodes import Variable
 from tenfold.ops import arithmetic, exponential, logic
 from tenfold.ops.elementwise import cast
-from tenfold.tensor import indexing, pointwise, products, shapes
+from tenfold.tensor import complexes, indexing, pointwise, products, selecting, shapes
 from tenfold.tensor.conversion import as_tensor_variable
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
@@ -57,6 +57,7 @@ class _Methods:
     T = property(shapes.transpose)
     mT = property(shapes.matrix_transpose)
     broadcastable = property(lambda x: x.type.broadcastable, doc="Which axes have static length 1.")
+    real, imag = property(complexes.real), property(complexes.imag)
     dimshuffle = shapes.dimshuffle
     set = indexing.set_subtensor
     inc = indexing.inc_subtensor
@@ -77,6 +78,10 @@ class _Methods:
     def transpose(self: Any, *axes: Any) -> Variable:
         """The axes in an order given as one argument or as several, by default reversed."""
         return shapes.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+
+    def compress(self: Any, condition: Any, axis: int | None = None) -> Variable:
+        """The slices along `axis` where `condition` holds."""
+        return selecting.compress(condition, self, axis)
 
     def copy(self: Any, name: str | None = None) -> Variable:
         """A new variable with the same value."""
@@ -140,7 +145,7 @@ def bind(functions: Mapping[str, Any]) -> None:
         bound[f"__{name}__"] = _method(op)
     for name, op in _OPERATORS.items():
         bound[f"__r{name}__"] = lambda x, y, op=op: op(y, x)
-    bound |= {name: _method(functions[name]) for name in _METHODS.split() if name in functions}
+    bound |= {name: _method(functions[name]) for name in _METHODS.split()}
     for name, value in bound.items():
         setattr(Variable, name, value)
 

@@ -10,13 +10,14 @@ import numpy as np
 from tenfold.graph.nodes import Variable
 from tenfold.ops.arithmetic import absolute, floor_div, maximum, minimum, mod, rint, sign, trunc
 from tenfold.ops.elementwise import cast, floating, is_inexact
-from tenfold.ops.logic import eq, isnan, neq, switch
+from tenfold.ops.exponential import softplus
+from tenfold.ops.logic import eq, isinf, isnan, neq, switch
 from tenfold.tensor import reductions
 from tenfold.tensor.conversion import as_tensor_variable, operand, promoted
 
 __all__ = [
     "allclose", "ceil_intdiv", "clip", "deg2rad", "divmod", "iround", "isclose", "isfinite",
-    "isneginf", "isposinf", "largest", "nan_to_num", "rad2deg", "reciprocal", "round",
+    "isneginf", "isposinf", "largest", "logaddexp", "nan_to_num", "rad2deg", "reciprocal", "round",
     "round_half_away_from_zero", "smallest",
 ]  # fmt: skip
 
@@ -50,6 +51,17 @@ def largest(*args: Any) -> Variable:
 def smallest(*args: Any) -> Variable:
     """The elementwise minimum of any number of arrays."""
     return reduce(minimum, promoted(*args))
+
+
+def logaddexp(*xs: Any) -> Variable:
+    """`log(exp(a) + exp(b) + ...)`, without overflow."""
+    total, *rest = map(_floating, promoted(*xs))
+    for x in rest:
+        # Either order gives the same smooth function, so a tie has the right derivatives.
+        first = total >= x
+        high, low = switch(first, total, x), switch(first, x, total)
+        total = high + softplus(low - switch(isinf(high), 0, high))
+    return total
 
 
 def clip(x: Any, min: Any = None, max: Any = None) -> Variable:
@@ -113,18 +125,26 @@ def nan_to_num(x: Any, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -
     result = x = as_tensor_variable(x)
     if is_inexact(x.dtype):
         top = float(np.finfo(x.dtype).max)
-        for test, value, usual in ((isnan, nan, 0), (isposinf, posinf, top), (isneginf, neginf, -top)):
+        for test, value, usual in (
+            (isnan, nan, 0),
+            (isposinf, posinf, top),
+            (isneginf, neginf, -top),
+        ):
             result = switch(test(x), cast(usual if value is None else value, x.dtype), result)
     return result
 
 
-def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Variable:
+def isclose(
+    a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False
+) -> Variable:
     """Where `abs(a - b) <= atol + rtol * abs(b)`, or both are the same infinity."""
     a, b, _ = promoted(a, b, 1.0)
     close = (abs(a - b) <= operand(atol) + operand(rtol) * abs(b)) & isfinite(b) | eq(a, b)
     return close | (isnan(a) & isnan(b)) if equal_nan else close
 
 
-def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Variable:
+def allclose(
+    a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False
+) -> Variable:
     """Whether `isclose` holds everywhere."""
     return reductions.all(isclose(a, b, rtol, atol, equal_nan))

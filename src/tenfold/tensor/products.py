@@ -9,10 +9,13 @@ from tenfold.graph.lengths import product
 from tenfold.graph.nodes import Variable
 from tenfold.ops import core, views
 from tenfold.ops.elementwise import cast
+from tenfold.tensor.complexes import conj
 from tenfold.tensor.conversion import as_tensor_variable, promoted, some_axes
-from tenfold.tensor.shapes import expand_dims, flatten, squeeze
+from tenfold.tensor.creation import ones
+from tenfold.tensor.joining import concatenate
+from tenfold.tensor.shapes import atleast_2d, expand_dims, flatten, squeeze
 
-__all__ = ["dense_dot", "dot", "matmul", "matvec", "outer", "tensordot", "vecdot", "vecmat"]
+__all__ = ["cov", "dot", "matmul", "matvec", "outer", "tensordot", "vecdot", "vecmat"]
 
 
 def _product(x1: Any, x2: Any, row: bool, column: bool, dtype: Any) -> Variable:
@@ -38,18 +41,12 @@ def matvec(x1: Any, x2: Any, dtype: Any = None) -> Variable:
 
 def vecmat(x1: Any, x2: Any, dtype: Any = None) -> Variable:
     """Vectors, conjugated if complex, times matrices, with the leading axes broadcast."""
-    return _product(_conjugated(x1), x2, True, False, dtype)
+    return _product(conj(x1), x2, True, False, dtype)
 
 
 def vecdot(x1: Any, x2: Any, dtype: Any = None) -> Variable:
     """Inner products along the last axis, with the others broadcast. `x1` is conjugated."""
-    return _product(_conjugated(x1), x2, True, True, dtype)
-
-
-def _conjugated(x: Any) -> Variable:
-    x = as_tensor_variable(x)
-    result: Variable = x.conj() if x.dtype[0] == "c" else x
-    return result
+    return _product(conj(x1), x2, True, True, dtype)
 
 
 def dot(l: Any, r: Any) -> Variable:  # noqa: E741
@@ -58,9 +55,6 @@ def dot(l: Any, r: Any) -> Variable:  # noqa: E741
     if not a.ndim or not b.ndim:
         return a * b
     return matmul(a, b) if b.ndim <= 2 else tensordot(a, b, (-1, -2))
-
-
-dense_dot = dot
 
 
 def outer(x: Any, y: Any) -> Variable:
@@ -80,7 +74,9 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Variable:
         raise ValueError(f"cannot sum {len(of_a)} axes of {a!r} against {len(of_b)} of {b!r}")
     rows = [k for k in range(a.ndim) if k not in of_a]
     columns = [k for k in range(b.ndim) if k not in of_b]
-    return contract(views.transpose(a, [*rows, *of_a]), views.transpose(b, [*of_b, *columns]), 0, len(of_a))
+    return contract(
+        views.transpose(a, [*rows, *of_a]), views.transpose(b, [*of_b, *columns]), 0, len(of_a)
+    )
 
 
 def contract(a: Variable, b: Variable, batch: int, summed: int) -> Variable:
@@ -98,3 +94,33 @@ def contract(a: Variable, b: Variable, batch: int, summed: int) -> Variable:
 
 def _as_matrices(x: Variable, batch: int, rows: Sequence[Any], columns: Sequence[Any]) -> Variable:
     return views.reshape(x, [*x.lengths[:batch], product(rows), product(columns)])
+
+
+def cov(
+    m: Any,
+    y: Any = None,
+    rowvar: bool = True,
+    bias: bool = False,
+    ddof: int | None = None,
+    fweights: Any = None,
+    aweights: Any = None,
+) -> Variable:
+    """The covariance matrix of the rows of `m` and `y`, or without `rowvar` of their columns.
+
+    The divisor is the number of observations less `ddof`, which is 1, or with `bias` 0.
+    `fweights` counts each observation, and `aweights` says how reliable it is.
+    """
+    given = [promoted(x, 1.0)[0] for x in (m, y) if x is not None]
+    for x in given:
+        if x.ndim > 2:
+            raise ValueError(f"cov takes vectors and matrices, but {x!r} is {x.type}")
+    data = concatenate([atleast_2d(x if rowvar else x.T) for x in given])
+    counts, trust = (
+        ones(data.lengths[1], data.dtype) if w is None else cast(w, data.dtype)
+        for w in (fweights, aweights)
+    )
+    weights = counts * trust
+    total, lost = weights.sum(), int(not bias) if ddof is None else ddof
+    centred = data - (data * weights).sum(1, keepdims=True) / total
+    divisor = total - lost * (weights * trust).sum() / total
+    return squeeze(matmul(centred, conj(centred * weights).T) / divisor)

@@ -1,0 +1,44 @@
+"""The parts of complex numbers. Each function takes real numbers too."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tenfold.graph.nodes import Variable
+from tenfold.ops.complex import Complex, Imag, part_dtype
+from tenfold.ops.elementwise import cast
+from tenfold.ops.trigonometric import arctan2
+from tenfold.tensor.conversion import as_tensor_variable
+from tenfold.tensor.creation import zeros_like
+
+__all__ = ["angle", "complex", "conj", "imag", "real"]
+
+
+def complex(real: Any, imag: Any) -> Variable:
+    """The complex numbers with these parts."""
+    result: Variable = Complex()(real, imag)
+    return result
+
+
+def real(z: Any) -> Variable:
+    """The real part."""
+    z = as_tensor_variable(z)
+    return cast(z, part_dtype(z.dtype))
+
+
+def imag(z: Any) -> Variable:
+    """The imaginary part."""
+    z = as_tensor_variable(z)
+    return Imag()(z) if z.dtype[0] == "c" else zeros_like(z)
+
+
+def conj(x: Any) -> Variable:
+    """The complex conjugate."""
+    z = as_tensor_variable(x)
+    return complex(real(z), -imag(z)) if z.dtype[0] == "c" else z
+
+
+def angle(z: Any) -> Variable:
+    """The angle from the positive real axis, between minus pi and pi."""
+    result: Variable = arctan2(imag(z), real(z))
+    return result
