@@ -1,0 +1,64 @@
+"""One-line descriptions of ops, variables and source lines, and the graph behind any subject."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from tenfold.compile.function import Function
+from tenfold.graph.frozen import Graph, Nested
+from tenfold.graph.nodes import Variable
+from tenfold.graph.op import Op, Primitive
+
+
+def one_line(text: object) -> str:
+    """The text, with line breaks and control characters spelled out as Python would."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def op_label(op: Op) -> str:
+    if not isinstance(op, Nested):
+        return one_line(op)
+    pairs = zip(op.__dataclass_fields__, op.settings)  # type: ignore[attr-defined]
+    shown = [f"{key}={value}" for key, value in pairs if value and not isinstance(value, Graph)]
+    return one_line(op.title + (f"{{{', '.join(shown)}}}" if shown else ""))
+
+
+def op_name(op: Op) -> str:
+    """What messages call the op: no settings, if it is one of ours."""
+    return op.title if isinstance(op, Primitive) else str(op)
+
+
+def file_and_line(file: str, line: int) -> str:
+    return f"{os.path.basename(file)}:{line}"
+
+
+def inner_graphs(op: Op) -> tuple[Graph, ...]:
+    return op.graphs if isinstance(op, Nested) else ()
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count} {noun if count == 1 else plural or noun + 's'}"
+
+
+def roots(subject: Any) -> Iterator[Variable]:
+    """The results of a variable, node, graph or function, or of a list of those."""
+    for item in subject if isinstance(subject, list | tuple) else [subject]:
+        if isinstance(item, Function):
+            item = item.inspect()[0]
+        if isinstance(item, Variable):
+            yield item
+        elif isinstance(item, Graph):
+            yield from item.outputs + item.checks
+        elif _has_outputs(item):  # a node or a FunctionGraph
+            yield from item.outputs
+        else:
+            raise TypeError(
+                "expected a variable, a node, a graph, a function or a list of those, "
+                f"got {type(item).__name__}"
+            )
+
+
+def _has_outputs(item: Any) -> bool:
+    return hasattr(item, "outputs") and all(isinstance(x, Variable) for x in item.outputs)
