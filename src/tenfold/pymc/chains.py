@@ -1,0 +1,151 @@
+"""Running chains: on threads here, or wherever an executor puts them.
+
+A chain is a function of the program, its start and its seed, so where it runs changes nothing.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import pickle
+import threading
+import warnings
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import cloudpickle
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tenfold.compile.pointer import c_function
+from tenfold.graph.frozen import Graph, Nested
+from tenfold.ops.core import CoreOp
+from tenfold.pymc.nuts import Chain, Pointers, run_chain
+
+# Takes a chain's number, its draws so far and its divergences.
+Progress = Callable[[int, int, int], None]
+_DENSITY = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_size_t, *[ctypes.c_void_p] * 4)
+
+
+class Program(NamedTuple):
+    """All that a chain needs besides its start and its seed.
+
+    Attributes:
+        graph: From a position to the gradient, the log density and the recorded draw.
+        settings: nutpie's.
+        blas_threads: The most that BLAS may use, or None for its own choice.
+    """
+
+    graph: Graph
+    settings: Mapping[str, Any]
+    blas_threads: int | None
+
+    def compiled(self) -> Pointers:
+        (position,), (gradient, value, recorded) = self.graph.inputs, self.graph.outputs
+        return Pointers(
+            c_function(position, [gradient, value]),
+            c_function(position, [recorded], expand=True),
+            int(position.lengths[0]),  # type: ignore[arg-type]
+            int(recorded.lengths[0]),  # type: ignore[arg-type]
+        )
+
+    def limited_blas(self) -> AbstractContextManager[Any]:
+        may_call = any(isinstance(node.op, CoreOp | Nested) for node in self.graph.nodes)
+        limited = may_call and self.blas_threads is not None  # finding the libraries takes a while
+        return threadpool_limits(self.blas_threads, "blas") if limited else nullcontext()
+
+
+class Task(NamedTuple):
+    start: np.ndarray
+    seed: int
+
+
+def is_finite_at(pointers: Pointers, position: np.ndarray) -> bool:
+    """Whether the log density and its gradient are."""
+    gradient, value, density = np.empty_like(position), np.empty(1), pointers.density
+    addresses = (array.ctypes.data for array in (position, gradient, value))
+    return not _DENSITY(density.address)(position.size, *addresses, density.data)
+
+
+def run_here(
+    program: Program,
+    pointers: Pointers,
+    tasks: Mapping[int, Task],
+    cores: int,
+    progress: Progress | None,
+) -> dict[int, Chain]:
+    """Run `cores` chains at a time. After Ctrl-C, give what they have drawn."""
+    stop = threading.Event()
+
+    def run(number: int) -> Chain | None:
+        if stop.is_set():
+            return None
+        report = progress and (lambda *counts: progress(number, *counts))
+        return run_chain(pointers, *tasks[number], program.settings, report, stop)
+
+    with program.limited_blas(), ThreadPoolExecutor(cores) as pool:
+        futures = {}
+        try:
+            for number in tasks:
+                futures[pool.submit(run, number)] = number
+            for future in as_completed(futures):
+                _finish(futures[future], future.result(), progress)
+        except KeyboardInterrupt:
+            warnings.warn("sampling was interrupted; the trace is incomplete", stacklevel=4)
+        finally:
+            stop.set()
+    chains = {number: future.result() for future, number in futures.items()}
+    return {number: chain for number, chain in chains.items() if chain is not None}
+
+
+def run_elsewhere(
+    program: Program,
+    pointers: Pointers,
+    tasks: Mapping[int, Task],
+    cores: int,
+    progress: Progress | None,
+    executor: Executor,
+) -> dict[int, Chain]:
+    """Run each chain as a task of `executor`. Those that it loses are run again, here."""
+    payload = cloudpickle.dumps(program)
+    chains: dict[int, Chain] = {}
+    futures = {executor.submit(_work, payload, task): number for number, task in tasks.items()}
+    try:
+        for future in as_completed(futures):
+            number = futures[future]
+            if future.cancelled() or future.exception() is not None:
+                # A fault of the model's own will happen again here, and be raised.
+                reason = "it was cancelled" if future.cancelled() else repr(future.exception())
+                warnings.warn(f"chain {number} will run locally: {reason}", stacklevel=4)
+            else:
+                chains[number] = future.result()
+                _finish(number, chains[number], progress)
+    except KeyboardInterrupt:
+        warnings.warn("sampling was interrupted; the trace holds finished chains", stacklevel=4)
+        return chains
+    finally:
+        for future in futures:
+            future.cancel()
+    lost = {number: task for number, task in tasks.items() if number not in chains}
+    return chains | (run_here(program, pointers, lost, cores, progress) if lost else {})
+
+
+def _finish(number: int, chain: Chain | None, progress: Progress | None) -> None:
+    if progress and chain is not None:
+        kept = ~chain.statistics["tuning"]
+        progress(number, len(chain.draws), int(chain.statistics["diverging"][kept].sum()))
+
+
+def _work(payload: bytes, task: Task) -> Chain:
+    program, pointers = _loaded(payload)
+    with program.limited_blas():
+        return run_chain(pointers, *task, program.settings)
+
+
+@lru_cache(maxsize=1)
+def _loaded(payload: bytes) -> tuple[Program, Pointers]:
+    """A worker compiles a program once, however many of its chains it runs."""
+    program = pickle.loads(payload)
+    return program, program.compiled()

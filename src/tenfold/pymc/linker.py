@@ -1,0 +1,108 @@
+"""The PyTensor mode "TENFOLD": no rewriting on PyTensor's side, and one native call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import partial
+from typing import Any
+
+import pytensor
+from pytensor.compile.mode import Mode, predefined_modes, register_mode
+from pytensor.graph.rewriting.basic import GraphRewriter
+from pytensor.graph.rewriting.db import RewriteDatabaseQuery
+from pytensor.link.basic import Container, Linker
+
+from tenfold.compile.cells import bind_cells
+from tenfold.pymc.translate import Translation
+from tenfold.pymc.translate.values import Conversion, exporter, importer, own_type
+
+# The rewrites by which PyMC says what a failed parameter check should do.
+_CHECK_POLICIES = {
+    "local_check_parameter_to_ninf_switch": "minus_infinity",
+    "local_remove_check_parameter": "ignore",
+}
+
+
+class NoteCheckPolicy(GraphRewriter):
+    """Passes PyMC's request on to the linker, which cannot see the mode.
+
+    The note goes on the nodes, whose tags alone survive both `Function.copy` and pickling.
+    """
+
+    def apply(self, fgraph: Any) -> None:
+        requested = pytensor.config.mode.provided_optimizer.include
+        for rewrite, policy in _CHECK_POLICIES.items():
+            if rewrite in requested:
+                for node in fgraph.apply_nodes:
+                    node.tag.tenfold_checks = policy
+
+
+class TenfoldLinker(Linker):
+    """Translates a whole graph, and runs it as one function of Tenfold's."""
+
+    required_rewrites = ("lower_xtensor",)
+    # Should a user ask for PyTensor's rewrites too, those that plan memory or loops stay out.
+    incompatible_rewrites = (
+        *("inplace", "fusion", "cxx_only", "BlasOpt", "py_only"),
+        *("scan_save_mem", "scan_save_mem_prealloc", "scan_save_mem_no_prealloc"),
+        *("scan_inner_graph", "ofg_inner_graph", "optimize_inner_graph"),
+    )
+    fgraph: Any = None
+
+    def __init__(self) -> None:
+        super().__init__(allow_gc=False)
+
+    def __repr__(self) -> str:
+        return "TenfoldLinker()"
+
+    def accept(self, fgraph: Any, no_recycling: Any = None, profile: Any = None) -> TenfoldLinker:
+        linker = copy(self)
+        linker.fgraph = fgraph
+        return linker
+
+    def make_thunk(self, input_storage: Any = None, **_: Any) -> tuple[Any, list[Any], list[Any]]:
+        fgraph = self.fgraph
+        storage = input_storage or [[None] for _ in fgraph.inputs]
+        inputs = [own_type(x.type)(x.name) for x in fgraph.inputs]
+        notes = (vars(node.tag).get("tenfold_checks") for node in fgraph.apply_nodes)
+        checks = next(filter(None, notes), "raise")
+        outputs = Translation(dict(zip(fgraph.inputs, inputs)), checks)(fgraph.outputs)
+
+        importers = [importer(x.type) for x in fgraph.inputs]
+        exporters = [exporter(y.type) for y in fgraph.outputs]
+        cells = [[None] if convert else cell for convert, cell in zip(importers, storage)]
+        shared = [x for x, foreign in zip(inputs, fgraph.inputs) if hasattr(foreign, "get_value")]
+        bound = bind_cells(inputs, outputs, cells, shared_like=shared)
+        if any(importers) or any(exporters):
+            incoming = [row for row in zip(importers, storage, cells) if row[0]]
+            outgoing = [(k, convert) for k, convert in enumerate(exporters) if convert]
+            thunk: Any = partial(_converting_call, bound.call, incoming, outgoing)
+        else:
+            thunk = partial(bound.call)  # a builtin takes no attributes; this adds no Python frame
+        vars(thunk).update(
+            tenfold_function=bound.function, bound=bound, allow_gc=False, storage_map={}
+        )
+        return (
+            thunk,
+            [Container(x, cell) for x, cell in zip(fgraph.inputs, storage)],
+            [Container(y, [None], readonly=True) for y in fgraph.outputs],
+        )
+
+
+def _converting_call(
+    call: Callable[[], list[Any]],
+    incoming: Sequence[tuple[Conversion, list[Any], list[Any]]],
+    outgoing: Sequence[tuple[int, Conversion]],
+) -> list[Any]:
+    for convert, source, cell in incoming:
+        cell[0] = convert(source[0])
+    results = call()
+    for position, convert in outgoing:
+        results[position] = convert(results[position])
+    return results
+
+
+TENFOLD = Mode(TenfoldLinker(), RewriteDatabaseQuery([], extra_rewrites=[(NoteCheckPolicy(), 0)]))
+if "TENFOLD" not in predefined_modes:
+    register_mode("TENFOLD", TENFOLD)

@@ -1,0 +1,15 @@
+"""From PyTensor's graphs to Tenfold's. Each module below adds the rules of one subject."""
+
+from tenfold.pymc.translate import (  # noqa: F401
+    draws,
+    elementwise,
+    indexing,
+    linalg,
+    nested,
+    reductions,
+    scan,
+    shapes,
+)
+from tenfold.pymc.translate.translation import Translation
+
+__all__ = ["Translation"]
