@@ -121,7 +121,9 @@ def drawn(diagram: Diagram, limit: int) -> Any:
             canvas.node(names[box], text(box.lines), **_STYLES[box.style])
         for source, target, label, marked in diagram.arrows:
             pen = {"color": "#d35400", "fontcolor": "#d35400", "penwidth": "2"} if marked else {}
-            canvas.edge(names[source], names[target], text([label]) if label else None, **pen)
+            canvas.edge(
+                names[source], names[target], text([f"  {label}"]) if label else None, **pen
+            )
         for box in diagram.boxes:
             for inner in (folded(inner, limit) for inner in box.inner if inner.boxes):
                 frame = f"cluster{len(names)}"

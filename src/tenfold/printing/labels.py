@@ -18,11 +18,17 @@ def one_line(text: object) -> str:
 
 
 def op_label(op: Op) -> str:
-    if not isinstance(op, Nested):
+    """The op's name with its settings, leaving out inner graphs and whatever is switched off."""
+    if not isinstance(op, Primitive) or type(op).__repr__ is not Primitive.__repr__:
         return one_line(op)
-    pairs = zip(op.__dataclass_fields__, op.settings)  # type: ignore[attr-defined]
-    shown = [f"{key}={value}" for key, value in pairs if value and not isinstance(value, Graph)]
-    return one_line(op.title + (f"{{{', '.join(shown)}}}" if shown else ""))
+    settings = {key: vars(op).get(key) for key in getattr(op, "__dataclass_fields__", ())}
+    shown = [
+        f"{key}={value}"
+        for key, value in settings.items()
+        if value is not None and value is not False and not isinstance(value, Graph)
+    ]
+    name = op.title if isinstance(op, Nested) else op.name
+    return one_line(name + (f"{{{', '.join(shown)}}}" if shown else ""))
 
 
 def op_name(op: Op) -> str:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from tenfold.compile.function import Function
 from tenfold.graph.nodes import Constant, Variable
 from tenfold.graph.traversal import toposort
-from tenfold.printing.diagram import Arrow, Box, Diagram, drawn, tally
-from tenfold.printing.labels import file_and_line, inner_graphs, op_label, op_name, roots
 from tenfold.printing.describe import explain
+from tenfold.printing.diagram import Arrow, Box, Diagram, drawn, tally
 from tenfold.printing.explanation import Explanation
-from tenfold.compile.function import Function
+from tenfold.printing.labels import file_and_line, inner_graphs, op_label, op_name, roots
 
 
 def picture(subject: Any, max_boxes: int = 60) -> Any:
@@ -45,7 +45,7 @@ def _plan_diagram(plan: Explanation) -> Diagram:
             makers[name] = diagram.add(Box([name, plan.types[name]], "input", [name]))
         notes = [] if makers[name].style == "input" else [f"{name}: {plan.types[name]}"]
         label = ", ".join(notes + ["reused"] * overwritten)
-        diagram.arrows.append(Arrow(makers[name], target, f" {label}" if label else "", overwritten))
+        diagram.arrows.append(Arrow(makers[name], target, label, overwritten))
 
     for step in plan.steps:
         lines = [step.heading, *tally(step.ops)]

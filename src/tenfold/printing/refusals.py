@@ -33,11 +33,16 @@ def refusals(plan: Plan, steps: Sequence[Step]) -> Iterator[dict[int, str]]:
         for node in step.nodes if step.kind == "kernel" else ():
             for position, operand in enumerate(node.op.operands(node)):
                 source = plan.layouts[operand].root.owner
-                if source in places and (earlier := places[source]) != k and not reasons.get(earlier):
+                if (
+                    source in places
+                    and (earlier := places[source]) != k
+                    and not reasons.get(earlier)
+                ):
                     reasons[earlier] = _obstacle(plan, steps[earlier], step, node, position)
         last = max(reasons, default=0)
         yield {
-            earlier: reason or (f"it also needs step {last + 1}" if earlier < last else _NO_OBSTACLE)
+            earlier: reason
+            or (f"it also needs step {last + 1}" if earlier < last else _NO_OBSTACLE)
             for earlier, reason in sorted(reasons.items())
         }
 

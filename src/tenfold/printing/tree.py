@@ -116,7 +116,11 @@ class _Tree:
                 self.nested[node] = None
             text = op_label(node.op) + (f".{variable.index}" if len(node.outputs) > 1 else "")
         else:
-            text = f"i{self.parameters[variable]}" if variable in self.parameters else one_line(variable)
+            text = (
+                f"i{self.parameters[variable]}"
+                if variable in self.parameters
+                else one_line(variable)
+            )
         text += self.mark(node or variable)
         if self.types:
             text += f" <{one_line(variable.type)}>"
