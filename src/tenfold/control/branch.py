@@ -98,12 +98,12 @@ class Branch(Nested):
     def reference(self, condition: Any, *operands: Any) -> Any:
         return interpret(self.then if condition else self.otherwise, operands)
 
-    def pullback(
-        self, inputs: Sequence[Variable], outputs: Sequence[Variable], cotangents: Sequence[Any]
+    def selective_pullback(
+        self, inputs: Sequence[Variable], outputs: Any, cotangents: Any, wanted: Sequence[bool]
     ) -> Cotangents:
         from tenfold.control.adjoint import branch_pullback  # it builds branches in turn
 
-        return branch_pullback(self, inputs, cotangents)
+        return branch_pullback(self, inputs, cotangents, wanted)
 
     def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
         from tenfold.control.batched import batched_branch  # it builds branches in turn

@@ -63,13 +63,13 @@ class Inlined(Nested):
         outputs = closure.guarded(*self.body.inline(inputs))
         return outputs[0] if len(outputs) == 1 else outputs
 
-    def pullback(
-        self, inputs: Sequence[Variable], outputs: Sequence[Variable], cotangents: Sequence[Any]
+    def selective_pullback(
+        self, inputs: Sequence[Variable], outputs: Any, cotangents: Any, wanted: Sequence[bool]
     ) -> Cotangents:
         from tenfold.control.adjoint import graph_pullback  # it builds this op's kin
 
         if self.backward is None:
-            return graph_pullback(self.body, inputs, cotangents)
+            return graph_pullback(self.body, inputs, cotangents, wanted)
         given = [
             _cotangent_like(zeros_like(output) if g is None else g, output)
             for output, g in zip(outputs, cotangents)

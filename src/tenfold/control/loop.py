@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from tenfold.control import closure
+from tenfold.control.influence import influences, upstream
 from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.interpreter import interpret
 from tenfold.graph.lengths import Requirement, Symbol, evaluate, symbols
@@ -106,7 +108,8 @@ class Loop(Nested):
                 if after is not None:
                     needs.append(Requirement(before, "==", after, _RESHAPED))
         results: list[Result] = [(closure.kind(first), first.lengths) for first in initial]
-        results += [(row.dtype, [n, *closure.outer_lengths(row, facts)]) for row in emitted]
+        rows = max(n, 0) if isinstance(n, int) else n  # the requirement reports a negative one
+        results += [(row.dtype, [rows, *closure.outer_lengths(row, facts)]) for row in emitted]
         return results + [("int64", ())] * self.until
 
     def compute(self, node: Apply, inputs: Sequence[Any]) -> list[Any]:
@@ -157,12 +160,23 @@ class Loop(Nested):
         emitted = self.split_results(self.body.outputs)[1]
         return [np.zeros((0, *map(known, row.lengths)), row.dtype) for row in emitted]
 
-    def pullback(
-        self, inputs: Sequence[Variable], outputs: Sequence[Variable], cotangents: Sequence[Any]
+    @cached_property
+    def _connections(self) -> list[list[bool]]:
+        updates, rows = self.split_results(influences(self.body, self.body.outputs, smooth=True))
+        starts = [1 << k for k in range(self.n_states)] + list(rows) + [0] * self.until
+        masks = [upstream(start, updates) << 1 for start in starts]
+        return [[bool(mask >> k & 1) for mask in masks] for k in range(1 + len(self.body.inputs))]
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        """For each input, the outputs that have a derivative in it."""
+        return self._connections
+
+    def selective_pullback(
+        self, inputs: Sequence[Variable], outputs: Any, cotangents: Any, wanted: Sequence[bool]
     ) -> Cotangents:
         from tenfold.control.adjoint import loop_pullback  # it builds loops in turn
 
-        return loop_pullback(self, inputs, cotangents)
+        return loop_pullback(self, inputs, cotangents, wanted)
 
     def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
         from tenfold.control.batched import batched_loop  # it builds loops in turn

@@ -1,0 +1,191 @@
+"""Derivatives through loops, branches and inlined graphs.
+
+Each is built from the same primitives again, so derivatives of any order follow. The derivative of
+a loop is a second run of it that records what is needed, and a loop in the other direction. The
+rewrite of loops merges that second run with the first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from tenfold.control import closure
+from tenfold.control.branch import Branch
+from tenfold.control.influence import downstream, influences, mask_of, union, upstream
+from tenfold.control.lazy import deferred_graph
+from tenfold.control.loop import Loop
+from tenfold.graph.frozen import Graph
+from tenfold.graph.nodes import Variable
+from tenfold.graph.traversal import ancestors
+from tenfold.ops.check import CheckAndRaise
+from tenfold.ops.elementwise import Elementwise, is_inexact
+from tenfold.ops.gather import Gather, Scatter
+from tenfold.ops.join import Join
+from tenfold.ops.shape import ReadsNoData
+from tenfold.ops.slicing import SetSlice, set_slice
+from tenfold.ops.undefined import is_null
+from tenfold.ops.views import View, specify_shape, zeros_like
+from tenfold.transform.backprop import backpropagate
+
+Maybe = Variable | None
+
+_FREE = (View, ReadsNoData, CheckAndRaise)
+# Done again for all steps at once, these cost about as much as loading their results would.
+_CHEAP = (*_FREE, Elementwise, Join, Gather, Scatter, SetSlice)
+
+
+def _cotangents(
+    outputs: Sequence[Variable], seeds: Sequence[Maybe], inputs: Sequence[Variable], wanted: int
+) -> list[Maybe]:
+    """The cotangent of each input whose bit is set in `wanted`."""
+    wrt = [x for k, x in enumerate(inputs) if wanted >> k & 1]
+    found = dict(zip(wrt, backpropagate(outputs, seeds, wrt, return_null=True)))
+    return [found.get(x) for x in inputs]
+
+
+def _wanted(inputs: Sequence[Variable], wanted: Sequence[bool]) -> int:
+    return mask_of(want and is_inexact(x.dtype) for x, want in zip(inputs, wanted))
+
+
+def _given(values: Iterable[Maybe]) -> list[Variable]:
+    return [value for value in values if value is not None]
+
+
+def _parameters(cotangents: Iterable[Maybe]) -> list[Maybe]:
+    return [None if g is None else g.type() for g in cotangents]
+
+
+def _or_zeros(cotangent: Maybe, x: Variable) -> Variable:
+    return zeros_like(x) if cotangent is None else cotangent
+
+
+def graph_pullback(
+    graph: Graph, inputs: Sequence[Variable], cotangents: Sequence[Maybe], wanted: Sequence[bool]
+) -> list[Maybe]:
+    """The cotangents of the operands of an inlined graph."""
+    graph = deferred_graph(graph)
+    seeds = _parameters(cotangents)
+    inner = _cotangents(graph.outputs, seeds, graph.inputs, _wanted(inputs, wanted))
+    values = [g for g in inner if g is not None and not is_null(g)]
+    backward = Graph([*graph.inputs, *_given(seeds)], values)
+    outer = dict(zip(values, backward.inline([*inputs, *_given(cotangents)])[0]))
+    return [None if g is None else outer.get(g, g) for g in inner]
+
+
+def branch_pullback(
+    op: Branch, inputs: Sequence[Variable], cotangents: Sequence[Maybe], wanted: Sequence[bool]
+) -> list[Maybe]:
+    """A branch on the same condition, between the derivatives of the two sides."""
+    graphs = [deferred_graph(graph) for graph in op.graphs]
+    seeds = [_parameters(cotangents) for _ in graphs]
+    mask = _wanted(inputs[1:], wanted[1:])
+    sides = [_cotangents(g.outputs, seed, g.inputs, mask) for g, seed in zip(graphs, seeds)]
+    results: list[Maybe] = [next(filter(is_null, pair), None) for pair in zip(*sides)]
+    live = [k for k, pair in enumerate(zip(*sides)) if _given(pair) and results[k] is None]
+    if live:
+        then, otherwise = (
+            Graph(
+                [*graph.inputs, *_given(seed)],
+                [_or_zeros(side[k], graph.inputs[k]) for k in live],
+                graph.checks,
+            )
+            for graph, seed, side in zip(graphs, seeds, sides)
+        )
+        outputs = Branch(then, otherwise)(*inputs, *_given(cotangents), return_list=True)
+        for k, output in zip(live, outputs):
+            results[k] = specify_shape(output, inputs[1 + k].lengths)
+    return [None, *results]
+
+
+def loop_pullback(
+    op: Loop, inputs: Sequence[Variable], cotangents: Sequence[Maybe], wanted: Sequence[bool]
+) -> list[Maybe]:
+    """A loop in the other direction, whose states are cotangents and the sums for invariants."""
+    op = op.with_graphs([deferred_graph(op.body)])
+    body, operands = op.body, inputs[1:]
+    finals, stacked = op.split_results(cotangents)
+    updates, rows = op.split_results(influences(body, body.outputs, smooth=True))
+    seeded = union(row for row, g in zip(rows, stacked) if g is not None)
+    useful = upstream(seeded | mask_of(g is not None for g in finals), updates)
+    live = useful & downstream(_wanted(operands, wanted[1:]), updates)
+
+    states, items, invariants = op.split_operands(body.inputs)
+    emitted = op.split_results(body.outputs)[1]
+    carried = [state.type() if live >> k & 1 else None for k, state in enumerate(states)]
+    fed = [None if g is None else row.type() for row, g in zip(emitted, stacked)]
+    seeds = [*carried, *fed]
+    inner = _cotangents(body.outputs[: len(seeds)], seeds, body.inputs, live)
+    if nulls := list(filter(is_null, inner)):
+        return [None, *(nulls[0] if live >> k & 1 else None for k in range(len(operands)))]
+    if not _given([*inner, *carried]):
+        return []
+
+    # For each state of the backward loop: its operand's position, parameter, update and start.
+    moving = [
+        (k, seed, _or_zeros(inner[k], seed), _or_zeros(finals[k], operands[k]))
+        for k, seed in enumerate(carried)
+        if seed is not None
+    ]
+    first = len(states) + len(items)
+    for k, term in enumerate(inner[first:], first):
+        if term is not None:
+            total = body.inputs[k].type()
+            moving.append((k, total, total + term, zeros_like(operands[k])))
+    written = {k: g for k, g in enumerate(inner[:first]) if g is not None and k >= len(states)}
+    results = [update for _, _, update, _ in moving] + list(written.values())
+
+    storable = _storable(op, inputs)
+    read = list(ancestors(results, storable))
+    stored = [x for x in read if x in storable]
+    steps, traces = _recorded(op, inputs, stored)
+    sequences = dict(zip(stored, traces))
+    sequences |= {seed: g for seed, g in zip(fed, stacked) if seed is not None and g is not None}
+    outer, needed = dict(zip(body.inputs, operands)), set(read)
+    sequences |= {item: outer[item] for item in items if item in needed}
+    constant = [x for x in invariants if x in needed]
+    parameters = [*(state for _, state, _, _ in moving), *sequences, *constant]
+    graph, _ = closure.enclose(parameters, (), results)
+    outputs = Loop(graph, len(moving), len(sequences), not op.reverse, False)(
+        steps,
+        *(start for *_, start in moving),
+        *sequences.values(),
+        *(outer[x] for x in constant),
+        return_list=True,
+    )
+    found = dict(zip([k for k, *_ in moving], outputs))
+    for k, trace in zip(written, outputs[len(moving) :]):
+        found[k] = _padded(trace, operands[k])
+    return [None, *(found.get(k) for k in range(len(operands)))]
+
+
+def _storable(op: Loop, inputs: Sequence[Variable]) -> set[Variable]:
+    """The values of a step that are better recorded than computed again."""
+    body, facts = op.body, op.facts(inputs, [])
+    states, items, _ = op.split_operands(body.inputs)
+    outputs = set(body.outputs)
+    return set(states) | {
+        x
+        for x in closure.dependents(body.outputs, [*states, *items])
+        if x.owner and x.dtype != "object" and None not in closure.outer_lengths(x, facts)
+        if not isinstance(x.op, _FREE if x in outputs else _CHEAP)
+    }
+
+
+def _recorded(
+    op: Loop, inputs: Sequence[Variable], stored: Sequence[Variable]
+) -> tuple[Variable, Sequence[Variable]]:
+    """The number of steps that the loop runs, and the traces of the `stored` values of its body."""
+    if not stored and not op.until:
+        return inputs[0], ()
+    body, end = op.body, len(op.body.outputs) - op.until
+    recording = Graph(body.inputs, [*body.outputs[:end], *stored, *body.outputs[end:]], body.checks)
+    outputs = replace(op, body=recording)(*inputs, return_list=True)
+    return outputs[-1] if op.until else inputs[0], outputs[end : end + len(stored)]
+
+
+def _padded(trace: Variable, sequence: Variable) -> Variable:
+    """The cotangent of a sequence, which is zero in the rows that no step read."""
+    if trace.lengths[0] == sequence.lengths[0]:
+        return specify_shape(trace, sequence.lengths)
+    return set_slice(zeros_like(sequence), [slice(None, trace.lengths[0])], trace)

@@ -1,0 +1,19 @@
+"""Loops as users write them: `scan`, and the maps and folds that are special cases of it."""
+
+import sys
+from types import ModuleType
+
+from tenfold.scan.basic import scan
+from tenfold.scan.step import until
+from tenfold.scan.views import foldl, foldr, map, reduce
+
+
+class _CallablePackage(ModuleType):
+    __call__ = staticmethod(scan)
+
+
+# `tenfold.scan` names both the function and this package, so each serves as the other.
+sys.modules[__name__].__class__ = _CallablePackage
+vars(scan).update(until=until, scan=scan, map=map, reduce=reduce, foldl=foldl, foldr=foldr)
+
+__all__ = ["foldl", "foldr", "map", "reduce", "scan", "until"]

@@ -1,0 +1,138 @@
+"""ifelse and OpFromGraph: values, laziness and derivatives."""
+
+import numpy as np
+import pytest
+from control_checks import MODES, check_derivatives, normal, op_names, rewritten
+from numpy.testing import assert_allclose, assert_array_equal
+
+import tenfold
+import tenfold.tensor as pt
+from tenfold import OpFromGraph, ifelse
+
+each_mode = pytest.mark.parametrize("mode", MODES)
+
+
+class Counted(tenfold.graph.Op):
+    itypes = otypes = [pt.dscalar]
+    calls = 0
+
+    def perform(self, node, inputs, storage):
+        self.calls += 1
+        storage[0][0] = inputs[0] + 1
+
+
+@each_mode
+def test_only_the_side_taken_runs(mode):
+    c, x, ops = pt.lscalar(), pt.dscalar(), [Counted() for _ in range(4)]
+    both = ops[3](x)
+    y = ifelse(c > 0, ops[0](both), ifelse(c < 0, ops[1](x) * 2, ops[2](both) * 3))
+    f = tenfold.function([c, x], y + both, mode=mode)
+    assert [f(1, 1.0), f(1, 1.0), f(-1, 1.0)] == [5, 5, 6]
+    assert [op.calls for op in ops] == [2, 1, 0, 3]
+
+
+@each_mode
+def test_errors_belong_to_the_side_taken(mode):
+    c, x, y = pt.lscalar(), pt.dvector(), pt.dvector()
+    f = tenfold.function([c, x, y], [ifelse(c, x + y, x), ifelse(c > 1, x[5], 0)], mode=mode)
+    for _ in range(2):
+        assert_array_equal(f(0, [1, 2], [1, 2, 3])[0], [1, 2])
+        with pytest.raises(ValueError, match="do not fit"):
+            f(1, [1, 2], [1, 2, 3])
+    assert_array_equal(f(1, [1, 2], [3, 4])[0], [4, 6])
+    with pytest.raises(IndexError):
+        f(2, [1, 2], [3, 4])
+
+
+@each_mode
+def test_sides_of_different_lengths(mode):
+    c, x, y = pt.lscalar(), pt.dvector(), pt.dvector()
+    a, b = ifelse(c, [x * 2, y], [y, x])
+    f = tenfold.function([c, x, y], [a, b.shape, *tenfold.grad((a**2).sum(), [x, y])], mode=mode)
+    assert [r.tolist() for r in f(1, [1, 2], [3, 4, 5])] == [[2, 4], [3], [8, 16], [0, 0, 0]]
+    assert [r.tolist() for r in f(0, [1, 2], [3, 4, 5])] == [[3, 4, 5], [2], [0, 0], [6, 8, 10]]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_other_side_gives_nothing_to_a_derivative(sign):
+    check_derivatives(
+        lambda x, w: ifelse(w > 0, pt.sqrt(w) * x**3, pt.log(-w) * pt.sin(x)).sum(),
+        lambda x, w: (np.sqrt(w) * x**3 if w > 0 else np.log(-w) * np.sin(x)).sum(),
+        [normal(3), sign * 0.8],
+    )
+
+
+def test_values_inside_a_side_keep_their_identity():
+    x, z = pt.dscalar(), pt.dscalar()
+    hidden = pt.exp(x)
+    y = ifelse(x > 0, hidden * 3, x)
+    assert tenfold.function([x], tenfold.grad(y, hidden))(1.0) == 3
+    assert tenfold.function([x, z], y, givens={hidden: z})(1.0, 5.0) == 15
+
+
+def test_a_constant_condition_leaves_no_branch():
+    x = pt.tensor(shape=(3,))
+    assert op_names(rewritten([x], [ifelse(x.shape[0] > 2, pt.sin(x), pt.cos(x))])) == ["sin"]
+
+
+@each_mode
+def test_batched_branches(mode):
+    c, x, cs, xs = pt.dscalar(), pt.dvector(), pt.dvector(), pt.dmatrix()
+    y = ifelse(c > 0, x * c, pt.ones(2))
+    outputs = [tenfold.graph.vectorize_graph(y, new) for new in ({x: xs}, {x: xs, c: cs})]
+    f = tenfold.function([c, cs, xs], outputs, mode=mode)
+    assert_array_equal(f(-1, [2, -1], [[1, 2], [3, 4]]), [np.ones((2, 2)), [[2, 4], [1, 1]]])
+
+
+def test_ifelse_refuses_what_does_not_fit():
+    x = pt.dvector("x")
+    with pytest.raises(TypeError, match="scalar condition"):
+        ifelse(x > 0, x, x)
+    with pytest.raises(TypeError, match="one dtype and rank"):
+        ifelse(x[0], x, x[0])
+    with pytest.raises(ValueError, match="2 values"):
+        ifelse(x[0], [x, x], [x])
+
+
+@each_mode
+def test_graph_as_an_op_with_a_shared_variable(mode):
+    a, b, scale = pt.dvector(), pt.dscalar(), tenfold.shared(2.0)
+    op, x = OpFromGraph([a, b], [a * b * scale, a.sum()]), pt.dvector()
+    scaled, total = op(op(x, 3)[0], x[0])
+    f = tenfold.function([x], [scaled, total, tenfold.grad(total, scale)], mode=mode)
+    scale.set_value(10.0)
+    assert [r.tolist() for r in f([1, 2])] == [[300, 600], 90, 9]
+    assert "inlined" not in op_names(rewritten([x, scale], [scaled]))
+
+
+def test_derivatives_through_a_graph():
+    a, b = pt.dvector(), pt.dvector()
+    op = OpFromGraph([a, b], [pt.sin(a * b), a**2])
+    check_derivatives(
+        lambda x, y: (op(x, x)[0] * op(y, x)[1]).sum(),
+        lambda x, y: (np.sin(x * x) * y**2).sum(),
+        [normal(3), normal(3, seed=1)],
+    )
+
+
+@each_mode
+def test_stated_derivative_survives_batching(mode):
+    a, b, factor = pt.dscalar(), pt.dscalar(), tenfold.shared(7.0)
+    op = OpFromGraph(
+        [a, b], [pt.floor(a) + b], pullback=lambda xs, ys, gs: [gs[0] * ys[0] * factor, None]
+    )
+    xs = pt.dvector()
+    batched = tenfold.graph.vectorize_graph(op(a, b), {a: xs})
+    gradients = [tenfold.grad(op(a, b), a), tenfold.grad(batched.sum(), xs)]
+    single, several = tenfold.function([a, b, xs], gradients, mode=mode)(2.5, 1, [0.5, 3.5])
+    assert_allclose([single, *several], [21, 7, 28])
+
+
+def test_graph_refuses_what_does_not_fit():
+    a, b = pt.dvector("a"), pt.dvector("b")
+    with pytest.raises(ValueError, match="reads b"):
+        OpFromGraph([a], [a + b])
+    with pytest.raises(TypeError, match="takes 1 inputs"):
+        OpFromGraph([a], [-a])(a, b)
+    with pytest.raises(TypeError, match="expects float64 with 1 axes"):
+        OpFromGraph([a], [-a])(pt.dmatrix())
