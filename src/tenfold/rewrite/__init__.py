@@ -1,6 +1,15 @@
-"""The rewrite driver, and its rules grouped by subject."""
+"""The rewrite driver, and its rules grouped by subject.
 
-from tenfold.rewrite import branches, loop_operands, loops  # noqa: F401
+Importing a module registers its rules, and a node meets them in that order.
+"""
+
+# isort: off
+from tenfold.rewrite import broadcasting, algebra, masks, cancellation, stability  # noqa: F401
+from tenfold.rewrite import indexing, stacking, sums, products  # noqa: F401
+from tenfold.rewrite import markers, user_shapes, branches, loops, linalg  # noqa: F401
+from tenfold.rewrite import cholesky_gradient  # noqa: F401
+
+# isort: on
 from tenfold.rewrite.driver import RewriteError as RewriteError
 from tenfold.rewrite.pipeline import optimize as optimize
 from tenfold.rewrite.pipeline import stabilized as stabilized

@@ -18,15 +18,18 @@ from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.graph.op import Op
 from tenfold.graph.traversal import toposort
 from tenfold.graph.types import TensorType
+from tenfold.ops.arithmetic import Add, Mul
 from tenfold.ops.elementwise import cast
+from tenfold.ops.logic import And, Eq, Neq, Or
 from tenfold.ops.views import broadcast_to, specify_shape
 from tenfold.rewrite.folding import fold, uniform
-from tenfold.rewrite.registry import Rule
+from tenfold.rewrite.registry import Clients, Rule
 
 Watch: TypeAlias = Callable[[str, Apply, Sequence[Variable]], None]
 Replacements: TypeAlias = dict[Apply, Sequence[Variable]]
 
 _LARGEST_SCANNED_CONSTANT = 4096
+_COMMUTATIVE = {Add, Mul, And, Or, Eq, Neq}
 
 
 class RewriteError(RuntimeError):
@@ -69,7 +72,17 @@ _index = lru_cache(maxsize=64)(_Index)
 
 
 class _Builder(Builder):
-    """Also turns uniform constant arrays into broadcast scalars."""
+    """Also merges `a + b` with `b + a`, and turns uniform constants into broadcast scalars."""
+
+    def __init__(self, rewrite: Rewrite, patience: int) -> None:
+        def merge_or_rewrite(node: Apply) -> Sequence[Variable] | None:
+            if type(node._op) in _COMMUTATIVE:
+                twin = self._nodes.get((node._op, *node._inputs[::-1]))
+                if twin is not None:
+                    return twin
+            return rewrite(node)
+
+        super().__init__(merge_or_rewrite, patience=patience)
 
     def _leaf(self, variable: Variable) -> Variable:
         if isinstance(variable, Constant) and variable.type.ndim:
@@ -150,10 +163,13 @@ class Sweep:
 
     def _read(self, graph: Graph) -> Replacements:
         replacements: Replacements = {}
-        for node in graph.nodes if self._reading.rules else ():
+        if not self._reading.rules:
+            return replacements
+        clients = Clients(graph.clients)
+        for node in graph.nodes:
             for rule in self._reading[type(node._op)]:
                 subject = node._outputs[0] if len(node._outputs) == 1 else node
-                if results := self._tried(rule.name, node, rule.function, subject, graph.clients):
+                if results := self._tried(rule.name, node, rule.function, subject, clients):
                     replacements[node] = results
                     break
         return replacements

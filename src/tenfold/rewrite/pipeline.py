@@ -36,7 +36,7 @@ def optimize(
     own = [rule for rule in rules if not rule.by_user]
     users = [rule for rule in rules if rule.by_user]
     early = [rule for rule in own if _in(rule, canonicalize, stabilize)]
-    late = [r for r in own if _in(r, specialize) or (_in(r, canonicalize) and not r.readers)]
+    late = [r for r in own if _in(r, specialize) or not (r.readers or _in(r, stabilize))]
 
     # Users' rules see the graph both as it was written and as it was simplified.
     graph = apply_user_rules(graph, [r for r in users if _in(r, canonicalize, stabilize)], watch)

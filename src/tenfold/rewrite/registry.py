@@ -6,17 +6,31 @@ graph: the driver owns replacement, types and provenance.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Op
 
 canonicalize, stabilize, specialize = STAGES = ("canonicalize", "stabilize", "specialize")
 
-Clients: TypeAlias = Mapping[Variable, Sequence[Apply | None]]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class Clients(dict[Variable, list[Apply | None]]):
+    """The readers of each variable of a finished graph, once for each read. None is the caller.
+
+    Attributes:
+        notes: What rules have worked out so far. They meet nodes in order, inputs first.
+    """
+
+    def __init__(self, readers: Mapping[Variable, list[Apply | None]]) -> None:
+        super().__init__(readers)
+        self.notes: dict[Any, Any] = {}
+
+    def __missing__(self, variable: Variable) -> list[Apply | None]:
+        return []
 
 
 @dataclass(frozen=True, eq=False)

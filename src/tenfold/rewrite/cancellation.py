@@ -1,0 +1,171 @@
+"""Factors of one product that cancel, or that combine into something that cannot overflow.
+
+Gradients are full of these: g / sigmoid(x) * sigmoid(x), or exp(x) / (1 + exp(x)). The search looks
+at a bounded number of factors, nearest first, and only the paths to the pair are rebuilt.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from tenfold.graph.nodes import Variable, literal
+from tenfold.ops.arithmetic import Add, Mul, Neg, Sqrt, Square, Sub, TrueDiv, mul
+from tenfold.ops.exponential import Exp, Pow, Sigmoid, sigmoid
+from tenfold.ops.logic import Switch, switch
+from tenfold.ops.reduce import Sum
+from tenfold.ops.softmax import Softmax
+from tenfold.ops.special_error import Erfc, erfcx
+from tenfold.ops.views import Transpose
+from tenfold.rewrite.algebra import where_defined
+from tenfold.rewrite.patterns import are_opposite, beside, is_real, number, one_plus
+from tenfold.rewrite.registry import canonicalize, rewrite, stabilize
+
+_MOST_FACTORS = 24
+_MOST_TERMS = 24
+_BRANCHING = (Add, Sub, Switch)
+_COMBINING = {Exp, Sigmoid, Pow}
+
+
+class Factor(NamedTuple):
+    """One operand within a product, which is operand `position` of the factor `parent`."""
+
+    variable: Variable
+    divides: bool
+    parent: int
+    position: int
+
+
+def _operands(x: Variable) -> tuple[Variable, ...]:
+    return x.args * 2 if type(x.op) is Square else x.args
+
+
+def factors_of(value: Variable) -> list[Factor]:
+    """The product itself, and then its factors and theirs, breadth first."""
+    factors = [Factor(value, False, -1, 0)]
+    for index, (x, divides, _, _) in enumerate(factors):
+        kind = type(x.op)
+        if kind is Mul or kind is TrueDiv or kind is Neg or kind is Square:
+            if len(factors) > _MOST_FACTORS:
+                break
+            for position, operand in enumerate(_operands(x)):
+                flips = kind is TrueDiv and position == 1
+                factors.append(Factor(operand, divides != flips, index, position))
+    return factors
+
+
+def _rebuilt(factors: list[Factor], changes: dict[int, Variable | None]) -> Variable:
+    """The product with some factors replaced. None stands for 1."""
+    one = literal(1, factors[0].variable.dtype)
+    operands: dict[int, list[Variable]] = {}
+    for index in range(max(changes), -1, -1):
+        x, _, parent, position = factors[index]
+        if index in changes:
+            new = changes[index]
+            x = one if new is None else new
+        elif index in operands:
+            x = (mul if type(x.op) is Square else x.op)(*operands[index])
+        else:
+            continue
+        if index:
+            operands.setdefault(parent, list(_operands(factors[parent].variable)))[position] = x
+    return x
+
+
+@rewrite(Mul, TrueDiv, Square, stage=(canonicalize, stabilize))
+def cancel_factors(value: Variable) -> Variable | None:
+    """x / x drops out of a product, and so does x in (a / x + b) * x."""
+    if not is_real(value):
+        return None
+    factors = factors_of(value)
+    seen: dict[tuple[Variable, bool], int] = {}
+    for index, (x, divides, _, _) in enumerate(factors):
+        if (x, not divides) in seen and number(x) is None:
+            return _rebuilt(factors, {index: None, seen[x, not divides]: None})
+        if seen.setdefault((x, divides), index) != index and type(x.op) is Sqrt:
+            return _rebuilt(factors, {index: None, seen[x, divides]: where_defined(x._0)})
+    for (x, divides), index in seen.items():
+        kind = type(x.op)
+        if kind in _COMBINING:
+            for (y, under), other in seen.items():
+                pair = _combined(x, divides, y, under) if index != other else None
+                if pair is not None:
+                    return _rebuilt(factors, {index: pair[0], other: pair[1]})
+        elif kind in _BRANCHING and not divides:
+            for divisor in _divisors(x):
+                other = seen.get((divisor, False), 0)
+                if other and number(divisor) is None:
+                    return _rebuilt(factors, {index: _distributed(x, divisor), other: None})
+    return None
+
+
+def _combined(x: Variable, divides: bool, y: Variable, under: bool) -> Any:
+    """What two factors give way to, if they combine."""
+    kind, u = type(x.op), x._0
+    if kind is Pow:
+        if y is u and divides == under and (exponent := _one_more(x._1)) is not None:
+            return u**exponent, None
+    elif kind is Sigmoid:
+        power = one_plus(y)
+        if divides == under and power is not None and type(power.op) is Exp:
+            return (None, None) if are_opposite(power._0, u) else None
+    elif divides == under:
+        if type(y.op) is Sigmoid and are_opposite(y._0, u):
+            return sigmoid(u), None
+    elif one_plus(y) is x:
+        return sigmoid(u), None
+    elif type(y.op) is Add and x in y.args and all(type(term.op) is Exp for term in y.args):
+        gap = y._0._0 - y._1._0  # in the sum's order, so that both shares have one exponential
+        return sigmoid(gap if x is y._0 else -gap), None
+    elif type(y.op) is Erfc:
+        if type(u.op) is Neg and type(u._0.op) is Square and _same_size(u._0._0, y._0):
+            return None, erfcx(y._0)
+    elif (axes := summed_axes(y, x)) is not None:
+        return Softmax(axes)(u), None
+    return None
+
+
+def _same_size(x: Variable, y: Variable) -> bool:
+    return x is y or are_opposite(x, y)
+
+
+def _one_more(exponent: Variable) -> Variable | None:
+    """The `y` of `y - 1`, also as the derivative of a power writes it."""
+    match exponent:
+        case Sub(y, one) if number(one) == 1:
+            return y
+        case Add():
+            return beside(exponent, -1)
+    return None
+
+
+def summed_axes(total: Variable, x: Variable) -> tuple[int, ...] | None:
+    """The axes, if `total` is a sum of `x` that lines up with `x` when they broadcast."""
+    order = tuple(range(total.ndim))
+    if type(total.op) is Transpose:
+        order, total = total.op.order, total._0
+    if type(total.op) is not Sum or total._0 is not x:
+        return None
+    axes: tuple[int, ...] = total.op.axes
+    kept = iter(range(x.ndim))
+    wanted = tuple(None if axis in axes else next(kept) for axis in range(x.ndim))
+    return axes if (None,) * (x.ndim - len(order)) + order == wanted else None
+
+
+def _divisors(x: Variable) -> Iterator[Variable]:
+    """What the terms or branches of `x` are divided by."""
+    queue = [x]
+    for term in queue:
+        kind = type(term.op)
+        if len(queue) > _MOST_TERMS:
+            return
+        if kind is TrueDiv:
+            yield from (factor.variable for factor in factors_of(term) if factor.divides)
+        elif kind is Mul or kind is Neg or (kind in _BRANCHING and term.ndim == x.ndim):
+            queue += term.args[-2:]
+
+
+def _distributed(x: Variable, factor: Variable) -> Variable:
+    first, second = (operand * factor for operand in x.args[-2:])
+    result: Variable = switch(x._0, first, second) if type(x.op) is Switch else x.op(first, second)
+    return result

@@ -1,0 +1,132 @@
+"""Selections: sinking arithmetic into masks, and lifting scalar guards out of passes over data.
+
+A mask is `switch(c, x, 0)` or `switch(c, 0, x)`. Gradients rely on what is masked out staying zero
+when it meets an infinity or a NaN, so products and quotients move inside. A guard is a switch on a
+scalar. It moves outside sums, dots and scatters, whose loops then need not wait for its condition.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from tenfold.graph.nodes import Variable
+from tenfold.ops.arithmetic import Add, Mul, Neg, Sub, TrueDiv
+from tenfold.ops.core import Matmul
+from tenfold.ops.elementwise import Cast, cast
+from tenfold.ops.gather import Scatter
+from tenfold.ops.logic import Invert, Switch, switch
+from tenfold.ops.reduce import Sum
+from tenfold.ops.slicing import Slice
+from tenfold.ops.views import Reshape, Transpose, broadcast_to
+from tenfold.rewrite.broadcasting import padded
+from tenfold.rewrite.patterns import is_real, number
+from tenfold.rewrite.registry import canonicalize, rewrite
+
+
+class Mask(NamedTuple):
+    """`value` where `condition` equals `keeps`, and zero elsewhere."""
+
+    condition: Variable
+    keeps: bool
+    value: Variable
+
+    def over(self, value: Variable) -> Variable:
+        zero = cast(0, value.dtype)
+        result: Variable = switch(self.condition, *((value, zero) if self.keeps else (zero, value)))
+        return result
+
+
+def as_mask(x: Variable) -> Mask | None:
+    view = None
+    if type(x.op) is Transpose:
+        view, x = x.op, x._0
+    if type(x.op) is not Switch or not is_real(x):
+        return None
+    condition, chosen, other = x.args
+    keeps = number(other) == 0
+    if not keeps and number(chosen) != 0:
+        return None
+    value = chosen if keeps else other
+    if view:
+        condition, value = (view(padded(y, x.ndim)) if y.ndim else y for y in (condition, value))
+    return Mask(condition, keeps, value)
+
+
+@rewrite(Switch, stage=canonicalize)
+def simplify_switch(value: Variable) -> Any:
+    """A known, inverted or repeated condition, and branches that are the same."""
+    condition, chosen, other = value.args
+    if (known := number(condition)) is not None:
+        return chosen if known else other
+    if chosen is other:
+        return chosen
+    if type(condition.op) is Invert:
+        return switch(condition._0, other, chosen)
+    if type(chosen.op) is Switch and chosen._0 is condition:
+        return switch(condition, chosen._1, other)
+    if type(other.op) is Switch and other._0 is condition:
+        return switch(condition, chosen, other._2)
+    return None
+
+
+@rewrite(Switch, stage=canonicalize)
+def merge_masks(value: Variable) -> Variable | None:
+    """Two masks are one, unless just one is a guard, which then goes outside."""
+    outer = as_mask(value)
+    inner = outer and as_mask(outer.value)
+    if not outer or not inner:
+        return None
+    if bool(outer.condition.ndim) != bool(inner.condition.ndim):
+        return inner.over(outer.over(inner.value)) if outer.condition.ndim else None
+    if not outer.keeps and not inner.keeps:
+        return Mask(outer.condition | inner.condition, False, inner.value).over(inner.value)
+    first, second = (mask.condition if mask.keeps else ~mask.condition for mask in (outer, inner))
+    return Mask(first & second, True, inner.value).over(inner.value)
+
+
+@rewrite(Mul, TrueDiv, Neg, Cast, stage=canonicalize)
+def sink_into_mask(value: Variable) -> Variable | None:
+    """switch(c, x, 0) * y is switch(c, x * y, 0), and likewise for quotients."""
+    operands = list(value.args)
+    for position in (0, 1) if type(value.op) is Mul else (0,):
+        if mask := as_mask(operands[position]):
+            operands[position] = mask.value
+            return mask.over(value.op(*operands))
+    return None
+
+
+@rewrite(Add, Sub, stage=canonicalize)
+def add_masks(value: Variable) -> Any:
+    """Two masks on one condition share a switch."""
+    first = as_mask(value._0)
+    second = first and as_mask(value._1)
+    if not first or not second or first.condition is not second.condition:
+        return None
+    if first.keeps == second.keeps:
+        return first.over(value.op(first.value, second.value))
+    branches = first.value, second.value if type(value.op) is Add else -second.value
+    return switch(first.condition, *(branches if first.keeps else branches[::-1]))
+
+
+@rewrite(Sum, stage=canonicalize)
+def lift_guard_from_sum(value: Variable) -> Any:
+    """sum(switch(c, x, k)) is switch(c, sum(x), n * k), for scalars `c` and `k`."""
+    x = value._0
+    if type(x.op) is not Switch or x._0.ndim or (x._1.ndim and x._2.ndim):
+        return None
+    return switch(x._0, *(value.op(broadcast_to(branch, x.lengths)) for branch in x.args[1:]))
+
+
+@rewrite(Matmul, Scatter, Slice, Reshape, stage=canonicalize)
+def lift_guard(value: Variable) -> Variable | None:
+    """A linear op of a guarded operand is zero where the guard fails."""
+    operands = list(value.args)
+    positions: tuple[int, ...] = (0, 1) if type(value.op) is Matmul else (0,)
+    if type(value.op) is Scatter:
+        positions = (1,) if number(operands[0]) == 0 else ()
+    for position in positions:
+        mask = as_mask(operands[position])
+        if mask and not mask.condition.ndim:
+            operands[position] = broadcast_to(mask.value, operands[position].lengths)
+            return mask.over(value.op(*operands))
+    return None
