@@ -118,8 +118,8 @@ class Sigmoid(RealFunction):
         return (out * sigmoid(-x),)
 
     def expand(self, x: Variable) -> Variable:
-        small = exp(-abs(x))  # softplus, and the sigmoid of -x, need this too
-        result: Variable = switch(x < 0, small, 1) / (1 + small)
+        small = exp(-abs(x))  # softplus needs this too, and the sigmoid of -x the reciprocal as well
+        result: Variable = switch(x < 0, small, 1) * (1 / (1 + small))
         return result
 
 
