@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tenfold.configuration import config
 from tenfold.gradient.reverse import grad
 from tenfold.graph.nodes import Variable
 from tenfold.graph.types import TensorType, as_array
@@ -62,16 +63,20 @@ def verify_grad(
     rng = np.random.default_rng(0) if rng is None else rng
     weights = TensorType("float64", output.type.shape)("weights")
     gradients = grad((output * weights).sum(), inputs, disconnected_inputs="ignore")
-    options = {"mode": mode, "on_unused_input": "ignore"}
+
+    def computed(variable: Variable, arguments: dict[Variable, Any]) -> Any:
+        # `eval` keeps its compiled function only if it is given no options.
+        with config.change_flags(mode=mode or config.mode, on_unused_input="ignore"):
+            return variable.eval(arguments)
 
     def value() -> Any:
-        return output.eval(dict(zip(inputs, points)), **options)
+        return computed(output, dict(zip(inputs, points)))
 
     for _ in range(n_tests):
         weighting = np.asarray(rng.random(value().shape) + 0.5)
         arguments = {weights: weighting, **dict(zip(inputs, points))}
         for position, (point, gradient) in enumerate(zip(points, gradients)):
-            symbolic = gradient.eval(arguments, **options)
+            symbolic = computed(gradient, arguments)
             numeric = _differences(value, weighting, point, step)
             if symbolic.shape != numeric.shape:
                 raise GradientError(

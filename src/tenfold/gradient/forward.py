@@ -11,6 +11,7 @@ from typing import Any
 
 from tenfold.gradient.reverse import (
     absent,
+    anchored,
     check_choice,
     connected,
     like,
@@ -52,7 +53,8 @@ def pushforward(
         if x not in reached:
             report_disconnected(x, disconnected_outputs)
     route = _node_by_node if use_op_pushforward else _transposed
-    results = route(prepared(outputs, set(inputs)), inputs, given)
+    stable = prepared(outputs, set(inputs))
+    results = anchored(route(stable, inputs, given), [*stable, *given])
     for k, output in enumerate(outputs):
         if results[k] is None:
             apart = connected([output]).isdisjoint(inputs)

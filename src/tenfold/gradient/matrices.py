@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tenfold.gradient.forward import placeholder
-from tenfold.gradient.reverse import completed, grad, like, paired, prepared, pullback, variables
+from tenfold.gradient.reverse import anchored, completed, grad, like, paired, prepared, pullback, variables
 from tenfold.graph.lengths import product
 from tenfold.graph.nodes import Variable
 from tenfold.ops.elementwise import cast
@@ -39,7 +39,8 @@ def jacobian(
     position = reshape(iota(product(lengths)), lengths)
     identity = cast(eq(expand_dims(position, range(rank, 2 * rank)), position), seed.dtype)
     blocks = batch_graph(rows, {seed: identity}, rank)
-    return like(wrt, [broadcast_to(b, lengths + x.lengths) for b, x in zip(blocks, inputs)])
+    blocks = [broadcast_to(block, lengths + x.lengths) for block, x in zip(blocks, inputs)]
+    return like(wrt, anchored(blocks, stable))
 
 
 def hessian(

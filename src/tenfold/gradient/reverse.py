@@ -7,11 +7,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from tenfold.control.lazy import deferred
+from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.nodes import Variable, literal
-from tenfold.graph.traversal import ancestors
+from tenfold.graph.traversal import ancestors, toposort
 from tenfold.graph.types import TensorType
 from tenfold.ops.elementwise import as_variable, is_inexact
-from tenfold.ops.undefined import disconnected_type
+from tenfold.ops.markers import Anchored
+from tenfold.ops.undefined import disconnected_type, is_null
 from tenfold.ops.views import filled, specify_shape
 from tenfold.rewrite import stabilized
 from tenfold.transform.backprop import backpropagate, gradient_dtype
@@ -72,11 +74,10 @@ def grad(
         integer_inputs=True,
         return_null=null_gradients == "return",
     )
-    results = completed(results, seeds, inputs, blockers, disconnected_inputs, return_disconnected)
+    results = completed(anchored(results, outputs), list(seeds), inputs, blockers, disconnected_inputs, return_disconnected)
     if add_names and cost is not None and cost.name is not None:
-        old = set(ancestors([*seeds, *seeds.values()]))
         for x, result in zip(inputs, results):
-            if result is not None and result.owner and x.name is not None and result not in old:
+            if result is not None and x.name is not None:
                 result.name = f"(d{cost.name}/d{x.name})"
     return like(wrt, results)
 
@@ -97,7 +98,7 @@ def pullback(
     blockers = variables(consider_constant, "consider_constant")
     seeds = paired(cotangents, outputs, isinstance(f, list | tuple), "cotangent")
     stable = prepared(outputs, {*inputs, *blockers})
-    results = backpropagate(stable, seeds, inputs, blockers, integer_inputs=True)
+    results = anchored(backpropagate(stable, seeds, inputs, blockers, integer_inputs=True), stable)
     return like(
         wrt, completed(results, outputs, inputs, blockers, disconnected_inputs, return_disconnected)
     )
@@ -129,12 +130,38 @@ def subgraph_grad(
 
 def prepared(outputs: Sequence[Variable], keep: Collection[Variable]) -> list[Variable]:
     """`outputs` in the form to differentiate: branches lazy, and expressions stable."""
-    return stabilized(deferred(outputs, keep), keep)
+    return _stable(deferred(outputs, keep), keep)
+
+
+def _stable(outputs: Sequence[Variable], keep: Collection[Variable]) -> list[Variable]:
+    nodes = toposort(outputs, keep)
+    if any(isinstance(node.op, Nested) for node in nodes):
+        new: dict[Variable, Variable] = {}
+        for node in nodes:
+            op = node.op
+            if isinstance(op, Nested):
+                graphs = [_stable_graph(graph) for graph in op.graphs]
+                op = op if graphs == list(op.graphs) else op.with_graphs(graphs)
+            if op is not node.op or any(x in new for x in node.inputs):
+                copy = op.remake(node, [new.get(x, x) for x in node.inputs])
+                new.update((a, b) for a, b in zip(node.outputs, copy.outputs) if a not in keep)
+        outputs = [new.get(output, output) for output in outputs]
+    return stabilized(outputs, keep)
+
+
+def _stable_graph(graph: Graph) -> Graph:
+    roots = _stable(graph.outputs + graph.checks, ())
+    return Graph(graph.inputs, roots[: len(graph.outputs)], roots[len(graph.outputs) :])
+
+
+def anchored(results: Sequence[Variable | None], anchors: Sequence[Variable]) -> list[Any]:
+    """New variables for `results`, which count as functions of all that `anchors` depend on."""
+    return [g if g is None or is_null(g) else Anchored()(g, *anchors) for g in results]
 
 
 def completed(
     results: Sequence[Variable | None],
-    outputs: Iterable[Variable],
+    outputs: Sequence[Variable],
     inputs: Sequence[Variable],
     blockers: Sequence[Variable],
     policy: str,
@@ -143,16 +170,16 @@ def completed(
     """`results`, with zeros for the missing ones, unless their input is disconnected."""
     check_choice("disconnected_inputs", policy, ("raise", "warn", "ignore"))
     check_choice("return_disconnected", stand_in.lower(), ("zero", "none", "disconnected"))
-    if all(result is not None for result in results):
+    flat = [x for x, result in zip(inputs, results) if result is None]
+    if not flat:
         return list(results)
     reached = connected(outputs, set(blockers))
-    for x, result in zip(inputs, results):
-        if result is None and x not in reached:
+    for x in flat:
+        if x not in reached:
             report_disconnected(x, policy)
-    return [
-        absent(x, "zero" if x in reached else stand_in) if result is None else result
-        for x, result in zip(inputs, results)
-    ]
+    zeros = {x: anchored([absent(x, "zero")], outputs)[0] for x in flat if x in reached}
+    zeros |= {x: absent(x, stand_in) for x in flat if x not in reached}
+    return [zeros[x] if result is None else result for x, result in zip(inputs, results)]
 
 
 def connected(outputs: Iterable[Variable], blockers: Collection[Variable] = ()) -> set[Variable]:
@@ -179,10 +206,10 @@ def report_disconnected(x: Variable, policy: str) -> None:
         warnings.warn(message, stacklevel=4)
 
 
-def absent(x: Variable, stand_in: str) -> Variable | None:
+def absent(x: Variable, stand_in: str) -> Any:
     """What stands for a derivative, shaped like `x`, that nothing contributes to."""
     if stand_in.lower() == "zero":
-        return filled(x.lengths, 0, gradient_dtype(x))
+        return anchored([filled(x.lengths, 0, gradient_dtype(x))], [x])[0]
     return None if stand_in.lower() == "none" else disconnected_type()
 
 

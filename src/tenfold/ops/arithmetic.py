@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from tenfold.graph import lengths
 from tenfold.graph.lengths import Length, Requirement
 from tenfold.graph.nodes import Variable
 from tenfold.graph.op import Result
-from tenfold.ops.elementwise import Elementwise, Floating, Partials, Stepwise, is_inexact
-from tenfold.ops.logic import switch
+from tenfold.ops.elementwise import Elementwise, Floating, Partials, Stepwise, as_operand, is_inexact
+from tenfold.ops.logic import eq, switch
 
 
 class Numeric(Elementwise):
@@ -22,8 +23,20 @@ class Numeric(Elementwise):
         return "int8" if dtype == "bool" else dtype
 
 
-class Add(Elementwise):
+class Associative(Elementwise):
+    """An op of two operands that may be called with any number, which it folds from the left."""
+
     arity = 2
+
+    def __call__(self, *inputs: Any, **options: Any) -> Any:
+        if len(inputs) == 1:
+            return as_operand(inputs[0])
+        if len(inputs) > 2:
+            inputs = (reduce(self, inputs[:-1]), inputs[-1])
+        return super().__call__(*inputs, **options)
+
+
+class Add(Associative):
     reference = np.add
 
     def partials(self, x: Variable, y: Variable, out: Variable) -> Partials:
@@ -44,8 +57,7 @@ class Sub(Numeric):
         return inputs[0].as_length - inputs[1].as_length
 
 
-class Mul(Elementwise):
-    arity = 2
+class Mul(Associative):
     reference = np.multiply
 
     def partials(self, x: Variable, y: Variable, out: Variable) -> Partials:
@@ -120,6 +132,8 @@ class Abs(Elementwise):
         return ((np.finfo(x.dtype).dtype.name if x.dtype[0] == "c" else x.dtype, x.lengths),)
 
     def partials(self, x: Variable, out: Variable) -> Partials:
+        if x.dtype[0] == "c":  # the conjugate of the sign: see `ops.complex` for the convention
+            return (switch(eq(out, 0), 0, out / x),)
         return (sign(x),)
 
 

@@ -64,6 +64,11 @@ class Elementwise(Primitive):
     gives_bool: ClassVar[bool] = False
     max_ulp: ClassVar[float | None] = None  # the promised accuracy of native code, where stated
 
+    @property
+    def scalar_op(self) -> Elementwise:
+        """PyTensor's name for the function of scalars, which here is the op itself."""
+        return self
+
     def working_dtype(self, dtype: str) -> str:
         """The dtype to compute in, given the promoted dtype of the operands."""
         return dtype
@@ -75,7 +80,7 @@ class Elementwise(Primitive):
     def make_node(self, *inputs: Any) -> Apply:
         if len(inputs) != self.arity:
             raise TypeError(f"{self.name} takes {self.arity} operands, got {len(inputs)}")
-        given = [x if isinstance(x, Variable) or type(x) in _WEAK else _strong(x) for x in inputs]
+        given = [x if type(x) in _WEAK else as_operand(x) for x in inputs]
         return self.apply(self.converted(given), here())
 
     def converted(self, operands: Sequence[Any]) -> list[Variable]:
@@ -104,7 +109,10 @@ class Elementwise(Primitive):
         return self(*aligned(node.inputs, inputs, node.outputs[0].ndim))
 
 
-def _strong(x: Any) -> Variable:
+def as_operand(x: Any) -> Variable:
+    """`x` as a variable with a dtype of its own."""
+    if isinstance(x, Variable):
+        return x
     if isinstance(x, list | tuple):  # it may hold variables; stacking belongs to a higher layer
         converted: Variable = Variable._from_sequence(x)  # type: ignore[attr-defined]
         return converted
@@ -171,7 +179,7 @@ def cast(x: Any, dtype: Any) -> Variable:
     if type(x) in _WEAK:
         return literal(x, dtype)
     if not isinstance(x, Variable):
-        x = _strong(x)
+        x = as_operand(x)
     if x.type.dtype == dtype:
         return x
     if isinstance(x, Constant) and not x.ndim:

@@ -1,4 +1,4 @@
-"""Ops that pass a value on unchanged and alter its derivative."""
+"""Ops that pass a value on unchanged, and tell differentiation or `function` something."""
 
 from __future__ import annotations
 
@@ -6,11 +6,36 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tenfold.graph.lengths import Requirement
 from tenfold.graph.nodes import Apply, Variable
-from tenfold.graph.op import Cotangents
+from tenfold.graph.op import Cotangents, Result
 from tenfold.ops.arithmetic import maximum, minimum
 from tenfold.ops.elementwise import Elementwise, Partials
 from tenfold.ops.undefined import grad_undefined
+from tenfold.ops.views import View, batch_lengths, spread
+
+
+class Anchored(View):
+    """The first input. The others are never read, but the result counts as a function of them.
+
+    The gradient of `2 * x` is a constant, and yet `x` is not an unused input of it.
+    """
+
+    def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
+        return ((inputs[0].type.dtype, inputs[0].lengths),)
+
+    def reference(self, x: Any, *anchors: Any) -> Any:
+        return x
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Sequence[Any]) -> Cotangents:
+        return cotangents
+
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        x, *anchors = inputs
+        return self(spread(node.inputs[0], x, batch_lengths(node, inputs, depth)), *anchors)
+
+    def expand(self, x: Variable, *anchors: Variable) -> Variable:
+        return x
 
 
 class Marker(Elementwise):

@@ -172,9 +172,9 @@ def swap_last(x: Variable) -> Variable:
 
 
 def _with_lengths(op: View, x: Any, lengths: Iterable[Any]) -> Variable:
-    x = as_variable(x)
-    lengths = tuple(n.as_length if isinstance(n, Variable) and _is_length(n) else n for n in lengths)
-    result: Variable = x if lengths == x.lengths else op(x, *map(length_variable, lengths))
+    x, given = as_variable(x), tuple(lengths)
+    known = tuple(n.as_length if isinstance(n, Variable) and _is_length(n) else n for n in given)
+    result: Variable = x if known == x.lengths else op(x, *map(length_variable, given))
     return result
 
 

@@ -16,13 +16,15 @@ from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.graph.op import failure
 from tenfold.graph.traversal import toposort
 from tenfold.ops.accumulate import Accumulate, Cumsum
-from tenfold.ops.arithmetic import Abs, Add, Maximum, Minimum, Mul, Neg, Sub, TrueDiv
+from tenfold.ops.arithmetic import Abs, Add, Maximum, Minimum, Mul, Neg, Square, Sub, TrueDiv
 from tenfold.ops.check import CheckAndRaise
 from tenfold.ops.core import CoreOp, Matmul, matmul
 from tenfold.ops.elementwise import Cast, Elementwise, cast, is_inexact
+from tenfold.ops.exponential import Sigmoid, Softplus, Tanh
 from tenfold.ops.gather import Gather, Scatter
 from tenfold.ops.join import Join
 from tenfold.ops.logic import Switch, neq, switch
+from tenfold.ops.markers import Anchored
 from tenfold.ops.reduce import Any_, Extreme, OverAxes, Sum, reduce, summed_to
 from tenfold.ops.slicing import SetSlice, Slice
 from tenfold.ops.undefined import (
@@ -42,14 +44,15 @@ from tenfold.ops.views import (
     transpose,
 )
 from tenfold.transform.masks import Cotangent, Mask, Masks
-from tenfold.transform.provenance import stamp
+from tenfold.transform.provenance import owners, stamp
 from tenfold.transform.rules import pullback_of, sources
 
 # Ops whose cotangents line up with their outputs', position by position.
-_POINTWISE = (Elementwise, Broadcast, SpecifyShape, CheckAndRaise)
+_POINTWISE = (Elementwise, Broadcast, SpecifyShape, CheckAndRaise, Anchored)
 # Ops whose pullback only moves and adds elements, so that it can move a mask too.
 _MOVING = (View, Join, Gather, Scatter, SetSlice, Cumsum)
 _FINITE_PARTIALS = (*_MOVING, Add, Sub, Neg, Cast, Switch, Maximum, Minimum, Abs, Sum, Extreme)
+_TOTAL = (*_FINITE_PARTIALS, CheckAndRaise, Mul, Matmul, Square, Tanh, Sigmoid, Softplus)
 
 
 def backpropagate(
@@ -71,7 +74,7 @@ def backpropagate(
     """
     sweep = _Sweep(outputs, wrt, set(blockers), integer_inputs)
     seeds = [(y, g) for y, g in zip(outputs, cotangents, strict=True) if _is_given(g)]
-    sweep.stamped.update(toposort([g for _, g in seeds if g is not None]))
+    sweep.stamped.update(owners(cotangents))
     for output, seed in seeds:
         if output in sweep.active:
             sweep.receive(output, seed, None, given=[seed])
@@ -103,13 +106,14 @@ class _Sweep:
     ) -> None:
         order = toposort(outputs, blockers)
         self.blockers = blockers
-        self.stamped = set(toposort(outputs) if blockers else order)
+        self.stamped = {*order, *owners(blockers)}
         self.masks = Masks()
         self.terms: dict[Variable, list[Cotangent]] = {}
         self.nulls: dict[Variable, Variable] = {}
         # Those that depend on `wrt`, and those that do so through a partial that may not be finite.
         self.active = {x for x in wrt if integer_inputs or is_inexact(x.dtype)}
         self.risky: set[Variable] = set()
+        self.singular: set[Variable] = set()  # and those where finite data could make it so
         self.nodes = [node for node in order if self._activate(node)]
 
     def _activate(self, node: Apply) -> bool:
@@ -125,6 +129,8 @@ class _Sweep:
         self.active.update(reached)
         if not self.risky.isdisjoint(node.inputs) or not _has_finite_partials(node):
             self.risky.update(reached)
+            if not self.singular.isdisjoint(node.inputs) or not isinstance(node.op, _TOTAL):
+                self.singular.update(reached)
         return bool(reached)
 
     def total(self, variable: Variable) -> Cotangent | None:
@@ -233,10 +239,11 @@ class _Sweep:
         whole: list[Mask | None] = [None, None]
         lengths = _padded(mask.variable, g.ndim).lengths
         for side, across in enumerate((-1, -2)):
-            if lengths[across] == 1:
-                whole[side] = mask
+            # Searching a full mask for them would slow every network, so it needs a reason.
+            if lengths[across] == 1 or operands[side] in self.singular:
+                used = whole[side] = self._anywhere(mask, g.ndim, [g.ndim + across])
                 if wanted[1 - side] and not _is_finite_constant(operands[side]):
-                    operands[side] = switch(mask.variable, operands[side], 0)
+                    operands[side] = switch(used.variable, operands[side], 0)
         a, b = operands
         return [
             matmul(g, swap_last(b)) if wanted[0] else None,

@@ -16,7 +16,7 @@ from tenfold.graph.traversal import toposort
 from tenfold.ops.elementwise import cast
 from tenfold.ops.views import expand_dims, transpose
 from tenfold.transform.blockwise import repeated
-from tenfold.transform.provenance import stamp
+from tenfold.transform.provenance import owners, stamp
 
 Route = Callable[[Apply, Sequence[Variable], int], Any]
 
@@ -33,7 +33,7 @@ def batch_graph(
     """
     new = dict(replace)
     order = toposort(outputs, replace)
-    stamped = {*toposort([*outputs, *replace.values()])}
+    stamped = {*order, *owners([*replace, *replace.values()])}
     for node in order:
         if not any(x in new for x in node.inputs):
             continue

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.origin import Origin
 
@@ -14,4 +16,8 @@ def stamp(variable: Variable, origin: Origin, stamped: set[Apply]) -> None:
         if node is not None and node not in stamped:
             stamped.add(node)
             node.origin = origin
-            stack += node.inputs
+            stack += node.op.operands(node)  # lengths lead to old nodes anywhere in the graph
+
+
+def owners(variables: Iterable[Variable | None]) -> list[Apply]:
+    return [x.node for x in variables if x is not None and x.owner is not None]

@@ -1,0 +1,72 @@
+"""JAX's lowerings of loops, branches and checks. The status is carried through each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tenfold.compile.jax_backend.tracing import Step, Trace, as_jax, is_known, lowers
+from tenfold.graph.frozen import Graph
+
+
+@lowers("check_and_raise")
+def _check(step: Step, value: Any, *conditions: Any) -> Any:
+    for condition in conditions:
+        step.require(condition, step.op.exc_type, step.op.msg)
+    return value
+
+
+@lowers("fail")
+def _fail(step: Step) -> Any:
+    step.require(np.False_, IndexError if step.op.is_index_error else ValueError, step.op.message)
+    return np.True_
+
+
+def _inner(step: Step, graph: Graph, arguments: Sequence[Any], status: Any) -> tuple[Any, Any]:
+    trace = Trace(step.trace.failures, status)
+    results = trace.run(graph, arguments)
+    return [as_jax(r, y.dtype) for y, r in zip(graph.outputs, results)], jnp.int32(trace.status)
+
+
+@lowers("branch")
+def _branch(step: Step, condition: Any, *operands: Any) -> Any:
+    def side(graph: Graph) -> Any:
+        return lambda: _inner(step, graph, operands, step.trace.status)
+
+    then, otherwise = map(side, step.op.graphs)
+    if is_known(condition):
+        results, step.trace.status = then() if condition else otherwise()
+    else:
+        results, step.trace.status = jax.lax.cond(condition, then, otherwise)
+    return results
+
+
+@lowers("loop")
+def _loop(step: Step, n_steps: Any, *operands: Any) -> Any:
+    op, n = step.op, step.integer(n_steps)
+    initial, sequences, invariants = op.split_operands(operands)
+
+    def advance(carry: Any, rows: Any) -> Any:
+        states, status, count, _ = carry
+        results, status = _inner(step, op.body, [*states, *rows, *invariants], status)
+        states, emitted = op.split_results(results)
+        return (states, status, count + 1, results[-1] if op.until else np.False_), emitted
+
+    def advance_unless_done(carry: Any, rows: Any) -> Any:
+        # A scan with idle steps, unlike a while loop, is something that JAX can differentiate.
+        blanks = [jnp.zeros(row.shape, row.dtype) for row in jax.eval_shape(advance, carry, rows)[1]]
+        return jax.lax.cond(carry[-1], lambda *_: (carry, blanks), advance, carry, rows)
+
+    states = [as_jax(value, x.dtype) for value, x in zip(initial, op.body.inputs)]
+    (states, step.trace.status, count, _), traces = jax.lax.scan(
+        advance_unless_done if op.until else advance,
+        (states, jnp.int32(step.trace.status), jnp.int32(0), np.False_),
+        [sequence[:n] for sequence in sequences],
+        length=n,
+        reverse=op.reverse,
+    )
+    return [*states, *traces, *[count] * op.until]

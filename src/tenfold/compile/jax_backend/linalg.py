@@ -1,0 +1,97 @@
+"""JAX's lowerings of the matrix primitives. Each is written for one item of the batch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.scipy import linalg
+
+from tenfold.compile.jax_backend.tracing import Step, lowers
+
+
+def _cholesky(step: Step, a: Any) -> Any:
+    lower = jnp.tril(a) + jnp.tril(a, -1).conj().T  # JAX's derivative takes it to be symmetric
+    factor = jnp.linalg.cholesky(lower, symmetrize_input=False)
+    return jnp.where(jnp.isnan(factor).any(), jnp.nan, factor)
+
+
+def _solve_triangular(step: Step, a: Any, b: Any) -> Any:
+    op = step.op
+    return linalg.solve_triangular(a, b, int(op.transposed), op.lower, op.unit)
+
+
+def _lu(step: Step, a: Any) -> Any:
+    packed, pivots = linalg.lu_factor(a.T)
+    return packed.T, pivots
+
+
+def _exchange(step: Step, pivots: Any, b: Any) -> Any:
+    rows = jnp.arange(len(b), dtype=pivots.dtype)
+    swaps = jnp.where((rows < pivots) & (pivots < len(b)), pivots, rows)
+    order = jax.lax.linalg.lu_pivots_to_permutation(swaps, len(b))
+    return b[jnp.argsort(order) if step.op.backward else order]
+
+
+def _eigh(step: Step, a: Any) -> Any:
+    whole = jnp.tril(a) + jnp.tril(a, -1).conj().T
+    return tuple(jnp.linalg.eigh(whole)) if step.op.vectors else jnp.linalg.eigvalsh(whole)
+
+
+def _svd(step: Step, a: Any) -> Any:
+    parts = jnp.linalg.svd(a, step.op.full, step.op.vectors)
+    return tuple(parts) if step.op.vectors else parts
+
+
+def _qr(step: Step, a: Any) -> Any:
+    if step.op.mode == "raw":
+        raise step.unsupported()
+    parts = linalg.qr(a, mode=step.op.mode, pivoting=step.op.pivoting)
+    return tuple(parts) if len(parts) > 1 else parts[0]
+
+
+def _schur(step: Step, a: Any) -> Any:
+    if step.op.sort is not None:
+        raise step.unsupported()
+    return tuple(linalg.schur(a))
+
+
+def _sqrtm(step: Step, a: Any) -> Any:
+    root = linalg.sqrtm(a)
+    if a.dtype.kind == "c":
+        return root
+    rounding = jnp.finfo(a.dtype).eps ** 0.5 * abs(root).max()
+    return jnp.where(abs(root.imag).max() <= rounding, root.real, jnp.nan)
+
+
+def _discrete_lyapunov(step: Step, a: Any, q: Any) -> Any:
+    system = jnp.eye(a.size, dtype=a.dtype) - jnp.kron(a, a.conj())
+    return jnp.linalg.solve(system, q.ravel()).reshape(q.shape)
+
+
+_ITEMS: dict[str, Callable[..., Any]] = {
+    "cholesky": _cholesky,
+    "cholesky_inverse": lambda step, t: linalg.cho_solve((t, True), jnp.eye(len(t), dtype=t.dtype)),
+    "solve_triangular": _solve_triangular,
+    "lu": _lu,
+    "exchange": _exchange,
+    "eigh": _eigh,
+    "eig": lambda step, a: tuple(jnp.linalg.eig(a)),
+    "svd": _svd,
+    "pinv": lambda step, a: jnp.linalg.pinv(a, 1e-15, step.op.hermitian),
+    "qr": _qr,
+    "schur": _schur,
+    "expm": lambda step, a: linalg.expm(a),
+    "sqrtm": _sqrtm,
+    "sylvester": lambda step, a, b, q: linalg.solve_sylvester(a, b, q),
+    "discrete_lyapunov": _discrete_lyapunov,
+}
+
+
+@lowers(*_ITEMS)
+def _batched(step: Step, *operands: Any) -> Any:
+    item = partial(_ITEMS[step.op.name], step)
+    return jnp.vectorize(item, signature=step.op.signature)(*operands)

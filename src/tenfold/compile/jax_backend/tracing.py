@@ -1,0 +1,151 @@
+"""Walking a graph with JAX's values, by a table of one lowering for each primitive.
+
+JAX needs every length while it traces, so integer scalars that follow from shapes and constants
+are kept as NumPy values. It cannot raise while it runs either, so a failed check sets a status.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tenfold.graph.frozen import Graph
+from tenfold.graph.lengths import Length, Symbol, evaluate
+from tenfold.graph.nodes import Apply, Constant, Variable
+from tenfold.graph.op import Op, Primitive, failure
+from tenfold.graph.traversal import toposort
+
+Failure: TypeAlias = tuple[type[Exception], str]
+Lowering: TypeAlias = Callable[..., Any]  # of a `Step`, and then the value of each input
+
+LOWERINGS: dict[str, Lowering] = {}  # by the primitive's name
+
+
+def lowers(*names: str) -> Callable[[Lowering], Lowering]:
+    def register(lowering: Lowering) -> Lowering:
+        LOWERINGS.update(dict.fromkeys(names, lowering))
+        return lowering
+
+    return register
+
+
+class UnknownLength(NotImplementedError):
+    """A length depends on a traced value. `suspects` are the integers that it may come from."""
+
+    suspects: Sequence[Variable] = ()
+
+
+def is_integer_scalar(x: Variable) -> bool:
+    return not x.ndim and "int" in x.dtype
+
+
+def is_known(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.generic)
+
+
+def as_jax(value: Any, dtype: str) -> Any:
+    return jnp.asarray(value, jax.dtypes.canonicalize_dtype(dtype))
+
+
+class Trace:
+    """One walk of one graph. `status` is 0, or one more than the first failure's place."""
+
+    def __init__(self, failures: list[Failure], status: Any = None) -> None:
+        self.failures = failures
+        self.status = np.int32(0) if status is None else status
+        self.values: dict[Variable, Any] = {}
+
+    def run(self, graph: Graph, arguments: Sequence[Any]) -> list[Any]:
+        self.values.update(zip(graph.inputs, arguments, strict=True))
+        return self._computed(graph.checks + graph.outputs)[len(graph.checks) :]
+
+    def _computed(self, outputs: Sequence[Variable]) -> list[Any]:
+        for node in toposort(outputs, self.values):
+            try:
+                self.values.update(zip(node.outputs, self._lowered(node), strict=True))
+            except UnknownLength as error:  # the outermost graph has the last word
+                error.suspects = [x for x in node.inputs if not x.ndim and x.dtype[0] in "biu"]
+                raise
+        return [self._value(output) for output in outputs]
+
+    def _value(self, x: Variable) -> Any:
+        return x.data if isinstance(x, Constant) else self.values[x]
+
+    def _lowered(self, node: Apply) -> Sequence[Any]:
+        op, step = node.op, Step(self, node)
+        values = [self._value(x) for x in node.inputs]
+        for need in node.requirements:
+            left, right = step.length(need.left), step.length(need.right)
+            op.unsettled([need._replace(left=left, right=right)], node.origin)
+        scalars = not any(x.ndim for x in (*node.inputs, *node.outputs))
+        if scalars and op.foldable and all(map(is_known, values)) and not op.view_map:
+            known: list[Any] = op.compute(node, values)
+            return known
+        lowering = _lowering(op)
+        if lowering is not None:
+            results = lowering(step, *values)
+        else:
+            expansion = op.expand(*node.inputs) if isinstance(op, Primitive) else None
+            if expansion is None:
+                raise step.unsupported()
+            results = self._computed([expansion] if isinstance(expansion, Variable) else expansion)
+        results = results if isinstance(results, list | tuple) else [results]
+        return [
+            np.asarray(result, y.dtype) if is_known(result) else as_jax(result, y.dtype)
+            for y, result in zip(node.outputs, results, strict=True)
+        ]
+
+
+def _lowering(op: Op) -> Lowering | None:
+    """By the nearest class that is our own: a user's subclass may bear any name."""
+    for kind in type(op).__mro__:
+        name = vars(kind).get("name", "")
+        if Primitive.by_name.get(name) is kind and name in LOWERINGS:
+            return LOWERINGS[name]
+        if {"reference", "expand"} & vars(kind).keys():
+            return None
+    return None
+
+
+class Step:
+    """What a lowering may ask about its node."""
+
+    def __init__(self, trace: Trace, node: Apply) -> None:
+        self.trace, self.node, self.op = trace, node, node.op
+
+    def integer(self, value: Any) -> int:
+        if not is_known(value):
+            message = "JAX needs every length ahead of time, but one here depends on the data"
+            raise UnknownLength(self._message(message))
+        return int(value)
+
+    def length(self, length: Length) -> int:
+        def lookup(symbol: Symbol) -> int:
+            value = self.trace._computed([symbol.variable])[0]
+            return self.integer(value) if symbol.axis is None else int(value.shape[symbol.axis])
+
+        return int(evaluate(length, lookup))
+
+    def require(self, condition: Any, kind: type[Exception], message: str) -> None:
+        """Have the call raise `kind(message)` unless `condition` holds."""
+        if is_known(condition) and condition:
+            return
+        failures, status = self.trace.failures, self.trace.status
+        if (kind, message) not in failures:
+            failures.append((kind, message))
+        code = np.int32(failures.index((kind, message)) + 1)
+        self.trace.status = jnp.where((status != 0) | condition, status, code)
+
+    def require_within(self, index: Any, length: int) -> None:
+        message = self._message(f"an index is out of bounds for an axis of length {length}")
+        self.require(((index >= -length) & (index < length)).all(), IndexError, message)
+
+    def unsupported(self) -> NotImplementedError:
+        return NotImplementedError(self._message("JAX cannot run this op; use the default mode"))
+
+    def _message(self, text: str) -> str:
+        return failure(getattr(self.op, "title", str(self.op)), text, self.node.origin)
