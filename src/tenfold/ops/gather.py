@@ -72,7 +72,9 @@ class Scatter(Primitive):
     def reference(self, x: Any, y: Any, *indices: Any) -> Any:
         result = np.array(x)
         if self.add:
-            np.add.at(result, indices, y)
+            # `np.add.at` reads past the end of a `y` that it has to broadcast itself.
+            shape = np.broadcast_shapes(*map(np.shape, indices)) + result.shape[len(indices) :]
+            np.add.at(result, indices, np.broadcast_to(y, shape))
         else:
             result[tuple(np.array(index, order="C") for index in indices)] = y
         return result
