@@ -162,7 +162,10 @@ def test_a_failed_step_changes_no_shared_variable(mode):
 def test_batching(mode):
     x, first, limit = pt.dvector(), pt.dscalar(), pt.dscalar()
     levels, counts = scan(lambda x, s, k: (s * limit + x, k + 1), x, [first, 0])
-    stopped = scan(lambda s: (s * 2, until(s * 2 > limit)), None, first, n_steps=9).shape[0]
+    power = tenfold.shared(1.0)
+    stopped = tenfold.scan(lambda: ({power: power * 2}, until(power * 2 > limit)), n_steps=9)[1][
+        power
+    ]
     xs, limits = pt.dtensor3(), pt.dvector()
     outputs = tenfold.graph.vectorize_graph([levels, counts, stopped], {x: xs, limit: limits})
     values, rates = normal(2, 3, 4), np.array([0.5, 3, 5])
@@ -172,4 +175,4 @@ def test_batching(mode):
         level = level * rates + values[..., t]
         assert_allclose(results[0][..., t], level)
     assert_array_equal(results[1], [1, 2, 3, 4])
-    assert_array_equal(results[2], [1, 2, 3])
+    assert_array_equal(results[2], [2, 4, 8])
