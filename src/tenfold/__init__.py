@@ -1,7 +1,27 @@
 """Tenfold: a symbolic tensor compiler."""
 
-from tenfold import aliases
-from tenfold import tensor as tensor
-from tenfold.configuration import config as config
+from typing import TYPE_CHECKING
+
+from tenfold import aliases, tensor
+from tenfold.configuration import config
+from tenfold.control import OpFromGraph, ifelse
+from tenfold.gradient import grad, pullback, pushforward
+from tenfold.scan import foldl, foldr, map, reduce, scan
+
+if TYPE_CHECKING:  # loaded at first use, so that building a graph needs no compiler
+    from tenfold.compile.function import function
+    from tenfold.compile.io import In, Out
+    from tenfold.compile.jax_backend import to_jax
+    from tenfold.compile.mode import Mode, get_mode
+    from tenfold.compile.sharing import shared
+    from tenfold.editing import clone_replace, graph_replace
+    from tenfold.extend import wrap_py
+    from tenfold.printing import dprint, explain, picture
+
+__all__ = [
+    "In", "Mode", "OpFromGraph", "Out", "clone_replace", "config", "dprint", "explain", "foldl",
+    "foldr", "function", "get_mode", "grad", "graph_replace", "ifelse", "map", "picture",
+    "pullback", "pushforward", "reduce", "scan", "shared", "tensor", "to_jax", "wrap_py",
+]  # fmt: skip
 
 __getattr__ = aliases.resolver(__name__)

@@ -18,13 +18,28 @@ _EDITING = """FunctionGraph clone_replace equal_computations explicit_graph_inpu
 
 # In `tenfold.tensor`, each second spelling and the name that it stands for.
 SECOND_SPELLINGS = {
-    "as_tensor": "as_tensor_variable", "bitwise_and": "and_", "bitwise_not": "invert",
-    "bitwise_or": "or_", "bitwise_xor": "xor", "conjugate": "conj", "dense_dot": "dot",
-    "equal": "eq", "expit": "sigmoid", "get_scalar_constant_value": "get_underlying_scalar_constant_value",
-    "greater": "gt", "greater_equal": "ge", "int_div": "floor_div", "less": "lt", "less_equal": "le",
-    "log1pexp": "softplus", "not_equal": "neq", "pow": "power", "psi": "digamma", "second": "fill",
+    "as_tensor": "as_tensor_variable",
+    "bitwise_and": "and_",
+    "bitwise_not": "invert",
+    "bitwise_or": "or_",
+    "bitwise_xor": "xor",
+    "conjugate": "conj",
+    "dense_dot": "dot",
+    "equal": "eq",
+    "expit": "sigmoid",
+    "get_scalar_constant_value": "get_underlying_scalar_constant_value",
+    "greater": "gt",
+    "greater_equal": "ge",
+    "int_div": "floor_div",
+    "less": "lt",
+    "less_equal": "le",
+    "log1pexp": "softplus",
+    "not_equal": "neq",
+    "pow": "power",
+    "psi": "digamma",
+    "second": "fill",
     "sqr": "square",
-}  # fmt: skip
+}
 
 # For a real package, the names that it borrows from each other module.
 BORROWED: dict[str, dict[str, str]] = {
@@ -34,12 +49,9 @@ BORROWED: dict[str, dict[str, str]] = {
         "compile.jax_backend": "to_jax",
         "compile.mode": "Mode get_mode",
         "compile.sharing": "shared",
-        "control": "OpFromGraph ifelse",
         "editing": "clone_replace graph_replace",
         "extend": "wrap_py",
-        "gradient": "grad pullback pushforward",
-        "printing": "dprint explain",
-        "scan": "map scan",
+        "printing": "dprint explain picture",
     },
     "tenfold.compile": {
         "compile.definition": "MissingInputError UnusedInputError",
@@ -54,6 +66,9 @@ BORROWED: dict[str, dict[str, str]] = {
     "tenfold.graph": {"editing": _EDITING, "transform.batching": "vectorize_graph"},
     "tenfold.tensor": {"gradient": "grad hessian jacobian"},
 }
+
+# What `tenfold.<name>` imports when it is first asked for.
+_SUBPACKAGES = ("compile", "editing", "extend", "printing")
 
 # Paths that have no file. Each offers the names of another module.
 PATHS: dict[str, str] = {
@@ -72,6 +87,7 @@ PATHS: dict[str, str] = {
     "raise_op": "tensor.checks",
     "scalar": "extend.scalar",
     "scalar.basic": "extend.scalar",
+    "scan.utils": "scan",
     "tensor.basic": "tensor",
     "tensor.blockwise": "transform.blockwise",
     "tensor.elemwise": "extend",
@@ -102,6 +118,8 @@ def resolver(package: str) -> Callable[[str], Any]:
             return getattr(import_module(f"tenfold.{homes[name]}"), name)
         if beneath.removeprefix("tenfold.") in PATHS:
             return sys.modules[beneath]
+        if package == "tenfold" and name in _SUBPACKAGES:
+            return import_module(beneath)
         if path in PATHS and not name.startswith("_"):
             return getattr(import_module(f"tenfold.{PATHS[path]}"), name)
         raise AttributeError(f"module {package!r} has no attribute {name!r}")

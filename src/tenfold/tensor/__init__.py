@@ -1,6 +1,6 @@
 """The NumPy-like surface: symbolic arrays, and the functions that build graphs of them."""
 
-# ruff: noqa: F401, F403
+# ruff: noqa: F403
 
 from numpy import e, euler_gamma, inf, nan, newaxis, pi
 
@@ -9,9 +9,29 @@ from tenfold.graph.nodes import Constant as TensorConstant
 from tenfold.graph.nodes import Variable as TensorVariable
 from tenfold.graph.types import TensorType
 from tenfold.tensor import (
-    batching, complexes, constants, conversion, creation, diagonals, einstein, fft, indexing, inputs,
-    joining, operators, ordering, padding, pointwise, primitives, products, reductions, repeating,
-    selecting, shapes, signal, special,
+    batching,
+    complexes,
+    constants,
+    conversion,
+    creation,
+    diagonals,
+    einstein,
+    fft,
+    indexing,
+    inputs,
+    joining,
+    operators,
+    ordering,
+    padding,
+    pointwise,
+    primitives,
+    products,
+    reductions,
+    repeating,
+    selecting,
+    shapes,
+    signal,
+    special,
 )  # fmt: skip
 from tenfold.tensor.batching import *
 from tenfold.tensor.complexes import *

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from tenfold.graph.types import TensorType
 from tenfold.ops.core import parse_signature
 from tenfold.tensor.conversion import as_tensor_variable
 from tenfold.transform.batching import vectorize_graph
@@ -28,7 +29,7 @@ def vectorize(func: Callable[..., Any], signature: str | None = None) -> Callabl
         for x, axes in zip(arrays, taken):
             if x.ndim < len(axes):
                 raise ValueError(f"{signature} needs {len(axes)} axes of {x!r}, which has {x.ndim}")
-            items.append(x.type.clone(shape=x.type.shape[x.ndim - len(axes) :])(x.name))
+            items.append(TensorType(x.dtype, x.type.shape[x.ndim - len(axes) :])(x.name))
         outputs = func(*items)
         count = len(outputs) if isinstance(outputs, list | tuple) else int(outputs is not None)
         if not count or (given is not None and count != len(given)):

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tenfold.graph.lengths import Dim, Length
+from tenfold.graph.lengths import Dim, Length, Lengths, symbol
 from tenfold.graph.nodes import Apply, Constant, Variable, constant
 from tenfold.graph.types import TensorType
 from tenfold.ops import join, views
@@ -116,21 +116,34 @@ def entries(x: Any) -> list[Any]:
         return [x]
     if x.ndim > 1:
         raise TypeError(f"expected a scalar or a vector, but {x!r} is {x.type}")
-    match x:  # looking through a stack keeps what is known of each length
-        case Constant():
-            return list(x.data.tolist())
-        case views.Transpose(scalar) if not scalar.ndim:
-            return [scalar]
-        case join.Join() if all(part.type.shape[0] is not None for part in x.args):
-            return [entry for part in x.args for entry in entries(part)]
-        case Slice(whole) if len(x.args) == 1 and whole.ndim == 1 and whole.type.shape[0]:
+    if isinstance(x, Constant):
+        return list(x.data.tolist())
+    # Looking through a stack keeps what is known of each length.
+    if isinstance(x.op, views.Transpose) and not x.args[0].ndim:
+        return [x.args[0]]
+    if isinstance(x.op, join.Join) and x.type.shape[0] is not None:
+        return [entry for part in x.args for entry in entries(part)]
+    if isinstance(x.op, Slice) and len(x.args) == 1 and isinstance(x.args[0].op, join.Join):
+        (whole,) = x.args
+        if whole.ndim == 1 and whole.type.shape[0] is not None:
             return list(entries(whole)[python_key(x.op.spec, ())[0]])
     return [take_slice(x, [k]) for k in range(get_vector_length(x))]
 
 
 def as_length(x: Any) -> Length:
-    """An integer or an integer scalar variable, as a length expression."""
-    return x if isinstance(x, Dim) or type(x) is int else length_variable(x).as_length
+    """An integer or an integer scalar variable, as a length expression over that variable."""
+    if isinstance(x, Dim) or type(x) is int:
+        return x
+    variable = length_variable(x)
+    return variable.as_length if isinstance(variable.as_length, int) else symbol(variable)
+
+
+def own_lengths(x: Variable) -> Lengths:
+    """The lengths of `x` in terms of `x` itself, where `x.lengths` would name its ancestors.
+
+    What is built from these still works when `x` is made an input, or is replaced by `givens`.
+    """
+    return tuple(symbol(x, k) if n is None else n for k, n in enumerate(x.type.shape))
 
 
 def get_vector_length(v: Any) -> int:

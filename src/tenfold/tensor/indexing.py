@@ -68,15 +68,15 @@ class Selection(NamedTuple):
 
 def index(x: Any, key: Any) -> Variable:
     """`x[key]`, as NumPy means it. The key may hold variables wherever it may hold numbers."""
-    x = as_tensor_variable(x)
+    x, items = as_tensor_variable(x), _items(key)
     part = _of_shape(x, key)
     if part is None:
-        source, steps, order = _selection(x, _items(key))
+        source, steps, order = _selection(x, items)
         for step in steps:
             source = step.read(source)
         part = views.transpose(source, order)
         part = identity(x) if part is x else part
-    vars(part)["_indexed"] = x, key  # for `set_subtensor`, which is given only the part
+    vars(part)["_indexed"] = x, tuple(items)  # for `set_subtensor`, which is given only the part
     return part
 
 
@@ -105,7 +105,7 @@ def write(x: Any, key: Any, y: Any, add: bool = False) -> Variable:
         wholes.append(step.read(wholes[-1]))
     for step, whole in zip(steps[::-1], wholes[::-1]):
         y, add = step.write(whole, y, add), False
-    return with_rank(y, x.ndim)
+    return views.reshape(y, x.lengths) if source.ndim > x.ndim else y
 
 
 def _write_under_mask(x: Variable, mask: Variable, y: Variable, add: bool) -> Variable:
@@ -192,7 +192,7 @@ def _selection(x: Variable, items: list[Any]) -> Selection:
     current = list(range(axis))
     for moved, positions in strided.items():
         steps.append(_Picks({current.index(moved): positions}))
-        current.sort(key=lambda k: k != moved)  # noqa: B023
+        current.sort(key=lambda k: k != moved)
     if picked:
         steps.append(_Picks({current.index(k): indices for k, indices in picked.items()}))
         rank = max(getattr(indices, "ndim", 0) for indices in picked.values())
@@ -221,7 +221,7 @@ def _spelled_out(x: Variable, items: list[Any]) -> tuple[Variable, list[Any]]:
     axis = 0
     for item in items if ellipses else [*items, Ellipsis]:
         if item is Ellipsis:
-            new = [_WHOLE] * (x.ndim - used)
+            new: list[Any] = [_WHOLE] * (x.ndim - used)
         elif not _is_mask(item):
             new = [item]
         elif not item.ndim:  # it selects all or none of a new axis
@@ -261,11 +261,11 @@ def _whole_and_key(part: Any) -> tuple[Variable, Any]:
     if isinstance(part, Variable) and "_indexed" in vars(part):
         whole, key = vars(part)["_indexed"]
         return whole, key
-    match part:  # a copy of the graph has only its nodes
-        case Slice(whole):
-            return whole, python_key(part.op.spec, part.args[1:])
-        case Gather(whole):
-            return whole, part.args[1:]
+    op = getattr(part, "op", None)  # a copy of the graph has only its nodes
+    if isinstance(op, Slice):
+        return part.args[0], python_key(op.spec, part.args[1:])
+    if isinstance(op, Gather):
+        return part.args[0], part.args[1:]
     raise TypeError(f"expected the result of indexing, such as x[1:], but got {part!r}")
 
 

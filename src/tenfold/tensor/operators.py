@@ -35,7 +35,8 @@ _METHODS = """
     all any arccos arccosh arcsin arcsinh arctan arctanh argmax argmin argsort ceil choose clip conj
     conjugate cos cosh cumprod cumsum deg2rad diagonal dot exp exp2 expm1 flatten floor log log10
     log1p log2 max mean min nonzero nonzero_values ones_like prod ptp rad2deg repeat round
-    searchsorted sin sinh sort sqrt squeeze std sum swapaxes take tan tanh trace trunc var zeros_like
+    searchsorted sin sinh sort sqrt squeeze std sum swapaxes take tan tanh trace trunc var
+    zeros_like
 """
 
 # NumPy's and SciPy's ufuncs, where ours has another name.
@@ -90,7 +91,7 @@ class _Methods:
         return result
 
     def eval(self: Any, inputs_to_values: Mapping[Any, Any] | None = None, **kwargs: Any) -> Any:
-        """The value, given those of the inputs by variable or by name. `kwargs` go to `function`."""
+        """The value, given the inputs' by variable or by name. `kwargs` go to `function`."""
         return import_module("tenfold.compile.evaluate").evaluate(self, inputs_to_values, **kwargs)
 
     def dprint(self: Any, **kwargs: Any) -> Any:

@@ -81,7 +81,7 @@ def _pairs(given: Any, rank: int) -> list[list[Any]]:
     def items(value: Any) -> list[Any]:
         return list(value) if getattr(value, "ndim", 0) > 1 else entries(value)
 
-    rows = [given] if given is None or isinstance(given, str) else items(given)
+    rows: list[Any] = [given] if given is None or isinstance(given, str) else items(given)
     nested = any(isinstance(row, list | tuple) or getattr(row, "ndim", 0) for row in rows)
     rows = [items(row) for row in rows] if nested else [rows]
     if len(rows) not in (1, rank) or any(len(row) not in (1, 2) for row in rows):

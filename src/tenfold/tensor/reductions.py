@@ -15,7 +15,7 @@ from tenfold.ops.reduce import All, Any_, ArgExtreme, Max, Min, OverAxes, Sum, r
 from tenfold.ops.shape import length_variable
 from tenfold.ops.slicing import along, set_slice, take_slice
 from tenfold.ops.softmax import Logsumexp
-from tenfold.tensor.conversion import Axes, as_tensor_variable, one_axis, some_axes
+from tenfold.tensor.conversion import Axes, as_tensor_variable, one_axis, own_lengths, some_axes
 from tenfold.tensor.shapes import flatten, join_dims, moveaxis
 
 __all__ = [
@@ -58,7 +58,7 @@ def prod(
 
 
 def _count(x: Variable, axis: Axes) -> lengths.Length:
-    return lengths.product(x.lengths[k] for k in some_axes(axis, x.ndim))
+    return lengths.product(own_lengths(x)[k] for k in some_axes(axis, x.ndim))
 
 
 def mean(

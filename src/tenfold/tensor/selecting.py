@@ -79,7 +79,7 @@ def choose(a: Any, choices: Any, mode: str = "raise") -> Variable:
 
 
 def nonzero(a: Any, return_matrix: bool = False) -> Any:
-    """For each axis, the indices of the elements that are not zero; or those as rows of a matrix."""
+    """For each axis, the indices of the elements that are not zero, or a matrix of them."""
     x = as_tensor_variable(a)
     if not x.ndim:
         raise ValueError(f"nonzero needs an axis, but {x!r} is a scalar")

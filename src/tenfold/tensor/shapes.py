@@ -18,6 +18,7 @@ from tenfold.tensor.conversion import (
     entries,
     known,
     one_axis,
+    own_lengths,
     some_axes,
 )
 
@@ -61,7 +62,11 @@ def specify_shape(x: Any, shape: Any) -> Variable:
     x, stated = as_tensor_variable(x), entries(shape)
     if len(stated) != x.ndim:
         raise ValueError(f"{x!r} has {x.ndim} axes, but the shape given has {len(stated)}")
-    return views.specify_shape(x, [own if n is None else n for n, own in zip(stated, x.lengths)])
+    if all(n is None for n in stated):
+        return x
+    return views.specify_shape(
+        x, [own if n is None else n for n, own in zip(stated, own_lengths(x))]
+    )
 
 
 def specify_broadcastable(x: Any, *axes: int) -> Variable:
@@ -82,7 +87,8 @@ def _completed(shape: Any, total: lengths.Length) -> list[Any]:
         stated[unknown[0]] = lengths.quotient(total, lengths.product(sizes))
         return stated
     for k, n in enumerate(sizes):
-        if isinstance(n, lengths.Dim) and lengths.bounds(n)[0] < 0:  # it may turn out to be -1
+        if isinstance(n, lengths.Dim) and not lengths.at_most(0, length_variable(n).as_length):
+            # It may turn out to be -1.
             others = lengths.product(sizes[:k] + sizes[k + 1 :])
             is_open = lengths.larger(1 - lengths.larger(n + 1, -1 - n), 0)
             stated[k] = n + is_open * (lengths.quotient(total, others) + 1)
@@ -97,7 +103,7 @@ def reshape(x: Any, newshape: Any, *, ndim: int | None = None) -> Variable:
     x = as_tensor_variable(x)
     if ndim is not None and isinstance(newshape, Variable) and newshape.ndim:
         newshape = specify_shape(newshape, ndim)
-    return views.reshape(x, _completed(newshape, lengths.product(x.lengths)))
+    return views.reshape(x, _completed(newshape, lengths.product(own_lengths(x))))
 
 
 def flatten(x: Any, ndim: int = 1) -> Variable:
@@ -117,14 +123,16 @@ def join_dims(x: Any, start_axis: int = 0, n_axes: int | None = None) -> Variabl
         raise ValueError(f"{x!r} does not have {n_axes} axes from axis {start} on")
     if start == stop:
         return views.expand_dims(x, [start])
-    old = x.lengths
+    if stop == start + 1:
+        return x
+    old = own_lengths(x)
     return views.reshape(x, [*old[:start], lengths.product(old[start:stop]), *old[stop:]])
 
 
 def split_dims(x: Any, shape: Any, axis: int = 0) -> Variable:
     """`x` with one axis split into axes of the given lengths."""
     x = as_tensor_variable(x)
-    axis, old = one_axis(axis, x.ndim), x.lengths
+    axis, old = one_axis(axis, x.ndim), own_lengths(x)
     return views.reshape(x, [*old[:axis], *_completed(shape, old[axis]), *old[axis + 1 :]])
 
 
