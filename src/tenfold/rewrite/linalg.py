@@ -1,0 +1,314 @@
+"""Rules that use the structure of matrices: fewer and cheaper factorizations and solves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tenfold.graph.lengths import at_most, product
+from tenfold.graph.nodes import Apply, Variable
+from tenfold.ops.accumulate import Prod
+from tenfold.ops.arithmetic import Abs, Add, Sign, sign, sqrt
+from tenfold.ops.core import Matmul, matmul
+from tenfold.ops.exponential import Log, log
+from tenfold.ops.linalg.common import MatrixOp, as_column, as_row, as_scale, diagonal
+from tenfold.ops.linalg.general import (
+    Det,
+    DetSign,
+    Inverse,
+    LogAbsDet,
+    Solve,
+    SolvePositive,
+    SolveSymmetric,
+)
+from tenfold.ops.linalg.spectral import Eigh, Svd
+from tenfold.ops.linalg.triangular import Cholesky, CholeskyInverse, SolveTriangular, cholesky
+from tenfold.ops.logic import switch
+from tenfold.ops.reduce import All, Sum
+from tenfold.ops.views import (
+    Broadcast,
+    Transpose,
+    broadcast_to,
+    diagonal_matrix,
+    expand_dims,
+    reshape,
+    swap_last,
+    transpose,
+    zeros_like,
+)
+from tenfold.rewrite.matrix_structure import (
+    ABOVE,
+    BELOW,
+    ON,
+    are_transposes,
+    as_product,
+    diagonal_of,
+    is_thin,
+    mask,
+    occupied,
+    orientation,
+    scaled,
+    unswapped,
+    weighted,
+)
+from tenfold.rewrite.registry import Clients, canonicalize, rewrite, specialize, stabilize
+
+_SOLVES = (Solve, SolveSymmetric, SolveTriangular)
+_DETERMINANTS = (Det, LogAbsDet, DetSign)
+_LARGEST_UNROLLED = 4  # a batch of systems up to this size is best solved across the batch
+
+
+def _without_idle_axes(x: Variable, core: int) -> Variable:
+    """`x` without the batch axes along which it merely repeats, and without leading unit ones."""
+    if isinstance(x, Broadcast) and core:
+        inner = expand_dims(x._0, range(core - x._0.ndim))
+        smaller = (*inner.lengths[:-core], *x.lengths[-core:])
+        x = x if smaller == x.lengths else broadcast_to(inner, smaller)
+    idle = 0
+    while idle < x.ndim - core and x.lengths[idle] == 1:
+        idle += 1
+    return transpose(x, range(idle, x.ndim))
+
+
+@rewrite(MatrixOp, stage=canonicalize)
+def repeated_matrix_is_used_once(subject: Any) -> Sequence[Variable] | None:
+    node = subject if isinstance(subject, Apply) else subject.node
+    operands = [
+        _without_idle_axes(x, len(axes)) for x, axes in zip(node.inputs, node.op.core_axes[0])
+    ]
+    if all(new is old for new, old in zip(operands, node.inputs)):
+        return None
+    results = zip(node.op(*operands, return_list=True), node.outputs)
+    return [expand_dims(new, range(old.ndim - new.ndim)) for new, old in results]
+
+
+@rewrite(Solve, SolveTriangular, Inverse, *_DETERMINANTS, stage=canonicalize)
+def transpose_shares_factors(value: Variable) -> Variable | None:
+    op, a = value.op, unswapped(value._0)
+    if a is None:
+        return None
+    if isinstance(op, SolveTriangular):
+        op = replace(op, lower=not op.lower)
+    if isinstance(op, Solve | SolveTriangular):
+        return replace(op, transposed=not op.transposed)(a, value._1)
+    return swap_last(op(a)) if isinstance(op, Inverse) else op(a)
+
+
+@rewrite(SolveTriangular, Cholesky, CholeskyInverse, stage=canonicalize)
+def unread_triangle_needs_no_mask(value: Variable) -> Variable | None:
+    weights, base = weighted(value._0)
+    read = [ON, BELOW if getattr(value.op, "lower", True) else ABOVE]
+    if base is value._0 or base.lengths != value._0.lengths or (weights[read] != 1).any():
+        return None
+    return value.op(base, *value.args[1:])
+
+
+@rewrite(*_SOLVES, stage=canonicalize)
+def solve_by_structure(value: Variable) -> Variable | None:
+    (a, b), op = value.args, value.op
+    regions = occupied(a) if a.lengths[-1] != 1 else {ON}
+    if isinstance(op, SolveTriangular):
+        if (BELOW if op.lower else ABOVE) in regions:
+            return None
+        return b if op.unit else b / as_column(diagonal_of(a))
+    if isinstance(op, Solve) and isinstance(a, Inverse):
+        return matmul(swap_last(a._0) if op.transposed else a._0, b)
+    if isinstance(op, Solve) and not {BELOW, ABOVE} <= regions:
+        return SolveTriangular(BELOW in regions, False, op.transposed)(a, b)
+    return None
+
+
+@rewrite(Inverse, stage=canonicalize)
+def inverse_by_structure(value: Variable) -> Variable | None:
+    a = value._0
+    if isinstance(a, Inverse):
+        return a._0
+    if occupied(a) <= {ON}:
+        return diagonal_matrix(1 / diagonal_of(a))
+    return None
+
+
+def _from_diagonal(op: Any, d: Variable) -> Variable:
+    """What a determinant op gives for a triangular matrix with diagonal `d`."""
+    last = (d.ndim - 1,)
+    if isinstance(op, LogAbsDet):
+        return Sum(last)(log(abs(d)))
+    return Prod(last)(sign(d) if isinstance(op, DetSign) else d)
+
+
+@rewrite(*_DETERMINANTS, stage=canonicalize)
+def determinant_by_structure(value: Variable) -> Variable | None:
+    a, op = value._0, value.op
+    if isinstance(a, Inverse):
+        return -op(a._0) if isinstance(op, LogAbsDet) else 1 / op(a._0)
+    if {BELOW, ABOVE} <= occupied(a):
+        return None
+    return _from_diagonal(op, diagonal_of(a))
+
+
+@rewrite(Cholesky, stage=canonicalize)
+def cholesky_by_structure(value: Variable) -> Variable | None:
+    a = value._0
+    if a.dtype[0] != "f":
+        return None
+    if BELOW not in occupied(a):
+        d = diagonal_of(a)
+        factor, valid = diagonal_matrix(sqrt(d)), d > 0
+    elif isinstance(a, Matmul) and are_transposes(*a.args) and _is_square_and_lower(a._0):
+        d = diagonal(a._0)
+        factor, valid = a._0 * as_row(sign(d)), abs(d) > 0
+    else:
+        return None
+    return switch(as_scale(All((d.ndim - 1,))(valid)), factor, np.nan)
+
+
+def _is_square_and_lower(x: Variable) -> bool:
+    return x.lengths[-1] == x.lengths[-2] and ABOVE not in occupied(x)
+
+
+@rewrite(Matmul, stage=canonicalize)
+def product_with_diagonal_matrix(value: Variable) -> Variable | None:
+    for position, x in enumerate(value.args):
+        if x.lengths[-1] == x.lengths[-2] != 1 and x.dtype[0] == "f" and occupied(x, 3) <= {ON}:
+            d = diagonal_of(x)
+            return value._0 * as_row(d) if position else as_column(d) * value._1
+    return None
+
+
+@rewrite(Add, stage=canonicalize)
+def products_with_both_transposes(value: Variable) -> Variable | None:
+    """`g @ a + g.T @ a`, as in the gradient of `a @ a.T`, takes one product."""
+    if value.ndim < 2 or not all(isinstance(orientation(x)[0], Matmul) for x in value.args):
+        return None
+    (a, b), (c, d) = (as_product(x) for x in value.args)  # type: ignore[misc]
+    if orientation(b) == orientation(d) and are_transposes(a, c) and a.lengths == c.lengths:
+        return matmul(a + c, b)
+    if orientation(a) == orientation(c) and are_transposes(b, d) and b.lengths == d.lengths:
+        return matmul(a, b + d)
+    return None
+
+
+@rewrite(Add, stage=canonicalize)
+def halves_of_a_symmetric_inverse(value: Variable) -> Variable | None:
+    if value.ndim < 2 or not are_transposes(*value.args):
+        return None
+    weights, base = weighted(orientation(value._0)[0])
+    total = set((weights + weights[::-1]).tolist())
+    whole = len(total) == 1 and isinstance(base, CholeskyInverse) and base.dtype[0] == "f"
+    return total.pop() * base if whole else None
+
+
+@rewrite(*_SOLVES, stage=canonicalize)
+def solve_for_fewer_columns(value: Variable) -> Variable | None:
+    """A thin product is solved for its left factor, and the multiples of a vector just once."""
+    a, b = value.args
+    if (sides := as_product(b)) and is_thin(sides[0]) and _is_wider(b, sides[0]):
+        return matmul(value.op(a, sides[0]), sides[1])
+    if b.lengths[-1] == 1:
+        found = scaled(b, -2)
+        if found.factor is not None and not found.inverted:
+            return found.scale * value.op(a, found.bare)
+    return None
+
+
+def _is_wider(x: Variable, other: Variable) -> bool:
+    wide, narrow = x.lengths[-1], other.lengths[-1]
+    return wide != narrow and (narrow == 1 or at_most(narrow, wide))
+
+
+@rewrite(SolveTriangular, stage=canonicalize)
+def inverse_from_cholesky_factor(value: Variable) -> Variable | None:
+    factor, inner = value.args
+    if value.op != SolveTriangular(True, False, True) or inner.op != SolveTriangular(True):
+        return None
+    if inner._0 is not factor or factor.dtype[0] != "f" or inner.lengths[-1] != inner.lengths[-2]:
+        return None
+    values = mask(inner._1)
+    return (
+        CholeskyInverse()(factor) if values is not None and values.tolist() == [0, 1, 0] else None
+    )
+
+
+@rewrite(Log, Sign, stage=stabilize)
+def determinant_without_overflow(value: Variable) -> Variable | None:
+    match value:
+        case Sign(Det(a)):
+            return DetSign()(a)
+        case Log(Abs(Det(a))):
+            return LogAbsDet()(a)
+        case Log(Det(a)):
+            return LogAbsDet()(a) + log(DetSign()(a))
+    return None
+
+
+def _readers(x: Variable, clients: Clients) -> Iterator[Apply | None]:
+    """The readers of `x` and of its transpose."""
+    for reader in clients.get(x, ()):
+        if reader and isinstance(reader.op, Transpose) and unswapped(reader.out) is x:
+            yield from clients.get(reader.out, ())
+        else:
+            yield reader
+
+
+@rewrite(Matmul, stage=canonicalize, readers=True)
+def solve_in_place_of_inverse(value: Variable, clients: Clients) -> Variable | None:
+    """Unless the inverse is needed anyway, or is computed once from constants."""
+    for position, x in enumerate(value.args):
+        inverse = x if unswapped(x) is None else x._0
+        if isinstance(inverse, Inverse) and not inverse.fixed:
+            if all(r and isinstance(r.op, Matmul) for r in _readers(inverse, clients)):
+                solve = Solve((inverse is not x) != bool(position))
+                if position:
+                    return swap_last(solve(inverse._0, swap_last(value._0)))
+                return solve(inverse._0, value._1)
+    return None
+
+
+@rewrite(Solve, Inverse, *_DETERMINANTS, stage=specialize, readers=True)
+def positive_matrix_has_one_factor(value: Variable, clients: Clients) -> Variable | None:
+    """A matrix that one solve takes to be positive definite is so for its other uses too."""
+    for reader in _readers(value._0, clients):
+        if reader and isinstance(reader.op, SolvePositive):
+            a = reader.inputs[0]
+            if a is value._0 or unswapped(a) is value._0:
+                if isinstance(value, Solve):
+                    return SolvePositive()(a, value._1)
+                if isinstance(value, Inverse):
+                    return CholeskyInverse()(cholesky(a))
+                half = _from_diagonal(value.op, diagonal(cholesky(a)))
+                return 2 * half if isinstance(value, LogAbsDet) else half * half
+    return None
+
+
+@rewrite(Eigh, Svd, stage=specialize, readers=True)
+def vectors_only_if_read(subject: Any, clients: Clients) -> Sequence[Variable] | None:
+    node = subject if isinstance(subject, Apply) else subject.node
+    place, alone = (0, Eigh(False)) if isinstance(node.op, Eigh) else (1, Svd(False, False))
+
+    def has_read_vectors(other: Apply) -> bool:
+        return other.op.vectors and any(x in clients for x in other.outputs if x.index != place)
+
+    if has_read_vectors(node):
+        return None
+    twins = (r for r in clients[node.inputs[0]] if r and type(r.op) is type(node.op))
+    twin = next(filter(has_read_vectors, twins), None)
+    if twin is None and not node.op.vectors:
+        return None
+    values = alone(*node.inputs) if twin is None else twin.outputs[place]
+    return [
+        values if x.index == place or not node.op.vectors else zeros_like(x) for x in node.outputs
+    ]
+
+
+@rewrite(*_SOLVES, stage=specialize)
+def batch_of_right_hand_sides_is_one_solve(value: Variable) -> Variable | None:
+    a, b = value.args
+    *batch, n, k = b.lengths
+    if a.ndim > 2 or not batch or (isinstance(n, int) and n <= _LARGEST_UNROLLED):
+        return None
+    rows_first = transpose(b, [b.ndim - 2, *range(b.ndim - 2), b.ndim - 1])
+    x = reshape(value.op(a, reshape(rows_first, [n, product([*batch, k])])), rows_first.lengths)
+    return transpose(x, [*range(1, b.ndim - 1), 0, b.ndim - 1])
