@@ -241,3 +241,24 @@ def check_derivatives(rows, mode, order=2, n=5):
         note = f"derivative {k + 1} of {case.row.name}{case.row.arguments}"
         assert np.isfinite(expected), note
         assert_allclose(results[case, k], expected, rtol=1e-6, atol=1e-7, err_msg=note)
+
+
+def check_batched(one, mode, n=4):
+    """The row under `vectorize_graph`, with its first argument alone batched and then all."""
+    values, items = one.values("float64", n), one.variables("float64")
+    outputs = listed(one.build(*items))
+    moving = [k for k, (_, domain) in enumerate(one.specs()) if domain in INTERVALS]
+    for chosen in {tuple(moving[:1]), tuple(moving)}:
+        other = [v * 1.01 if k in chosen else v for k, v in enumerate(values)]
+        stacks = {items[k]: pt.tensor(shape=(None, *items[k].type.shape)) for k in chosen}
+        batched = tenfold.graph.vectorize_graph(outputs, stacks)
+        inputs = [stacks.get(x, x) for x in items]
+        given = [
+            np.stack(pair) if k in chosen else pair[0] for k, pair in enumerate(zip(values, other))
+        ]
+        results = tenfold.function(inputs, batched, mode=mode, on_unused_input="ignore")(*given)
+        for result, *pair in zip(results, one.expected(values), one.expected(other), strict=True):
+            expected = np.stack(pair)  # a result that is the same for both need not be batched
+            assert_allclose(
+                np.broadcast_to(result, expected.shape), expected, rtol=1e-9, atol=1e-11
+            )

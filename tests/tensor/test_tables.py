@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from op_tables import ROWS, check_derivatives, check_values, differentiable_rows
-from op_tables_runner import expression
+from op_tables_runner import check_batched, expression
 
 import tenfold.gradient
 import tenfold.tensor as pt
@@ -48,3 +48,14 @@ def test_the_checks_catch_a_wrong_value_and_a_wrong_derivative():
     halved = expression("wrong", "n", lambda x: x * tenfold.gradient.zero_grad(x), np.square)
     with pytest.raises(AssertionError, match="derivative 1"):
         check_derivatives([halved], "FAST_COMPILE")
+
+
+# Where the data decide the length of a result, the items of a batch may not stack.
+RAGGED = {"arange", "masks", "nonzero_values", "unique"}
+
+
+@pytest.mark.parametrize(
+    "row", [row for row in differentiable_rows() if row.name not in RAGGED], ids=repr
+)
+def test_interpreted_batches(row):
+    check_batched(row, "FAST_COMPILE")

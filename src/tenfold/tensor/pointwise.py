@@ -10,8 +10,8 @@ import numpy as np
 from tenfold.graph.nodes import Variable
 from tenfold.ops.arithmetic import absolute, floor_div, maximum, minimum, mod, rint, sign, trunc
 from tenfold.ops.elementwise import cast, floating, is_inexact
-from tenfold.ops.exponential import softplus
-from tenfold.ops.logic import eq, isinf, isnan, neq, switch
+from tenfold.ops.logaddexp import logaddexp as pairwise_logaddexp
+from tenfold.ops.logic import eq, isnan, neq, switch
 from tenfold.tensor import reductions
 from tenfold.tensor.conversion import as_tensor_variable, operand, promoted
 
@@ -55,13 +55,7 @@ def smallest(*args: Any) -> Variable:
 
 def logaddexp(*xs: Any) -> Variable:
     """`log(exp(a) + exp(b) + ...)`, without overflow."""
-    total, *rest = map(_floating, promoted(*xs))
-    for x in rest:
-        # Either order gives the same smooth function, so a tie has the right derivatives.
-        first = total >= x
-        high, low = switch(first, total, x), switch(first, x, total)
-        total = high + softplus(low - switch(isinf(high), 0, high))
-    return total
+    return reduce(pairwise_logaddexp, map(_floating, promoted(*xs)))
 
 
 def clip(x: Any, min: Any = None, max: Any = None) -> Variable:
