@@ -138,8 +138,9 @@ def test_polygamma_matches_mpmath():
     expected = [float(mp.psi(int(n), t)) for n, t in zip(order, x)]
     np.testing.assert_allclose(native("polygamma", [order, x]), expected, rtol=1e-13)
     np.testing.assert_allclose(special.polygamma.reference(order, x), expected, rtol=1e-13)
-    edges = [[2, 2, 1, 2, -1], [np.inf, 0, -3, np.nan, 1]]
-    np.testing.assert_array_equal(native("polygamma", edges), [0, -np.inf, np.inf, np.nan, np.nan])
+    edges = [[2, 2, 1, 2, -1, 1.5], [np.inf, 0, -3, np.nan, 1, 1]]
+    for result in (native("polygamma", edges), special.polygamma.reference(*edges)):
+        np.testing.assert_array_equal(result, [0, -np.inf, np.inf, np.nan, np.nan, np.nan])
     t = pt.dscalar()
     slope = interpreted([t], tenfold.grad(special.polygamma(2, t), t), [2.5])
     np.testing.assert_allclose(slope, float(mp.psi(3, 2.5)), rtol=1e-13)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tenfold.graph.nodes import Variable
-from tenfold.ops.elementwise import Partials, cast, common_dtype, is_inexact
+from tenfold.ops.elementwise import Partials, cast, common_dtype
 from tenfold.ops.special_base import Special, widened
 
 
@@ -47,21 +47,21 @@ class TriGamma(Special):
 
 
 class Polygamma(Special):
-    """The derivative of order n of digamma. The node holds n in the dtype of x."""
+    """The derivative of order n of digamma. The node holds n as a float: NaN unless it is whole."""
 
     arity = 2
 
     def converted(self, operands: Sequence[Any]) -> list[Variable]:
         order, x = operands
-        if is_inexact(common_dtype(order)):
-            raise TypeError(f"polygamma takes an integer order, not {order}: {common_dtype(order)}")
+        if isinstance(order, float | complex):
+            raise TypeError(f"polygamma takes an integer order, not {order}")
         return [cast(operand, self.working_dtype(common_dtype(x))) for operand in operands]
 
     def reference(self, order: Any, x: Any) -> Any:
         from scipy import special
 
         order, x = widened(order, x)
-        power = order + 1
+        power = np.where(order == np.floor(order), order + 1, np.nan)
         # SciPy's zeta takes one step for each unit below zero, so those terms are reflected.
         negative, fraction = x < 0, x - np.floor(x)
         total = special.zeta(power, np.where(negative, fraction, x))
@@ -72,7 +72,7 @@ class Polygamma(Special):
         return np.where(order == 0, special.psi(x), (-1.0) ** power * special.gamma(power) * total)
 
     def partials(self, order: Variable, x: Variable, out: Variable) -> Partials:
-        return None, self(cast(order, "int64") + 1, x)
+        return None, self(order + 1, x)
 
 
 gamma, gammaln, digamma, tri_gamma = Gamma(), Gammaln(), Digamma(), TriGamma()

@@ -72,7 +72,8 @@ def folded(diagram: Diagram, limit: int) -> Diagram:
         families.setdefault(box.family or box, []).append(box)
     groups += families.values() if len(families) <= room < len(middle) else _runs(middle, room)
 
-    result, homes = Diagram(), {}
+    result = Diagram()
+    homes: dict[Box, Box] = {}
     for group in groups:
         homes |= dict.fromkeys(group, result.add(_merged(group)))
     arrows: dict[tuple[Box, Box], Arrow] = {}

@@ -26,7 +26,7 @@ _NO_OBSTACLE = "fusion is off, that kernel was full, or this one waits for a che
 
 
 def refusals(plan: Plan, steps: Sequence[Step]) -> Iterator[dict[int, str]]:
-    """For each of `steps`: if it is a kernel, a reason by the position of each step that it reads."""
+    """For each step, its reasons by the positions of the steps it reads. Only kernels have any."""
     places = {node: k for k, step in enumerate(steps) for node in step.nodes}
     for k, step in enumerate(steps):
         reasons: dict[int, str | None] = {}

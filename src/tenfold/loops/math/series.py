@@ -124,7 +124,7 @@ def hyp2f1_slope(
 
 
 def polygamma(b: Builder, order: Value, x: Value) -> Value:
-    with b.when(order > 0) as branch:
+    with b.when((order > 0) & b.unary("floor", order).eq(order)) as branch:
         power = order + 1
         sign = b.select(b.unary("floor", power * 0.5).eq(power * 0.5), b.like(1, x), -1)
         fraction = x - b.unary("floor", x)
