@@ -111,7 +111,7 @@ def test_second_derivative_through_a_cholesky_factor():
 
 def test_bad_arguments_are_explained():
     a = pt.dmatrix("a")
-    with pytest.raises(TypeError, match="matrix.*mean"):
+    with pytest.raises(TypeError, match=r"matrix.*mean"):
         tl.cholesky(pt.dvector("mean"))
     with pytest.raises(ValueError, match="assume_a"):
         tl.solve(a, a, assume_a="sparse")

@@ -192,3 +192,15 @@ def test_one_matrix_is_factored_and_solved_once_for_a_batch():
     costly(program, [operand("G", N), operand("v", N, batch=(7, 2))])
     nodes = optimize(Graph([a, b], [program(a, b)]), get_mode("FAST_RUN").selection).nodes
     assert {node.outputs[0].ndim for node in nodes if isinstance(node.op, CoreOp)} == {2}
+
+
+@pytest.mark.parametrize("static", [True, False])
+def test_gradient_in_a_shared_matrix_is_one_product(static):
+    cost = lambda a, b: pt.sin(tl.solve_triangular(a, b, b_ndim=1)).sum()
+    counts = costly(with_gradient(cost), [operand("D", N), operand("v", N, batch=(7, 2))], static)
+    assert counts == {"solve_triangular": 2, "matmul": 1}
+
+
+def test_a_small_system_with_many_columns_becomes_a_batch():
+    counts = costly(tl.solve_triangular, [operand("D", 3), operand("M", N)[:3]])
+    assert counts == {"vsolve_triangular": 1}

@@ -138,7 +138,7 @@ def test_broadcast_parameters_give_numpy_s_stream():
 
 @pytest.mark.parametrize("name", [name for name, row in ALL.items() if row[2]])
 def test_invalid_parameters_raise(name):
-    with pytest.raises(ValueError, match="needs|positive definite"):
+    with pytest.raises(ValueError, match=r"needs|positive definite"):
         evaluated(getattr(pt.random, name)(*ALL[name][2], size=2))
 
 

@@ -14,13 +14,13 @@ from tenfold.graph.nodes import Variable
 from tenfold.graph.shared import SharedVariable
 from tenfold.graph.types import TensorType
 
-# The low and high halves of the state and of the increment, whether 32 bits are buffered, and those.
+# The low and high halves of the state and the increment, whether 32 bits are buffered, and those.
 STATE_WORDS = 6
 _WORD = 1 << 64
 
 
 class RandomGeneratorVariable(Variable):
-    """A random generator in a graph. Each distribution is a method: `next_rng, x = rng.normal()`."""
+    """A symbolic generator. Each distribution is a method: `next_rng, x = rng.normal()`."""
 
 
 class RandomGeneratorSharedVariable(SharedVariable, RandomGeneratorVariable):

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.graph.lengths import at_most, product
+from tenfold.graph.lengths import at_most
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.ops.accumulate import Prod
 from tenfold.ops.arithmetic import Abs, Add, Sign, sign, sqrt
 from tenfold.ops.core import Matmul, matmul
 from tenfold.ops.exponential import Log, log
-from tenfold.ops.linalg.common import MatrixOp, as_column, as_row, as_scale, diagonal
+from tenfold.ops.linalg.common import as_column, as_row, as_scale, diagonal
 from tenfold.ops.linalg.general import (
     Det,
     DetSign,
@@ -29,14 +29,9 @@ from tenfold.ops.linalg.triangular import Cholesky, CholeskyInverse, SolveTriang
 from tenfold.ops.logic import switch
 from tenfold.ops.reduce import All, Sum
 from tenfold.ops.views import (
-    Broadcast,
     Transpose,
-    broadcast_to,
     diagonal_matrix,
-    expand_dims,
-    reshape,
     swap_last,
-    transpose,
     zeros_like,
 )
 from tenfold.rewrite.matrix_structure import (
@@ -58,31 +53,6 @@ from tenfold.rewrite.registry import Clients, canonicalize, rewrite, specialize,
 
 _SOLVES = (Solve, SolveSymmetric, SolveTriangular)
 _DETERMINANTS = (Det, LogAbsDet, DetSign)
-_LARGEST_UNROLLED = 4  # a batch of systems up to this size is best solved across the batch
-
-
-def _without_idle_axes(x: Variable, core: int) -> Variable:
-    """`x` without the batch axes along which it merely repeats, and without leading unit ones."""
-    if isinstance(x, Broadcast) and core:
-        inner = expand_dims(x._0, range(core - x._0.ndim))
-        smaller = (*inner.lengths[:-core], *x.lengths[-core:])
-        x = x if smaller == x.lengths else broadcast_to(inner, smaller)
-    idle = 0
-    while idle < x.ndim - core and x.lengths[idle] == 1:
-        idle += 1
-    return transpose(x, range(idle, x.ndim))
-
-
-@rewrite(MatrixOp, stage=canonicalize)
-def repeated_matrix_is_used_once(subject: Any) -> Sequence[Variable] | None:
-    node = subject if isinstance(subject, Apply) else subject.node
-    operands = [
-        _without_idle_axes(x, len(axes)) for x, axes in zip(node.inputs, node.op.core_axes[0])
-    ]
-    if all(new is old for new, old in zip(operands, node.inputs)):
-        return None
-    results = zip(node.op(*operands, return_list=True), node.outputs)
-    return [expand_dims(new, range(old.ndim - new.ndim)) for new, old in results]
 
 
 @rewrite(Solve, SolveTriangular, Inverse, *_DETERMINANTS, stage=canonicalize)
@@ -139,8 +109,9 @@ def _from_diagonal(op: Any, d: Variable) -> Variable:
     return Prod(last)(sign(d) if isinstance(op, DetSign) else d)
 
 
-@rewrite(*_DETERMINANTS, stage=canonicalize)
+@rewrite(*_DETERMINANTS, stage=specialize)
 def determinant_by_structure(value: Variable) -> Variable | None:
+    """This comes late, so that the logarithm of a determinant is stabilized first."""
     a, op = value._0, value.op
     if isinstance(a, Inverse):
         return -op(a._0) if isinstance(op, LogAbsDet) else 1 / op(a._0)
@@ -258,12 +229,13 @@ def solve_in_place_of_inverse(value: Variable, clients: Clients) -> Variable | N
     """Unless the inverse is needed anyway, or is computed once from constants."""
     for position, x in enumerate(value.args):
         inverse = x if unswapped(x) is None else x._0
-        if isinstance(inverse, Inverse) and not inverse.fixed:
-            if all(r and isinstance(r.op, Matmul) for r in _readers(inverse, clients)):
-                solve = Solve((inverse is not x) != bool(position))
-                if position:
-                    return swap_last(solve(inverse._0, swap_last(value._0)))
-                return solve(inverse._0, value._1)
+        if not isinstance(inverse, Inverse) or inverse.fixed:
+            continue
+        if all(reader and isinstance(reader.op, Matmul) for reader in _readers(inverse, clients)):
+            solve = Solve((inverse is not x) != bool(position))
+            if position:
+                return swap_last(solve(inverse._0, swap_last(value._0)))
+            return solve(inverse._0, value._1)
     return None
 
 
@@ -301,14 +273,3 @@ def vectors_only_if_read(subject: Any, clients: Clients) -> Sequence[Variable] |
     return [
         values if x.index == place or not node.op.vectors else zeros_like(x) for x in node.outputs
     ]
-
-
-@rewrite(*_SOLVES, stage=specialize)
-def batch_of_right_hand_sides_is_one_solve(value: Variable) -> Variable | None:
-    a, b = value.args
-    *batch, n, k = b.lengths
-    if a.ndim > 2 or not batch or (isinstance(n, int) and n <= _LARGEST_UNROLLED):
-        return None
-    rows_first = transpose(b, [b.ndim - 2, *range(b.ndim - 2), b.ndim - 1])
-    x = reshape(value.op(a, reshape(rows_first, [n, product([*batch, k])])), rows_first.lengths)
-    return transpose(x, [*range(1, b.ndim - 1), 0, b.ndim - 1])

@@ -1,7 +1,7 @@
 """Random draws, with generators as explicit state.
 
 Each distribution takes `size`, to which its parameters broadcast, and the keywords `rng`, `dtype`,
-`name` and `return_next_rng`. As a method of a generator it returns the next generator and the draws.
+`name` and `return_next_rng`. As a method of a generator it returns the next generator too.
 """
 
 from tenfold.tensor.random import op as op

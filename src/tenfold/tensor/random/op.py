@@ -28,7 +28,7 @@ class RandomVariable(Op):
     Its outputs are the next generator and the draws.
 
     Attributes:
-        name: The distribution's name; by default `rng_fn` calls the generator's method of that name.
+        name: Its name; by default `rng_fn` calls the generator's method of that name.
         signature: The core axes of the parameters and of one draw, such as "(n),(n,n)->(n)".
         dtype: That of the draws, or "floatX".
     """
