@@ -6,8 +6,8 @@ Importing a module registers its rules, and a node meets them in that order.
 # isort: off
 from tenfold.rewrite import broadcasting, algebra, masks, cancellation, stability  # noqa: F401
 from tenfold.rewrite import indexing, stacking, sums, products  # noqa: F401
-from tenfold.rewrite import markers, user_shapes, branches, loops, linalg  # noqa: F401
-from tenfold.rewrite import cholesky_gradient  # noqa: F401
+from tenfold.rewrite import markers, user_shapes, branches, loop_operands, loops, linalg  # noqa: F401
+from tenfold.rewrite import cholesky_gradient, matrix_batches  # noqa: F401
 
 # isort: on
 from tenfold.rewrite.driver import RewriteError as RewriteError
