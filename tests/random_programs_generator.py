@@ -17,8 +17,9 @@ MOST_ELEMENTS = 30_000
 SMOOTH = (
     "xp.exp(xp.tanh({0}))", "xp.exp(-{0} ** 2)", "xp.log(1 + xp.exp({0}))", "xp.log1p({0} * {0})",
     "xp.sqrt(abs({0}) + 1)", "xp.tanh({0})", "xp.sin({0})", "xp.cos({0})", "sigmoid({0})",
-    "xp.log(sigmoid({0}))", "softplus({0})", "erf({0})", "gammaln({0} ** 2 + 1)", "xp.expm1({0} / 4)",
-    "1 / ({0} ** 2 + 1)", "(abs({0}) + 1) ** 1.5", "{0} ** 3", "2.5 * {0} - 1", "1 - {0}", "{0} / 3",
+    "xp.log(sigmoid({0}))", "softplus({0})", "erf({0})", "gammaln({0} ** 2 + 1)",
+    "1 / ({0} ** 2 + 1)", "(abs({0}) + 1) ** 1.5", "{0} ** 3", "2.5 * {0} - 1", "1 - {0}",
+    "xp.expm1({0} / 4)", "{0} / 3",
     "xp.clip({0}, -0.5, 0.75)", "xp.floor({0} * 3)", "xp.sign({0})", "xp.arctan({0})",
 )  # fmt: skip
 ARITHMETIC = ("{} + {}", "{} + {}", "{} - {}", "{} * {}", "{} * {}", "xp.maximum({}, {})")
@@ -36,7 +37,8 @@ SLICES = (":", ":", "1:", ":-1", "::-1", "::2", "1::3", "-2::-2", ":2", "-3:", "
 RECURRENCES = (
     "0.5 * s + r * {0}", "xp.tanh(s * {0} + xp.sin(r))", "s + xp.exp(-r ** 2) * {0}", "s - r",
     "xp.maximum(s * 0.9, r + {0})", "xp.sin(s + xp.sum(r) / 9) * xp.tanh({0})",
-    "ifelse(xp.sum(r) > 0, xp.cos(s), s * sigmoid({0}))", "r + xp.tanh(xp.sum(s * {0}) / 9) - 0.3 * s",
+    "ifelse(xp.sum(r) > 0, xp.cos(s), s * sigmoid({0}))",
+    "r + xp.tanh(xp.sum(s * {0}) / 9) - 0.3 * s",
 )  # fmt: skip
 
 

@@ -52,6 +52,7 @@ def test_products_with_weights_become_whole_matrix_products():
 
     graph = optimized(cost, normal(6, 20), normal(20, 300), normal(300, 300) / 20, gradient=True)
     assert [op_names(loop.body).count("matmul") for loop in loops(graph)] == [1, 1]
+    assert {node.out.ndim for node in graph.nodes if node.op.name == "matmul"} == {2}
     assert max(np.prod(x.type.shape) for node in graph.nodes for x in node.outputs) == 300 * 300
 
 
@@ -75,7 +76,7 @@ def test_a_long_loop_without_a_trace_gets_none():
 
 def test_unread_states_traces_and_operands_go():
     def last(x, y):
-        step = lambda x, y, a, b: (pt.sin(a) + x, pt.cos(b) * y, a * b)  # noqa: E731
+        step = lambda x, y, a, b: (pt.sin(a) + x, pt.cos(b) * y, a * b)
         return scan(step, [x, y], [1.0, 2.0, None])[0][-1]
 
     (loop,) = loops(optimized(last, normal(5), normal(5, seed=1)))
@@ -92,7 +93,7 @@ def test_the_last_row_of_a_loop_that_stops_early_is_a_state():
 
 def test_steady_states_and_broadcast_sequences_are_invariants():
     def levels(a, b):
-        step = lambda row, s, c: (pt.sin(s * row) + pt.exp(c), c)  # noqa: E731
+        step = lambda row, s, c: (pt.sin(s * row) + pt.exp(c), c)
         return scan(step, pt.broadcast_to(a, (6,)), [1.0, b])[0]
 
     (loop,) = loops(optimized(levels, 0.3, 0.4))

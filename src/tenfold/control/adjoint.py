@@ -18,6 +18,7 @@ from tenfold.control.loop import Loop
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Variable
 from tenfold.graph.traversal import ancestors
+from tenfold.ops.arithmetic import Add, Sub
 from tenfold.ops.check import CheckAndRaise
 from tenfold.ops.elementwise import Elementwise, is_inexact
 from tenfold.ops.gather import Gather, Scatter
@@ -164,11 +165,21 @@ def _storable(op: Loop, inputs: Sequence[Variable]) -> set[Variable]:
     body, facts = op.body, op.facts(inputs, [])
     states, items, _ = op.split_operands(body.inputs)
     outputs = set(body.outputs)
+    varying = closure.dependents(body.outputs, [*states, *items])
+    costly: set[Variable] = set()
+    for node in body.nodes:
+        for x in varying.intersection(node.outputs):
+            # A sum of costly values is one record, where its parts would be several.
+            parts = [part.lengths for part in node.inputs if part in costly]
+            derived = x.lengths in parts if isinstance(x.op, Add | Sub) else False
+            derived = derived or (isinstance(x.op, View) and bool(parts))
+            if derived or x in outputs or not isinstance(x.op, _CHEAP):
+                costly.add(x)
     return set(states) | {
         x
-        for x in closure.dependents(body.outputs, [*states, *items])
-        if x.owner and x.dtype != "object" and None not in closure.outer_lengths(x, facts)
-        if not isinstance(x.op, _FREE if x in outputs else _CHEAP)
+        for x in costly
+        if not isinstance(x.op, _FREE) and x.dtype != "object"
+        if None not in closure.outer_lengths(x, facts)
     }
 
 

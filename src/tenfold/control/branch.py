@@ -164,7 +164,6 @@ def ifelse(condition: Any, then_branch: Any, else_branch: Any, name: str | None 
 
 def _like(value: Any, other: Any) -> Variable:
     """A branch's value as a variable. A Python number takes the other's dtype, if that holds it."""
-    if type(value) in (int, float) and isinstance(other, Variable):
-        if other.dtype[0] in "fc" or (type(value) is int and other.dtype != "bool"):
-            return cast(value, other.dtype)
-    return as_variable(value)
+    kinds = {int: "iufc", float: "fc"}.get(type(value), "")
+    fits = isinstance(other, Variable) and other.dtype[0] in kinds
+    return cast(value, other.dtype) if fits else as_variable(value)

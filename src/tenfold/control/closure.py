@@ -140,6 +140,8 @@ def bind(
 
 def outer_lengths(inner: Variable, facts: Facts) -> list[Any]:
     """The lengths of an inner value as seen from outside: None where they depend on its data."""
+    if None not in inner.type.shape:
+        return list(inner.type.shape)
     return [
         evaluate(n, facts.__getitem__) if all(symbol in facts for symbol in symbols(n)) else None
         for n in inner.lengths

@@ -17,19 +17,32 @@ from tenfold.graph.traversal import toposort
 # The sides of branches that alone need a value, or None where it is needed in any case.
 Readers = frozenset[tuple[Apply, int]] | None
 
+MAX_NESTING = 40  # passes over inner graphs recurse, within Python's default limit
 
-def deferred(outputs: Sequence[Variable], keep: Collection[Variable] = ()) -> list[Variable]:
+
+class NestingError(RuntimeError):
+    """Branches lie too deep within one another."""
+
+
+def deferred(
+    outputs: Sequence[Variable], keep: Collection[Variable] = (), depth: int = 0
+) -> list[Variable]:
     """`outputs`, with every branch made lazy. The variables in `keep` are left as they are."""
     nodes = toposort(outputs, keep)
     if not any(_holds_a_branch(node.op) for node in nodes):
         return list(outputs)
+    if depth >= MAX_NESTING:
+        raise NestingError(
+            f"more than {MAX_NESTING} of ifelse are nested, each needed by only one side of the "
+            "next; use switch, or index a stack of the values"
+        )
     moved = _moved(nodes, outputs, keep)
     new: dict[Variable, Variable] = {}
     for node in nodes:
         if node in moved:
             continue
         if isinstance(node.op, Branch) and any(x.owner in moved for x in node.inputs):
-            results: Sequence[Variable] = _absorbing(node, moved, new)
+            results: Sequence[Variable] = _absorbing(node, moved, new, depth)
         else:
             op, inputs = _lazy_inside(node.op), [new.get(x, x) for x in node.inputs]
             if op is node.op and all(a is b for a, b in zip(inputs, node.inputs)):
@@ -95,7 +108,9 @@ def _moved(
     return moved
 
 
-def _absorbing(node: Apply, moved: set[Apply], new: dict[Variable, Variable]) -> list[Variable]:
+def _absorbing(
+    node: Apply, moved: set[Apply], new: dict[Variable, Variable], depth: int
+) -> list[Variable]:
     """The outputs of a branch that computes its `moved` operands itself."""
     edge: dict[Variable, None] = {}
     stack, seen = list(node.inputs[:0:-1]), set()
@@ -112,7 +127,7 @@ def _absorbing(node: Apply, moved: set[Apply], new: dict[Variable, Variable]) ->
         pairs = [(p, x) for p, x in zip(graph.inputs, node.inputs[1:]) if p in graph.clients]
         arguments = substitute([operand for _, operand in pairs], changes)
         inner = {parameter: argument for (parameter, _), argument in zip(pairs, arguments)}
-        roots = deferred(substitute(graph.checks + graph.outputs, inner))
+        roots = deferred(substitute(graph.checks + graph.outputs, inner), (), depth + 1)
         split = len(graph.checks)
         return Graph([changes[x] for x in operands], roots[split:], roots[:split])
 

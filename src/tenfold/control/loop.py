@@ -56,7 +56,7 @@ class Loop(Nested):
         return replace(self, body=graphs[0])
 
     def split_operands(self, items: Sequence[T]) -> tuple[Sequence[T], Sequence[T], Sequence[T]]:
-        """The states, sequences and invariants among the body's inputs, or the node's later ones."""
+        """The states, sequences and invariants among the body's inputs, or their operands."""
         end = self.n_states + self.n_sequences
         return items[: self.n_states], items[self.n_states : end], items[end:]
 

@@ -12,7 +12,7 @@ from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.graph.traversal import ancestors
 from tenfold.ops.shape import ReadsNoData
 from tenfold.ops.slicing import take_slice
-from tenfold.ops.views import Broadcast, View, broadcast_to, zeros_like
+from tenfold.ops.views import Broadcast, Transpose, View, broadcast_to, transpose, zeros_like
 from tenfold.rewrite.branches import Results, node_of
 from tenfold.rewrite.registry import canonicalize, rewrite
 
@@ -31,7 +31,7 @@ def loop_of_no_steps(subject: Variable | Apply) -> Results:
 
 @rewrite(Loop, stage=canonicalize)
 def tidy_loop_operands(subject: Variable | Apply) -> Results:
-    """Constants and broadcasts move inside, invariant work outside, and needless operands go.
+    """Constants and views move inside, invariant work outside, and needless operands go.
 
     A state that never changes is an invariant, and so is a sequence whose rows are all the same.
     """
@@ -47,6 +47,8 @@ def tidy_loop_operands(subject: Variable | Apply) -> Results:
     def invariant(value: Variable, parameter: Variable | None = None) -> Variable:
         if isinstance(value.op, Broadcast) and None not in value.type.shape:
             return broadcast_to(invariant(value.args[0]), value.lengths)
+        if isinstance(value.op, Transpose) and None not in value.args[0].type.shape:
+            return transpose(invariant(value.args[0]), value.op.order)
         if (known := closure.as_literal(value)) is not None:
             return known
         return constants.setdefault(value, value.type() if parameter is None else parameter)
@@ -103,7 +105,9 @@ def _invariant_work(body: Graph, invariants: Collection[Variable]) -> list[Varia
 
     Views of them cost nothing, and say more about their layout inside than an operand would.
     """
-    same, free, edge = set(invariants), set(), []
+    same = set(invariants)
+    free: set[Variable] = set()
+    edge: list[Variable] = []
     for node in body.nodes:
         steady = all(x in same or isinstance(x, Constant) for x in node.inputs)
         steady = steady and not isinstance(node.op, Fail) and node.outputs[0] not in body.checks

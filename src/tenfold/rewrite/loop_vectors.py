@@ -1,4 +1,4 @@
-"""Splitting a loop in three: whole-array work before it, the recurrence, and whole-array work after.
+"""Splitting a loop in three: the recurrence, and whole-array work before and after it.
 
 A node goes before the loop if it depends on no state, and after it if no state depends on it. A
 state that only adds up terms is no recurrence: its terms are stacked, and summed afterwards. A
@@ -8,12 +8,12 @@ node stays where stacking its results would take too much memory, or would gain 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce as fold
 from math import prod
 from typing import NamedTuple
 
 from tenfold.control import closure
 from tenfold.control.loop import Loop
+from tenfold.graph.lengths import product
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.traversal import ancestors, toposort
 from tenfold.ops.accumulate import Accumulate
@@ -24,12 +24,21 @@ from tenfold.ops.gather import Gather, Scatter
 from tenfold.ops.join import Join
 from tenfold.ops.reduce import ArgExtreme, OverAxes, Sum
 from tenfold.ops.slicing import SetSlice, take_slice
-from tenfold.ops.views import View, broadcast_to, expand_dims, reshape, specify_shape, transpose
+from tenfold.ops.views import (
+    View,
+    broadcast_to,
+    expand_dims,
+    reshape,
+    specify_shape,
+    swap_last,
+    transpose,
+)
+from tenfold.rewrite.registry import rewrite, specialize
 from tenfold.transform.batching import batch_graph
 
 _SHORT_ROW = 256  # elements; work on longer rows fills its vectors within one step
 _TRACE_BUDGET = 1 << 22  # elements that a new stack may hold, if no old one is as large
-_LARGEST_SUMMED_PRODUCT = 64  # elements; a larger sum of products is one matrix product
+_LARGEST_SMALL_MATRIX = 64  # elements; products of larger ones are gathered into one
 
 # The ops whose batch rule gives whole-array work.
 _BATCHED = (
@@ -57,6 +66,23 @@ class _Term(NamedTuple):
 def vectorized(node: Apply) -> list[Variable] | None:
     """The outputs of a loop, with as little as possible left inside it. None if nothing can go."""
     return None if node.op.until else _Split(node).outputs()
+
+
+@rewrite(Matmul, stage=specialize)
+def stack_times_one_matrix(value: Variable) -> Variable | None:
+    """A stack of products with one large matrix is a single product, which reads it once."""
+    a, b = value.args
+    if a.ndim == 2 < b.ndim and b.lengths[-1] == 1 and _is_large(a):
+        return swap_last(matmul(swap_last(b), swap_last(a)))
+    if b.ndim == 2 < a.ndim and _is_large(b):
+        rows = reshape(a, (product(a.lengths[:-1]), a.lengths[-1]))
+        return reshape(matmul(rows, b), value.lengths)
+    return None
+
+
+def _is_large(matrix: Variable) -> bool:
+    size = _size(matrix)
+    return size is None or size > _LARGEST_SMALL_MATRIX
 
 
 def _size(x: Variable) -> int | None:
@@ -89,7 +115,8 @@ class _Split:
 
     def _sum(self, state: Variable, new: Variable) -> list[tuple[bool, Variable]] | None:
         """The signed terms that a step adds to a state, if nothing else reads its running value."""
-        clients, terms, total = self.body.clients, [], state
+        clients, total = self.body.clients, state
+        terms: list[tuple[bool, Variable]] = []
         while len(clients.get(total, ())) == 1 and state.dtype != "bool":
             if total is new:
                 return terms
@@ -134,9 +161,9 @@ class _Split:
     def _term(self, negative: bool, value: Variable) -> _Term | None:
         """The term as it is summed after the loop, or None if it is better added inside."""
         size = _size(value)
-        if size and size > _LARGEST_SUMMED_PRODUCT and (factors := _factors(value)):
-            if all(self._fits(_source(x)) for x in factors):
-                return _Term(negative, value, factors)
+        factors = _factors(value) if size and size > _LARGEST_SMALL_MATRIX else ()
+        if factors and all(self._fits(_source(x)) for x in factors):
+            return _Term(negative, value, factors)
         return _Term(negative, value, (value,)) if self._is_worthwhile(value) else None
 
     def outputs(self) -> list[Variable] | None:
@@ -182,18 +209,16 @@ class _Split:
         elif self.body.checks:
             return None
         stacks = dict(zip(wanted, self._stacks(wanted, known)))
-        for state, terms in sums.items():
-            finals[state] = fold(
-                lambda total, term: (sub if term.negative else add)(total, _total(term, stacks)),
-                terms,
-                finals[state],
-            )
+        for state, summed in sums.items():
+            for term in summed:
+                combine = sub if term.negative else add
+                finals[state] = combine(finals[state], _total(term, stacks))
         return [*finals.values(), *(stacks[row] for row in self.emitted)]
 
     def _regions(
         self, recurrence: Sequence[Variable], wanted: Sequence[Variable]
     ) -> tuple[set[Variable], set[Apply]]:
-        """The values, views aside, that are known before the loop, and the nodes that stay in it."""
+        """The values, views aside, that are known before the loop, and the nodes left in it."""
         roots = [*recurrence, *wanted]
         nodes = [node for node in toposort(roots) if node.outputs[0] in self.varying]
         stuck = {node for node in nodes if not self._can_leave(node)}

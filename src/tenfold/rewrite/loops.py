@@ -39,7 +39,7 @@ def merge_and_trim_loops(subject: Variable | Apply, clients: Clients) -> Results
 
 @rewrite(Loop, stage=specialize, readers=True)
 def vectorize_outside_loop(subject: Variable | Apply, clients: Clients) -> Results:
-    """Only the recurrence stays in a loop. What comes before or after it is done on whole arrays."""
+    """Only the recurrence stays in a loop. What precedes or follows it is done on whole arrays."""
     node = node_of(subject)
     return _trimmed(node, {x: [x] for x in node.outputs if x in clients}, clients, vectorize=True)
 
@@ -84,7 +84,8 @@ def _merged(node: Apply, clients: Clients) -> tuple[Apply, dict[Variable, Variab
     body = Graph(inputs, [*core[: op.n_states], *emitted, *core[op.n_states :]], checks)
     merged = replace(op, body=body).apply(first.inputs, first.origin)
     finals, traces = op.split_results(merged.outputs)
-    trace_of, places = dict(zip(emitted, traces)), {}
+    trace_of = dict(zip(emitted, traces))
+    places: dict[Variable, Variable] = {}
     for twin in twins:
         own = [trace_of[x] for x in op.split_results(bodies[twin])[1]]
         places.update(zip(twin.outputs, [*finals, *own, merged.outputs[-1]]))

@@ -93,7 +93,7 @@ def scan(
     op, initial, captured = _loop(step, histories, items, constants)
     results = _run(op, steps, initial, rows, captured, truncate_gradient)
     finals, traces = map(iter, op.split_results(results))
-    outputs = []
+    outputs: list[Variable] = []
     for past in histories:
         last = [next(finals) for _ in past.states] if past else []
         output = last[-1] if past and not past.traced else next(traces)

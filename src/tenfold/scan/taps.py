@@ -1,4 +1,4 @@
-"""The arguments of `scan` as plain sequences and states: one for each tap, or each step of delay."""
+"""The arguments of `scan` as plain sequences and states: one for each tap or step of delay."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def history(given: Any) -> History | None:
     depth = -min(taps)
     if taps == [-1]:
         initial = [first]
-    elif not first.ndim or isinstance(first.lengths[0], int) and first.lengths[0] < depth:
+    elif not first.ndim or (isinstance(first.lengths[0], int) and first.lengths[0] < depth):
         raise ValueError(f"taps {taps} need {depth} initial rows, but {first!r} is {first.type}")
     else:
         initial = [take_slice(first, [row]) for row in range(depth)]
