@@ -24,8 +24,8 @@ from tenfold.ops.arithmetic import (
 )
 from tenfold.ops.elementwise import Cast, cast
 from tenfold.ops.exponential import Exp, Expm1, Log, Log1mexp, Log1p, Pow, Softplus, log, sigmoid
-from tenfold.ops.logic import And, Invert, Or, and_, switch
-from tenfold.rewrite.patterns import beside, is_real, negated, nonnegative, number
+from tenfold.ops.logic import and_, switch
+from tenfold.rewrite.patterns import are_opposite, beside, is_real, negated, nonnegative, number
 from tenfold.rewrite.registry import STAGES, canonicalize, rewrite, stabilize
 
 _HIGHEST_UNROLLED_POWER = 16
@@ -54,8 +54,10 @@ def simplify_sub(value: Variable) -> Variable | None:
         return x
     if number(x) == 0:
         return -y
-    if x is y and not is_real(x):  # for floats this is a way to test for NaN and infinity
-        return None if x.dtype[0] == "c" else literal(0, x.dtype)
+    if x is y:
+        return literal(0, x.dtype)
+    if type(x.op) is Softplus and type(y.op) is Softplus and are_opposite(x._0, y._0):
+        return x._0
     return x + y._0 if type(y.op) is Neg else None
 
 
@@ -117,27 +119,10 @@ def even_function(value: Variable) -> Any:
     return x if type(value.op) is Abs and type(x.op) in (Exp, Square) else None
 
 
-@rewrite(Maximum, Minimum, And, Or, stage=canonicalize)
+@rewrite(Maximum, Minimum, stage=canonicalize)
 def idempotent(value: Variable) -> Variable | None:
     """f(x, x) is x."""
     return value._0 if value._0 is value._1 else None
-
-
-@rewrite(And, Or, stage=canonicalize)
-def known_truth(value: Variable) -> Variable | None:
-    """A constant operand either settles the result or drops out."""
-    if value.dtype != "bool":
-        return None
-    neutral = type(value.op) is And
-    if beside(value, not neutral) is not None:
-        return literal(not neutral, "bool")
-    return beside(value, neutral)
-
-
-@rewrite(Invert, stage=canonicalize)
-def double_inversion(value: Variable) -> Variable | None:
-    """~~x is x."""
-    return value._0._0 if type(value._0.op) is Invert else None
 
 
 @rewrite(Cast, stage=canonicalize)
@@ -183,7 +168,7 @@ def where_defined(x: Variable) -> Variable:
     return result
 
 
-@rewrite(Log, Exp, Log1p, Log1mexp, Sqrt, Square, stage=(canonicalize, stabilize))
+@rewrite(Log, Exp, Expm1, Log1p, Log1mexp, Sqrt, Square, stage=(canonicalize, stabilize))
 def inverse_functions(value: Variable) -> Any:
     """A function undoes its inverse, but still gives NaN outside the domain."""
     x = value._0
@@ -200,4 +185,6 @@ def inverse_functions(value: Variable) -> Any:
         return abs(x._0)
     if kinds == (Exp, Neg) and type(x._0.op) is Softplus:
         return sigmoid(negated(x._0._0))
+    if kinds in ((Expm1, Neg), (Expm1, Abs)) and type(x._0.op) is Log1mexp:
+        return 1 / value.op(abs(where_defined(negated(x._0._0))))
     return None

@@ -9,7 +9,7 @@ from __future__ import annotations
 from tenfold.graph.lengths import Length, at_most, product
 from tenfold.graph.nodes import Constant, Variable
 from tenfold.ops.elementwise import Elementwise, cast
-from tenfold.ops.gather import Position, Scatter
+from tenfold.ops.gather import Gather, Position, Scatter
 from tenfold.ops.logic import eq, switch
 from tenfold.ops.reduce import All, Any_, Extreme, Reduce, Sum, reduce
 from tenfold.ops.shape import length_variable
@@ -64,6 +64,27 @@ def strip_broadcast_update(value: Variable) -> Variable | None:
     return None if bare is y else value.op(x, bare, *rest)  # type: ignore[no-any-return]
 
 
+@rewrite(Gather, Scatter, stage=canonicalize)
+def index_without_unit_axes(value: Variable) -> Variable | None:
+    """x[i[:, None]] is x[i][:, None]."""
+    x, first = value._0, 1 if type(value.op) is Gather else 2
+    indices = value.args[first:]
+    rank = max(index.ndim for index in indices)
+    shapes = [(1,) * (rank - index.ndim) + index.type.shape for index in indices]
+    units = [axis for axis, lengths in enumerate(zip(*shapes)) if set(lengths) == {1}]
+    if not units:
+        return None
+
+    def squeezed(y: Variable, rank: int) -> Variable:
+        return transpose(y, [k for k in range(y.ndim) if k + rank - y.ndim not in units])
+
+    indices = tuple(squeezed(index, rank) for index in indices)
+    if first == 1:
+        return expand_dims(value.op(x, *indices), units)
+    result: Variable = value.op(x, squeezed(value._1, rank + x.ndim - len(indices)), *indices)
+    return result
+
+
 @rewrite(Broadcast, stage=canonicalize)
 def simplify_broadcast(value: Variable) -> Variable | None:
     """Two broadcasts are one, and one that stretches nothing only adds unit axes."""
@@ -81,10 +102,12 @@ def simplify_broadcast(value: Variable) -> Variable | None:
 def merge_transposes(value: Variable) -> Variable | None:
     """Two transposes are one, and a broadcast goes outside."""
     x, order = value._0, value.op.order
-    if order == tuple(range(x.ndim)):
-        return x
     if value.node.requirements:
         return None
+    if value.type == x.type and all(
+        k == axis or n == 1 for k, (axis, n) in enumerate(zip(order, value.type.shape))
+    ):
+        return x
     match x:
         case Transpose(inner):
             return transpose(inner, [None if k is None else x.op.order[k] for k in order])

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tenfold.graph.nodes import Variable, literal
-from tenfold.ops.arithmetic import Add, Mul, Neg, Sqrt, Square, Sub, TrueDiv, mul
+from tenfold.graph.op import Op
+from tenfold.ops.arithmetic import Add, Mul, Neg, Sqrt, Square, Sub, TrueDiv, mul, true_div
 from tenfold.ops.exponential import Exp, Pow, Sigmoid, sigmoid
 from tenfold.ops.logic import Switch, switch
 from tenfold.ops.reduce import Sum
@@ -23,12 +24,16 @@ from tenfold.rewrite.registry import canonicalize, rewrite, stabilize
 
 _MOST_FACTORS = 24
 _MOST_TERMS = 24
+_MOST_CANCELLED_TERMS = 8
 _BRANCHING = (Add, Sub, Switch)
 _COMBINING = {Exp, Sigmoid, Pow}
 
 
 class Factor(NamedTuple):
-    """One operand within a product, which is operand `position` of the factor `parent`."""
+    """One operand within a product, which is operand `position` of the factor `parent`.
+
+    The terms of a sum are held alike, with `divides` for those that are subtracted.
+    """
 
     variable: Variable
     divides: bool
@@ -54,9 +59,11 @@ def factors_of(value: Variable) -> list[Factor]:
     return factors
 
 
-def _rebuilt(factors: list[Factor], changes: dict[int, Variable | None]) -> Variable:
-    """The product with some factors replaced. None stands for 1."""
-    one = literal(1, factors[0].variable.dtype)
+def _rebuilt(
+    factors: list[Factor], changes: dict[int, Variable | None], neutral: int = 1
+) -> Variable:
+    """The whole with some factors replaced. None stands for `neutral`."""
+    one = literal(neutral, factors[0].variable.dtype)
     operands: dict[int, list[Variable]] = {}
     for index in range(max(changes), -1, -1):
         x, _, parent, position = factors[index]
@@ -95,7 +102,28 @@ def cancel_factors(value: Variable) -> Variable | None:
             for divisor in _divisors(x):
                 other = seen.get((divisor, False), 0)
                 if other and number(divisor) is None:
-                    return _rebuilt(factors, {index: _distributed(x, divisor), other: None})
+                    return _rebuilt(factors, {index: _distributed(x, mul, divisor), other: None})
+                if type(divisor.op) is Sqrt and (other := seen.get((divisor, True), 0)):
+                    quotients = _distributed(x, true_div, divisor)
+                    return _rebuilt(factors, {index: quotients, other: None})
+    return None
+
+
+@rewrite(Add, Sub, stage=(canonicalize, stabilize))
+def cancel_terms(value: Variable) -> Variable | None:
+    """x - x drops out of a sum."""
+    terms, seen = [Factor(value, False, -1, 0)], {}
+    for index, (x, negative, _, _) in enumerate(terms):
+        if (x, not negative) in seen and is_real(x):
+            return _rebuilt(terms, {index: None, seen[x, not negative]: None}, neutral=0)
+        if x.args or number(x) is None:
+            seen[x, negative] = index
+        kind = type(x.op)
+        if (kind is Add or kind is Sub or kind is Neg) and len(terms) < _MOST_CANCELLED_TERMS:
+            operands = x.args
+            terms.append(Factor(operands[0], negative != (kind is Neg), index, 0))
+            if kind is not Neg:
+                terms.append(Factor(operands[1], negative != (kind is Sub), index, 1))
     return None
 
 
@@ -165,7 +193,7 @@ def _divisors(x: Variable) -> Iterator[Variable]:
             queue += term.args[-2:]
 
 
-def _distributed(x: Variable, factor: Variable) -> Variable:
-    first, second = (operand * factor for operand in x.args[-2:])
+def _distributed(x: Variable, op: Op, factor: Variable) -> Variable:
+    first, second = (op(operand, factor) for operand in x.args[-2:])
     result: Variable = switch(x._0, first, second) if type(x.op) is Switch else x.op(first, second)
     return result

@@ -18,7 +18,7 @@ from tenfold.ops.join import Join, join
 from tenfold.ops.reduce import All, Any_, Sum
 from tenfold.ops.shape import Range
 from tenfold.ops.slicing import WHOLE, Run, SetSlice, Slice, Spec, set_slice, take_slice
-from tenfold.ops.views import Broadcast, Transpose, expand_dims, transpose
+from tenfold.ops.views import Broadcast, Diagonal, Transpose, expand_dims, transpose
 from tenfold.rewrite.broadcasting import padded
 from tenfold.rewrite.patterns import number
 from tenfold.rewrite.registry import canonicalize, rewrite
@@ -63,8 +63,10 @@ def simplify_slice(value: Variable) -> Variable | None:
     if 1 in value.type.shape:
         single = _sliced(x, [run._replace(size=None) if run.size == 1 else run for run in runs])
         return expand_dims(single, [k for k, n in enumerate(value.type.shape) if n == 1])
-    if tuple(map(_entry, runs, x.lengths)) != value.op.spec or x.type == value.type and (
-        all(run.step == 1 for run in runs)
+    if (
+        tuple(map(_entry, runs, x.lengths)) != value.op.spec
+        or (x.type == value.type
+        and (all(run.step == 1 for run in runs)))
     ):
         return _sliced(x, runs)
     if 0 in value.type.shape:
@@ -155,7 +157,7 @@ def simplify_update(value: Variable) -> Any:
     return None
 
 
-def _as_key(index: Variable, length: Length) -> int | slice | None:
+def as_key(index: Variable, length: Length) -> int | slice | None:
     """An integer or slice that selects what `index` does, where it is certain to be in range."""
     if type(index.op) is Range and index.lengths[0] == length:
         return slice(None)
@@ -184,18 +186,42 @@ def index_by_range(value: Variable) -> Variable | None:
     """Constant indices in steps are a slice."""
     x, reads = value._0, type(value.op) is Gather
     indices = value.args[1 if reads else 2 :]
-    if not all(index.fixed for index in indices) or sum(index.ndim for index in indices) > 1:
+    if not all(index.fixed for index in indices):
         return None
-    key = [_as_key(index, length) for index, length in zip(indices, x.lengths)]
-    if None in key:
+    key = [as_key(index, length) for index, length in zip(indices, x.lengths)]
+    if reads and x.ndim == len(key) == 2 and x.lengths[0] == x.lengths[1]:
+        whole = slice(None), slice(0, x.lengths[0], 1)
+        if key[0] in whole and key[1] in whole:
+            return Diagonal()(x)  # type: ignore[no-any-return]
+    if None in key or sum(index.ndim for index in indices) > 1:
         return None
     return take_slice(x, key) if reads else set_slice(x, key, value._1, value.op.add)
 
 
+def _sliced_apart(value: Variable) -> Variable | None:
+    """The array whose consecutive slices are the parts of this join."""
+    axis, whole, end = value.op.axis, None, 0
+    layer = (*range(axis), None, *range(axis, value.ndim - 1))
+    for part in value.args:
+        dropped = type(part.op) is Transpose and part.op.order == layer
+        x = part._0 if dropped else part
+        runs = static_runs(x) if type(x.op) is Slice and x._0.type == value.type else None
+        if runs is None or (whole is not None and x._0 is not whole):
+            return None
+        wanted = [Run(0, 1, n) for n in value.lengths]
+        wanted[axis] = Run(end, 1, None if dropped else part.lengths[axis])
+        if runs != wanted:
+            return None
+        whole, end = x._0, end + part.type.shape[axis]  # type: ignore[operator]
+    return whole
+
+
 @rewrite(Join, stage=canonicalize)
 def simplify_join(value: Variable) -> Variable | None:
-    """Empty parts drop out, and equal numbers need no join."""
+    """Empty parts drop out. Equal numbers, and all the slices of one array, need no join."""
     axis, first = value.op.axis, number(value._0)
+    if (whole := _sliced_apart(value)) is not None:
+        return whole
     parts = [part for part in value.args if part.type.shape[axis] != 0]
     if parts and (len(parts) < len(value.args) or len(parts) == 1):
         return join(parts, axis)

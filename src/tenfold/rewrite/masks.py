@@ -10,17 +10,22 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from tenfold.graph.nodes import Variable
-from tenfold.ops.arithmetic import Add, Mul, Neg, Sub, TrueDiv
+from tenfold.ops.arithmetic import Abs, Add, Mul, Neg, Sub, TrueDiv
 from tenfold.ops.core import Matmul
 from tenfold.ops.elementwise import Cast, cast
+from tenfold.ops.exponential import Exp, Expm1, Log, Log1mexp, Log1p, Sigmoid
 from tenfold.ops.gather import Scatter
 from tenfold.ops.logic import Invert, Switch, switch
 from tenfold.ops.reduce import Sum
 from tenfold.ops.slicing import Slice
-from tenfold.ops.views import Reshape, Transpose, broadcast_to
+from tenfold.ops.views import Reshape, Transpose, broadcast_to, transpose
 from tenfold.rewrite.broadcasting import padded
-from tenfold.rewrite.patterns import is_real, number
-from tenfold.rewrite.registry import canonicalize, rewrite
+from tenfold.rewrite.conditions import common_guard, guarded, implies
+from tenfold.rewrite.patterns import is_real, number, spanned
+from tenfold.rewrite.registry import canonicalize, rewrite, specialize
+
+_MOST_MASKED_TERMS = 16
+_TRANSCENDENTAL = (Exp, Expm1, Log, Log1p, Log1mexp, Sigmoid)
 
 
 class Mask(NamedTuple):
@@ -84,6 +89,44 @@ def merge_masks(value: Variable) -> Variable | None:
     return Mask(first & second, True, inner.value).over(inner.value)
 
 
+@rewrite(Switch, stage=canonicalize)
+def split_guard_from_mask(value: Variable) -> Variable | None:
+    """A mask on `s & c` is a guard on the scalar `s` around a mask on `c`."""
+    parts = guarded(value._0)
+    if parts is None or not is_real(value) or number(value._2) != 0:
+        return None
+    result: Variable = switch(parts[0], switch(parts[1], value._1, value._2), value._2)
+    return result
+
+
+@rewrite(Switch, stage=specialize)
+def needless_mask(value: Variable) -> Variable | None:
+    """A sum of masked terms is zero already wherever none of their conditions holds."""
+    condition, chosen, other = value.args
+    if number(other) != 0 or not condition.ndim:
+        return None
+    terms = [chosen]
+    for term in terms:
+        if type(term.op) in (Add, Sub, Neg) and len(terms) < _MOST_MASKED_TERMS:
+            terms += term.args
+        elif type(term.op) is not Switch or number(term._2) != 0 or not implies(term._0, condition):
+            return None
+    return chosen
+
+
+@rewrite(*_TRANSCENDENTAL, stage=canonicalize)
+def function_inside_switch(value: Variable) -> Any:
+    """f(switch(c, g(x), k)) is switch(c, f(g(x)), f(k)), where `f` and `g` may now combine."""
+    x = value._0
+    sign = x.op if type(x.op) in (Neg, Abs) else None
+    x = x._0 if sign else x
+    if type(x.op) is Switch:
+        for varying, constant in (x.args[1:], x.args[:0:-1]):
+            if type(varying.op) in _TRANSCENDENTAL and number(constant) is not None:
+                return switch(x._0, *(value.op(sign(y) if sign else y) for y in x.args[1:]))
+    return None
+
+
 @rewrite(Mul, TrueDiv, Neg, Cast, stage=canonicalize)
 def sink_into_mask(value: Variable) -> Variable | None:
     """switch(c, x, 0) * y is switch(c, x * y, 0), and likewise for quotients."""
@@ -100,8 +143,15 @@ def add_masks(value: Variable) -> Any:
     """Two masks on one condition share a switch."""
     first = as_mask(value._0)
     second = first and as_mask(value._1)
-    if not first or not second or first.condition is not second.condition:
+    if not first or not second:
         return None
+    if first.condition is not second.condition:
+        shared = first.keeps and second.keeps and common_guard(first.condition, second.condition)
+        if not shared or not value.ndim:
+            return None
+        guard, *conditions = shared
+        terms = (switch(c, mask.value, 0) for c, mask in zip(conditions, (first, second)))
+        return switch(guard, value.op(*terms), 0)
     if first.keeps == second.keeps:
         return first.over(value.op(first.value, second.value))
     branches = first.value, second.value if type(value.op) is Add else -second.value
@@ -110,11 +160,18 @@ def add_masks(value: Variable) -> Any:
 
 @rewrite(Sum, stage=canonicalize)
 def lift_guard_from_sum(value: Variable) -> Any:
-    """sum(switch(c, x, k)) is switch(c, sum(x), n * k), for scalars `c` and `k`."""
+    """sum(switch(c, x, k)) is switch(c, sum(x), n * k), if `c` and `k` are the same along it."""
     x = value._0
-    if type(x.op) is not Switch or x._0.ndim or (x._1.ndim and x._2.ndim):
+    if type(x.op) is not Switch:
         return None
-    return switch(x._0, *(value.op(broadcast_to(branch, x.lengths)) for branch in x.args[1:]))
+    summed = sum(1 << (x.ndim - 1 - axis) for axis in value.op.axes)
+    if spanned(x._0) & summed or (spanned(x._1) & summed and spanned(x._2) & summed):
+        return None
+    condition = x._0
+    if condition.ndim:
+        kept = [axis for axis in range(x.ndim) if axis not in value.op.axes]
+        condition = transpose(padded(condition, x.ndim), kept)
+    return switch(condition, *(value.op(broadcast_to(branch, x.lengths)) for branch in x.args[1:]))
 
 
 @rewrite(Matmul, Scatter, Slice, Reshape, stage=canonicalize)

@@ -9,8 +9,9 @@ from tenfold.graph.nodes import Constant, Variable
 from tenfold.ops.accumulate import Cumsum
 from tenfold.ops.arithmetic import Abs, Add, Maximum, Mul, Neg, Sqrt, Square, Sub, TrueDiv
 from tenfold.ops.elementwise import Cast
-from tenfold.ops.exponential import Exp, Sigmoid, Softplus
+from tenfold.ops.exponential import Exp, Pow, Sigmoid, Softplus
 from tenfold.ops.gather import Gather
+from tenfold.ops.logic import Gt, Lt, Switch
 from tenfold.ops.reduce import Sum
 from tenfold.ops.slicing import Slice
 from tenfold.ops.softmax import Softmax
@@ -69,6 +70,12 @@ def nonnegative(x: Variable, reach: int = 6) -> bool:
     if kind in _NEVER_NEGATIVE or not reach:
         return kind in _NEVER_NEGATIVE
     if kind in _KEEP_SIGN or kind is Cast:
+        return nonnegative(x._0, reach - 1)
+    if kind is Switch:
+        clips = type(x._0.op) in (Lt, Gt) and beside(x._0, 0) is x._2
+        clips = clips and (x._0._0 is x._2) == (type(x._0.op) is Lt)
+        return nonnegative(x._1, reach - 1) and (clips or nonnegative(x._2, reach - 1))
+    if kind is Pow:
         return nonnegative(x._0, reach - 1)
     if kind is Maximum:
         return any(nonnegative(operand, reach - 1) for operand in x.args)

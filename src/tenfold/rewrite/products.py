@@ -11,8 +11,7 @@ from functools import reduce as fold
 from typing import Any, NamedTuple
 
 from tenfold.graph.nodes import Variable, literal
-from tenfold.ops.arithmetic import Abs, Add, Mod, Mul, Neg, Rounding, Sub, TrueDiv, mul
-from tenfold.ops.arithmetic import FloorDiv
+from tenfold.ops.arithmetic import Abs, Add, FloorDiv, Mod, Mul, Neg, Rounding, Sub, TrueDiv, mul
 from tenfold.ops.core import Matmul
 from tenfold.ops.elementwise import Cast
 from tenfold.ops.gather import Scatter
@@ -156,7 +155,9 @@ def _must_be_exact(value: Variable, clients: Clients) -> bool:
             if reader is None:
                 continue
             op = reader.op
-            if isinstance(op, Rounding | Mod | FloorDiv) or (type(op) is Cast and op.dtype[0] != "f"):
+            if isinstance(op, Rounding | Mod | FloorDiv) or (
+                type(op) is Cast and op.dtype[0] != "f"
+            ):
                 return True
             if type(op) in (Eq, Neq) and number(reader.inputs[1]) != 0:
                 return True

@@ -10,7 +10,7 @@ import math
 from functools import reduce as fold
 from typing import Any
 
-from tenfold.graph.nodes import Variable
+from tenfold.graph.nodes import Variable, literal
 from tenfold.ops.arithmetic import Add, Mul, Neg, Sub, TrueDiv, square
 from tenfold.ops.exponential import (
     Exp,
@@ -208,6 +208,27 @@ def log_of_product(value: Variable) -> Any:
         return log(a) + log(b) if splits else None
     if splits or (is_free(a) and nonnegative(a) and nonnegative(b)):
         return log(a) - log(b)
+    return None
+
+
+@rewrite(Softmax, LogSoftmax, stage=stabilize)
+def softmax_ignores_shift(value: Variable) -> Any:
+    """A term that is the same all along the axes does not change a softmax."""
+    x = value._0
+    if type(x.op) in (Add, Sub):
+        along = sum(1 << (x.ndim - 1 - axis) for axis in value.op.axes)
+        if x._0.type == x.type and not spanned(x._1) & along:
+            return value.op(x._0)
+    return None
+
+
+@rewrite(Sum, stage=stabilize)
+def softmax_sums_to_one(value: Variable) -> Any:
+    """The probabilities of a softmax add up to 1."""
+    x = value._0
+    sign, x = (-1, x._0) if type(x.op) is Neg else (1, x)
+    if type(x.op) is Softmax and x.op.axes == value.op.axes and all(x.type.shape):
+        return literal(sign, x.dtype)
     return None
 
 

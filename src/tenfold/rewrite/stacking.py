@@ -118,7 +118,9 @@ def _picked(items: Column) -> Variable | None:
         return None
     rest = [axis for axis in range(source.ndim) if axis not in axes]
     moved = transpose(source, axes + rest)
-    moved = take_slice(moved, python_key((*[WHOLE] * len(axes), *(entries[k][0] for k in rest)), ()))
+    moved = take_slice(
+        moved, python_key((*[WHOLE] * len(axes), *(entries[k][0] for k in rest)), ())
+    )
     positions = [np.array(entries[axis], "int64") for axis in axes]
     static = isinstance(moved.lengths[0], int) and len(axes) == 1 and positions[0].min() >= 0
     if static and (key := progression(positions[0])):

@@ -18,7 +18,7 @@ from tenfold.ops.arithmetic import Add, Mul, Neg, Sub
 from tenfold.ops.gather import Scatter, scatter
 from tenfold.ops.join import join, stack
 from tenfold.ops.reduce import Sum
-from tenfold.ops.slicing import WHOLE, SetSlice
+from tenfold.ops.slicing import WHOLE, SetSlice, Slice
 from tenfold.ops.views import broadcast_to, expand_dims, filled
 from tenfold.rewrite.broadcasting import padded, repeated
 from tenfold.rewrite.folding import as_constant
@@ -96,7 +96,7 @@ def merge_updates(value: Variable, clients: Clients) -> Variable | None:
             zeros += 1
         else:
             dense.append(term)
-    if not zeros and len(updates) < _FEWEST_LIKE_TERMS or not updates:
+    if (not zeros and len(updates) < _FEWEST_LIKE_TERMS) or not updates:
         return None
     if len(updates) == 1 and not dense:
         return None
@@ -185,9 +185,22 @@ def sum_like_terms(value: Variable, clients: Clients) -> Variable | None:
         groups[term.negative, likeness(term.variable)].append(term)
     merged = []
     for (negative, _), group in groups.items():
-        whole = stacked([x for x, _ in group]) if len(group) >= _FEWEST_LIKE_TERMS else None
+        whole = (
+            stacked(_ascending([x for x, _ in group])) if len(group) >= _FEWEST_LIKE_TERMS else None
+        )
         merged += group if whole is None else [Term(Sum((0,))(whole), negative)]
     return total_of(merged) if len(merged) < len(terms) else None
+
+
+def _ascending(items: list[Variable]) -> list[Variable]:
+    """Backpropagation meets x[0], x[1], ... last to first, which would read `x` backwards."""
+    for first, last in zip((items[0], *items[0].args), (items[-1], *items[-1].args)):
+        if type(first.op) is Slice and type(last.op) is Slice:
+            steps = [
+                b - a for a, b in zip(first.op.spec, last.op.spec) if type(a) is type(b) is int
+            ]
+            return items[::-1] if sum(steps) < 0 else items
+    return items
 
 
 def _by_cost(terms: Iterable[Term]) -> dict[tuple[bool, int], list[Term]]:
@@ -201,7 +214,7 @@ def _by_cost(terms: Iterable[Term]) -> dict[tuple[bool, int], list[Term]]:
 @rewrite(Add, Sub, stage=specialize, readers=True)
 def group_terms(value: Variable, clients: Clients) -> Variable | None:
     """Terms that are fixed, or smaller than the result, are added to each other first."""
-    if not value.ndim or value.fixed or not is_real(value) or _is_inner_link(value, clients):
+    if value.fixed or not is_real(value) or _is_inner_link(value, clients):
         return None
     terms, full = terms_of(value, clients), spanned(value)
     if len(terms) < 3:

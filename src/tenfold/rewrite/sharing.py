@@ -1,0 +1,83 @@
+"""Fewer transcendental functions for each element, and fewer passes over the data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tenfold.graph.nodes import Variable, literal
+from tenfold.ops.arithmetic import Mul, Neg, Sqrt, TrueDiv
+from tenfold.ops.exponential import Exp, Log, Log1p, Pow, Sigmoid, Softplus, Tanh, exp, log
+from tenfold.ops.gather import Gather, Position, Scatter
+from tenfold.ops.logic import eq, switch
+from tenfold.ops.reduce import Sum
+from tenfold.ops.shape import Range, iota
+from tenfold.ops.special_base import Special
+from tenfold.ops.views import expand_dims
+from tenfold.rewrite.indexing import as_key
+from tenfold.rewrite.patterns import is_real, size, spanned
+from tenfold.rewrite.registry import Clients, canonicalize, rewrite, specialize
+
+_SHORT_ROW = 8
+_FEWEST_ROWS = 64
+
+
+@rewrite(Exp, stage=specialize, readers=True)
+def exp_from_logistic(value: Variable, clients: Clients) -> Any:
+    """A sigmoid or softplus of x computes exp(-|x|), from which exp(x) is one division away."""
+    x = value._0
+    if size(x) < _FEWEST_ROWS:
+        return None
+    base = x._0 if type(x.op) is Neg else x
+    readers = [reader for reader in clients[base] if reader]
+    readers += [r for node in readers if type(node.op) is Neg for r in clients[node.out] if r]
+    if not any(type(reader.op) in (Sigmoid, Softplus) for reader in readers):
+        return None
+    small = exp(-abs(base))
+    return switch(x < 0, small, 1 / small)
+
+
+@rewrite(Pow, stage=canonicalize)
+def power_of_exp(value: Variable) -> Any:
+    """(a * exp(u)) ** y takes one exp for each element, if `a` is fixed and `y` is smaller."""
+    x, y = value.args
+    if not is_real(x) or spanned(y) == spanned(value) or spanned(x) != spanned(value):
+        return None
+    if type(x.op) is Exp:
+        return exp(switch(eq(y, 0), 0, x._0 * y))
+    if type(x.op) in (Mul, TrueDiv):
+        for a, power in (x.args, x.args[::-1]):
+            if a.fixed and type(power.op) is Exp and not power.fixed:
+                first, second = (power._0 if z is power else log(abs(a)) for z in x.args)
+                logarithm = first + second if type(x.op) is Mul else first - second
+                result = exp(switch(eq(y, 0), 0, logarithm * y))
+                return switch(a < 0, result * literal(-1, x.dtype) ** y, result)
+    return None
+
+
+@rewrite(Exp, Log, Log1p, Tanh, Sqrt, Special, stage=specialize)
+def function_before_gather(value: Variable) -> Any:
+    """f(table[i]) is f(table)[i], for a table much smaller than what is taken from it."""
+    x = value._0
+    if type(x.op) is Gather and len(value.args) == 1 and 4 * size(x._0) < size(x):
+        return x.op(value.op(x._0), *x.args[1:])
+    return None
+
+
+@rewrite(Gather, Scatter, stage=specialize)
+def pick_from_short_rows(value: Variable) -> Any:
+    """x[arange(n), j] over short rows is a selection, which fuses with the work on those rows."""
+    x, reads = value._0, type(value.op) is Gather
+    indices = value.args[1 if reads else 2 :]
+    if x.ndim != 2 or len(indices) != 2 or value.fixed or not is_real(x):
+        return None
+    (rows, columns), (count, width) = indices, x.type.shape
+    if width is None or not 0 < width <= _SHORT_ROW or size(rows) < _FEWEST_ROWS:
+        return None
+    every_row = (type(rows.op) is Range or rows.ndim == 1) and as_key(rows, x.lengths[0])
+    if columns.lengths != rows.lengths or every_row not in (slice(None), slice(0, count, 1)):
+        return None
+    hit = eq(expand_dims(Position()(columns, literal(width, "int64")), [1]), iota(width))
+    if reads:
+        return Sum((1,))(switch(hit, x, 0))
+    y = expand_dims(value._1, [1]) if value._1.ndim else value._1
+    return x + switch(hit, y, 0) if value.op.add else switch(hit, y, x)
