@@ -217,6 +217,8 @@ def test_shape_derivatives_at_and_beyond_the_ends(name, zeros, invalid):
         ("erfcx", (1e9,), (-1e-18 / np.sqrt(np.pi),)),
         ("erfcx", (np.inf,), (0,)),
         ("ndtri_exp", (-1e12,), (1 / np.sqrt(2e12),)),
+        ("log1mexp", (0.0,), (-np.inf,)),
+        ("log1mexp", (-0.0,), (-np.inf,)),
         ("i1", (0,), (0.5,)),
         ("j1", (0,), (0.5,)),
         ("pow", (0, 2), (0, 0)),

@@ -149,7 +149,7 @@ class Log1mexp(RealFunction):
         return np.where(x < -np.log(2), np.log1p(-np.exp(x)), np.log(-np.expm1(x)))
 
     def partials(self, x: Variable, out: Variable) -> Partials:
-        return (switch(eq(x, 0), -np.inf, -1 / expm1(-x)),)
+        return (-1 / expm1(abs(x)),)  # not -x: both zeros must give minus infinity
 
     def expand(self, x: Variable) -> Variable:
         result: Variable = switch(x < -float(np.log(2)), log1p(-exp(x)), log(-expm1(x)))
