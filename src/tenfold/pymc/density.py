@@ -17,6 +17,7 @@ from pymc.initial_point import convert_str_to_rv_dict, make_initial_point_expres
 from pymc.logprob.utils import CheckParameterValue
 from pymc.pytensorf import find_rng_nodes, rewrite_pregrad
 from pytensor.gradient import NullTypeGradError as ForeignNullGradient
+from pytensor.graph.replace import clone_replace
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors as foreign_ancestors
 from pytensor.tensor import TensorType as ForeignTensorType
@@ -41,6 +42,7 @@ from tenfold.ops.reduce import reduce as reduce_axes
 from tenfold.ops.slicing import take_slice
 from tenfold.ops.views import reshape
 from tenfold.pymc.translate import Translation
+from tenfold.pymc.translate.values import has_named_dimensions
 
 
 class Unsuited(Exception):
@@ -193,10 +195,10 @@ class Start:
 
 def _lowered(outputs: Sequence[Any]) -> list[Any]:
     """Graphs of plain tensors, where the model has used PyTensor's named dimensions."""
-    if all("XTensor" not in type(x.type).__name__ for x in foreign_ancestors(outputs)):
+    if not has_named_dimensions(foreign_ancestors(outputs)):
         return list(outputs)
     plain = [x if isinstance(x.type, ForeignTensorType) else as_tensor(x.values) for x in outputs]
-    return list(rewrite_graph(plain, include=("lower_xtensor",), clone=True))
+    return list(rewrite_graph(clone_replace(plain), include=("lower_xtensor",), clone=False))
 
 
 def _additive_checks(terms: Sequence[Any]) -> list[Any]:

@@ -8,14 +8,20 @@ from functools import partial
 from typing import Any
 
 import pytensor
-from pytensor.compile.mode import Mode, predefined_modes, register_mode
+from pytensor.compile.mode import Mode, optdb, predefined_modes, register_mode
 from pytensor.graph.rewriting.basic import GraphRewriter
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.link.basic import Container, Linker
 
 from tenfold.compile.cells import bind_cells
 from tenfold.pymc.translate import Translation
-from tenfold.pymc.translate.values import Conversion, exporter, importer, own_type
+from tenfold.pymc.translate.values import (
+    Conversion,
+    exporter,
+    has_named_dimensions,
+    importer,
+    own_type,
+)
 
 # The rewrites by which PyMC says what a failed parameter check should do.
 _CHECK_POLICIES = {
@@ -24,13 +30,16 @@ _CHECK_POLICIES = {
 }
 
 
-class NoteCheckPolicy(GraphRewriter):
-    """Passes PyMC's request on to the linker, which cannot see the mode.
+class Prepare(GraphRewriter):
+    """Lowers named dimensions, if there are any, and notes what PyMC wants of failed checks.
 
-    The note goes on the nodes, whose tags alone survive both `Function.copy` and pickling.
+    The linker cannot see the mode, so the note goes on the nodes, whose tags alone survive both
+    `Function.copy` and pickling.
     """
 
     def apply(self, fgraph: Any) -> None:
+        if has_named_dimensions(fgraph.variables):
+            optdb.query(RewriteDatabaseQuery(["lower_xtensor"])).rewrite(fgraph)
         requested = pytensor.config.mode.provided_optimizer.include
         for rewrite, policy in _CHECK_POLICIES.items():
             if rewrite in requested:
@@ -41,7 +50,7 @@ class NoteCheckPolicy(GraphRewriter):
 class TenfoldLinker(Linker):
     """Translates a whole graph, and runs it as one function of Tenfold's."""
 
-    required_rewrites = ("lower_xtensor",)
+    required_rewrites = ()
     # Should a user ask for PyTensor's rewrites too, those that plan memory or loops stay out.
     incompatible_rewrites = (
         *("inplace", "fusion", "cxx_only", "BlasOpt", "py_only"),
@@ -103,6 +112,6 @@ def _converting_call(
     return results
 
 
-TENFOLD = Mode(TenfoldLinker(), RewriteDatabaseQuery([], extra_rewrites=[(NoteCheckPolicy(), 0)]))
+TENFOLD = Mode(TenfoldLinker(), RewriteDatabaseQuery([], extra_rewrites=[(Prepare(), 0)]))
 if "TENFOLD" not in predefined_modes:
     register_mode("TENFOLD", TENFOLD)

@@ -19,11 +19,11 @@ from tenfold.graph.nodes import Constant, Variable, literal
 from tenfold.graph.types import tensor_type
 from tenfold.ops import arithmetic, exponential, logic, special, trigonometric
 from tenfold.ops.check import CheckAndRaise
-from tenfold.ops.elementwise import cast
+from tenfold.ops.elementwise import Elementwise, cast
 from tenfold.ops.logic import and_, eq, switch
 from tenfold.ops.reduce import All, Max
 from tenfold.ops.reduce import reduce as reduce_axes
-from tenfold.ops.views import broadcast_to, filled
+from tenfold.ops.views import Transpose, broadcast_to, filled
 from tenfold.pymc.translate.rules import Site, entry_for, translates
 from tenfold.pymc.translate.translation import settled
 from tenfold.pymc.translate.values import is_opaque
@@ -32,10 +32,6 @@ from tenfold.pymc.translate.values import is_opaque
 def _named(module: Any, names: str, **renamed: str) -> dict[str, Any]:
     pairs = {name: name.lower() for name in names.split()} | renamed
     return {foreign: getattr(module, own) for foreign, own in pairs.items()}
-
-
-def _folded(op: Any) -> Callable[..., Variable]:
-    return lambda *operands: reduce(op, operands)
 
 
 def _clip(x: Variable, low: Variable, high: Variable) -> Any:
@@ -67,14 +63,8 @@ _UNIFORM: dict[str, Callable[..., Any]] = {
     **_named(special, "Gamma GammaLn Psi GammaU GammaL", TriGamma="tri_gamma"),
     **_named(special, "GammaInc GammaIncC GammaIncInv GammaIncCInv BetaInc BetaIncInv Hyp2F1"),
     **_named(special, "J0 J1 Jv I0 I1 Iv Ive Kve"),
-    "Add": _folded(arithmetic.add),
-    "Mul": _folded(arithmetic.mul),
-    "Maximum": _folded(arithmetic.maximum),
-    "Minimum": _folded(arithmetic.minimum),
-    "AND": _folded(logic.and_),
-    "OR": _folded(logic.or_),
-    "XOR": _folded(logic.xor),
-    "Invert": logic.invert,
+    **_named(arithmetic, "Add Mul Maximum Minimum"),
+    **_named(logic, "XOR Invert", AND="and_", OR="or_"),
     "Identity": lambda x: x,
     "Cast": lambda x: x,
     "Reciprocal": lambda x: 1 / x,
@@ -109,10 +99,13 @@ def elemwise(site: Site, *operands: Variable) -> Any:
             entries = [scalar_op(site, *column) for column in columns]
             if all(isinstance(entry, Variable) for entry in entries):
                 return translation.vector([settled(entry) for entry in entries], site.dtype)
-    return scalar_op(site, *operands)
+    result = scalar_op(site, *operands)
+    return settled(result) if isinstance(result, Variable) else result
 
 
 def _unit_as_scalar(x: Variable) -> Variable:
+    if isinstance(x.op, Transpose) and not x.args[0].ndim:
+        return x.args[0]
     unit = isinstance(x, Constant) and x.ndim and x.data.size == 1
     return literal(x.data.item(), x.dtype) if unit else x
 
@@ -121,7 +114,14 @@ def _unit_as_scalar(x: Variable) -> Variable:
 def scalar_op(site: Site, *operands: Variable) -> Any:
     if uniform := entry_for(site.op, _UNIFORM):
         dtype = site.dtype
-        return uniform(*[cast(x, dtype) for x in operands])
+        converted = [x if x.type.dtype == dtype else cast(x, dtype) for x in operands]
+        if not isinstance(uniform, Elementwise):
+            return uniform(*converted)
+        # Most nodes come this way. They need no promotion, and their origin is known.
+        origin = site.translation.origin
+        if uniform.arity != 2:
+            return uniform.apply(converted, origin).outputs[0]
+        return reduce(lambda a, b: uniform.apply((a, b), origin).outputs[0], converted)
     if mixed := entry_for(site.op, _MIXED):
         return mixed(*operands)
     structured = entry_for(site.op, _STRUCTURED)

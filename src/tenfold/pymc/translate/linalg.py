@@ -6,11 +6,14 @@ from typing import Any
 
 import tenfold.tensor as tt
 from tenfold.control.branch import ifelse
-from tenfold.graph.nodes import Variable
+from tenfold.graph.lengths import broadcast
+from tenfold.graph.nodes import Variable, literal
 from tenfold.ops.core import matmul
-from tenfold.ops.elementwise import cast
-from tenfold.ops.views import reshape
+from tenfold.ops.elementwise import Elementwise, cast
+from tenfold.ops.reduce import All, Any_
+from tenfold.ops.views import View, broadcast_to, reshape
 from tenfold.pymc.translate.rules import Site, translates
+from tenfold.pymc.translate.translation import settled
 from tenfold.pymc.translate.values import known
 from tenfold.tensor import linalg
 
@@ -80,10 +83,27 @@ def block_diagonal(site: Site, *blocks: Variable) -> Any:
 @translates("Convolve1d", batched=True)
 def convolve(site: Site, a: Variable, b: Variable, full: Variable) -> Any:
     a, b = cast(a, site.dtype), cast(b, site.dtype)
-    if (chosen := known(full)) is not None:
-        return tt.signal.convolve1d(a, b, mode="full" if chosen else "valid")
-    if any(n != 1 for n in full.lengths):
+    batch = broadcast([a.lengths[:-1], b.lengths[:-1], full.lengths], [])
+    if (choice := _uniform(full)) is None:
         return None
-    # PyTensor's gradient chooses the mode by comparing lengths, which the first call will settle.
-    both = [tt.signal.convolve1d(a, b, mode=mode) for mode in ("full", "valid")]
-    return ifelse(reshape(full, ()), *both)
+    if (chosen := known(choice)) is not None:
+        result = tt.signal.convolve1d(a, b, mode="full" if chosen else "valid")
+    else:  # PyTensor's gradient chooses by comparing lengths, which the first call will settle
+        result = ifelse(choice, *(tt.signal.convolve1d(a, b, mode=m) for m in ("full", "valid")))
+    return broadcast_to(result, [*batch, result.lengths[-1]])
+
+
+def _uniform(x: Variable, depth: int = 12) -> Variable | None:
+    """The scalar that every element of `x` plainly equals."""
+    if (value := known(x)) is not None:
+        return literal(value, x.dtype)
+    if not x.ndim:
+        return x
+    passes_through = depth and isinstance(x.op, View | All | Any_)
+    if passes_through and (scalar := _uniform(x.args[0], depth - 1)) is not None:
+        return scalar
+    if depth and isinstance(x, Elementwise):
+        scalars = [_uniform(operand, depth - 1) for operand in x.args]
+        if all(scalar is not None for scalar in scalars):
+            return settled(x.op(*scalars))
+    return reshape(x, ()) if all(n == 1 for n in x.lengths) else None

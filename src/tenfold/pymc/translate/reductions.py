@@ -33,7 +33,7 @@ _COMBINE: dict[Any, Any] = {Sum: add, Prod: mul, All: and_, Any_: or_}
 
 
 def _axes(axis: Any, x: Variable) -> tuple[int, ...]:
-    if axis is None:
+    if axis is None or not x.ndim:
         return tuple(range(x.ndim))
     return tuple(sorted(int(k) % x.ndim for k in np.atleast_1d(axis)))
 

@@ -18,7 +18,7 @@ from pytensor.tensor import TensorType as ForeignTensorType
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 
 from tenfold.graph.nodes import Constant, Variable, constant, literal
-from tenfold.graph.origin import Origin
+from tenfold.graph.origin import Origin, here
 from tenfold.graph.types import TensorType
 from tenfold.ops.elementwise import Elementwise, cast
 from tenfold.ops.join import stack
@@ -70,6 +70,7 @@ class Translation:
         self.checks = checks
         self.hoistable = hoistable
         self.findings = findings or Findings()
+        self.origin = self._caller = here()  # that of the node in hand, and of one with no trace
 
     def __call__(self, outputs: Iterable[Any]) -> list[Variable]:
         outputs, values = list(outputs), self.values
@@ -83,7 +84,7 @@ class Translation:
                 values[variable] = _leaf(variable)
             else:
                 sources = node.inputs
-                if isinstance(node.op, Elemwise):
+                if type(node.op) is Elemwise:
                     sources = [self._unpadded(source) for source in sources]
                 missing = [source for source in sources if source not in values]
                 if missing:
@@ -106,13 +107,13 @@ class Translation:
         return node.inputs[0] if padded and variable not in self.values else variable
 
     def _visit(self, node: Any, inputs: list[Variable]) -> None:
+        origin = self.origin = _origin(node) or self._caller
         results = self.by_rule(node.op, node, inputs)
         if results is None:
             results = perform(self, node, self(node.inputs))
-        origin = _origin(node)
         for output, result in zip(node.outputs, results, strict=True):
             result = self.values.setdefault(output, conformed(result, output.type))
-            if origin and result._owner and result not in inputs:
+            if result._owner and result not in inputs:
                 result._owner.origin = origin
 
     def by_rule(self, op: Any, node: Any, inputs: Sequence[Variable]) -> list[Variable] | None:
@@ -180,9 +181,9 @@ def conformed(value: Variable, foreign: Any) -> Variable:
 
 
 def settled(value: Variable) -> Variable:
-    """A constant in place of a whole number that is known already, since it may be a length."""
+    """A constant in place of a scalar that is known already: it may decide a length."""
     node = value._owner
-    if node is None or value.type.ndim or value.type.dtype[0] not in "biu":
+    if node is None or value.type.ndim:
         return value
     if isinstance(value._as_length, int):
         return literal(value._as_length, "int64")
@@ -197,5 +198,7 @@ def _origin(node: Any) -> Origin | None:
     traces = vars(node.outputs[0].tag).get("trace")
     if not traces or not traces[0]:
         return None
-    frame = next((f for f in reversed(traces[0]) if not f[0].startswith(_PYMC)), traces[0][-1])
+    for frame in reversed(traces[0]):
+        if not frame[0].startswith(_PYMC):
+            break
     return Origin(frame[0], frame[1])

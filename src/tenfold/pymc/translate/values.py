@@ -5,7 +5,7 @@ Tensors and scalars are tensors, a generator is its state, and anything else is 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,6 +76,11 @@ def own_constant(foreign: Any, value: Any) -> Variable:
     if not array.ndim:
         return literal(array.item(), kind.dtype)
     return Constant(tensor_type(kind.dtype, array.shape), array)
+
+
+def has_named_dimensions(variables: Iterable[Any]) -> bool:
+    """Whether PyTensor has to lower a graph of these variables before it can be translated."""
+    return any(kind.__name__ == "XTensorType" for kind in {type(x.type) for x in variables})
 
 
 def is_opaque(variable: Variable) -> bool:
