@@ -152,12 +152,12 @@ def reduce_without_unit_axes(value: Variable) -> Variable | None:
 
 
 @rewrite(Reduce, stage=canonicalize)
-def merge_reductions(value: Variable) -> Variable | None:
+def reduce_before_view(value: Variable) -> Variable | None:
     """The order of axes does not matter to a reduction of them all."""
     x = value._0
-    if not value.ndim and type(x.op) in (Transpose, Reshape) and not x.node.requirements:
-        return reduce(type(value.op), x._0)
-    return None
+    if value.ndim or type(x.op) not in (Transpose, Reshape) or x.node.requirements:
+        return None
+    return None if 1 in x._0.type.shape else reduce(type(value.op), x._0)
 
 
 @rewrite(Sum, All, Any_, Extreme, stage=canonicalize)

@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from tenfold.configuration import config
+from tenfold.control.branch import Branch
 from tenfold.graph.builder import Builder, EndlessRewrite, Rewrite
 from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.nodes import Apply, Constant, Variable
@@ -176,14 +177,14 @@ class Sweep:
 
     def _rewrite(self, node: Apply) -> Sequence[Variable] | None:
         op = node._op
-        if _is_nested(node):
-            if op not in self._swept and (results := self._descended(node)):
-                return results
-        elif node in self._settled:
+        nested = _is_nested(node)
+        if not nested and node in self._settled:
             return None
         if results := fold(node):
             return self.fired("constant_folding", node, results)
         if results := self._first_rule(node):
+            return results
+        if nested and op not in self._swept and (results := self._descended(node)):
             return results
         if self._extra and (results := self._extra(node)):
             return results
@@ -192,11 +193,14 @@ class Sweep:
         return None
 
     def _descended(self, node: Apply) -> Sequence[Variable] | None:
-        graphs = tuple(self(graph) for graph in node.op.graphs)
-        if graphs == tuple(node.op.graphs):
-            self._swept.add(node.op)
+        if isinstance(node.op, Branch):  # an error in one side must wait until that side is taken
+            op = node.op.transformed(self)
+        else:
+            op = node.op.with_graphs([self(graph) for graph in node.op.graphs])
+        if op == node.op:
+            self._swept.add(op)
             return None
-        copy = node.op.with_graphs(graphs).apply(node.inputs, node.origin)
+        copy = op.apply(node.inputs, node.origin)
         self._swept.add(copy.op)
         return [conformed(new, old) for new, old in zip(copy.outputs, node.outputs, strict=True)]
 

@@ -135,9 +135,12 @@ def simplify_update(value: Variable) -> Any:
     """Writing everything is no update, and x[i] = x[i] + y adds in place."""
     x, y, *bounds = value.args
     op = value.op
-    if op.add and number(y) == 0 and not value.node.requirements:
-        return x
     runs = static_runs(value)
+    empty = runs is not None and any(run.size == 0 for run in runs)
+    if (empty or (op.add and number(y) == 0)) and not value.node.requirements:
+        return x
+    if empty:
+        return None
     spec = op.spec if runs is None else tuple(map(_entry, runs, x.lengths))
     if all(entry == WHOLE for entry in spec):
         return x + y if op.add else y

@@ -104,7 +104,7 @@ def moves_unit_axes(x: Variable) -> bool:
     return kept == sorted(kept)
 
 
-def only_reader(x: Variable, clients: Clients) -> Any:
-    """The op of the one node that reads `x`, if it is read once."""
-    readers = clients.get(x, ())
-    return readers[0].op if len(readers) == 1 and readers[0] is not None else None
+def only_result(x: Variable, clients: Clients) -> Variable | None:
+    """The first output of the one node that reads `x`, if it is read once."""
+    readers = clients[x]
+    return readers[0].outputs[0] if len(readers) == 1 and readers[0] is not None else None

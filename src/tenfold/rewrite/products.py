@@ -20,7 +20,7 @@ from tenfold.ops.reduce import Sum
 from tenfold.ops.views import Transpose, broadcast_to, expand_dims, swap_last, transpose
 from tenfold.rewrite.algebra import is_normal
 from tenfold.rewrite.broadcasting import padded
-from tenfold.rewrite.patterns import is_real, number, only_reader, size, spanned
+from tenfold.rewrite.patterns import is_real, number, only_result, size, spanned
 from tenfold.rewrite.registry import Clients, canonicalize, rewrite, specialize
 
 _LINKS = (Mul, TrueDiv, Neg)
@@ -118,9 +118,9 @@ def _scaled(core: Variable, coefficient: float, small: list[Variable], full: int
 
 
 def _is_inner_link(value: Variable, clients: Clients) -> bool:
-    if type(only_reader(value, clients)) not in _LINKS:
+    reader = only_result(value, clients)
+    if reader is None or type(reader.op) not in _LINKS:
         return False
-    reader = clients[value][0].out  # type: ignore[union-attr]
     divides = type(reader.op) is TrueDiv and reader._1 is value
     return not divides and spanned(reader) == spanned(value)
 

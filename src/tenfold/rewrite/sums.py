@@ -23,7 +23,7 @@ from tenfold.ops.views import broadcast_to, expand_dims, filled
 from tenfold.rewrite.broadcasting import padded, repeated
 from tenfold.rewrite.folding import as_constant
 from tenfold.rewrite.indexing import static_runs
-from tenfold.rewrite.patterns import is_real, number, only_reader, spanned
+from tenfold.rewrite.patterns import is_real, number, only_result, spanned
 from tenfold.rewrite.registry import Clients, canonicalize, rewrite, specialize
 from tenfold.rewrite.stacking import likeness, stacked
 
@@ -62,11 +62,10 @@ def total_of(terms: Iterable[Term]) -> Variable:
 
 
 def _is_inner_link(value: Variable, clients: Clients) -> bool:
-    reader = only_reader(value, clients)
-    if type(reader) is Neg:
-        value = clients[value][0].out  # type: ignore[union-attr]
-        reader = only_reader(value, clients)
-    return type(reader) in _LINKS and clients[value][0].out.type == value.type  # type: ignore[union-attr]
+    result = only_result(value, clients)
+    if result is not None and type(result.op) is Neg:
+        result = only_result(result, clients)
+    return result is not None and type(result.op) in _LINKS and result.type == value.type
 
 
 def _adds(x: Variable) -> bool:
@@ -80,9 +79,9 @@ def merge_updates(value: Variable, clients: Clients) -> Variable | None:
     """A sum of updates of zeros is one chain of updates, or a join where they tile an axis."""
     if not value.ndim or not is_real(value) or _is_inner_link(value, clients):
         return None
-    if only_reader(value, clients) and (reader := clients[value][0].outputs[0]).args[0] is value:  # type: ignore[union-attr]
-        if _adds(reader):
-            return None
+    result = only_result(value, clients)
+    if result is not None and _adds(result) and result._0 is value:
+        return None
     dense, updates, stack = [], [], terms_of(value, clients)[::-1]
     zeros = 0
     while stack:
