@@ -134,7 +134,7 @@ STRUCTURED = {
     ),
     "no_inverse": (
         "Gv",
-        with_gradient(lambda a, b: (tl.inv(a) @ b).sum() + (b @ tl.inv(a)) @ b),
+        with_gradient(lambda a, b: pt.sin(tl.inv(a) @ b).sum() + b @ tl.inv(a) @ b),
         {"lu": 1},
     ),
     "factor": (

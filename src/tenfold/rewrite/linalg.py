@@ -112,12 +112,17 @@ def _from_diagonal(op: Any, d: Variable) -> Variable:
 @rewrite(*_DETERMINANTS, stage=specialize)
 def determinant_by_structure(value: Variable) -> Variable | None:
     """This comes late, so that the logarithm of a determinant is stabilized first."""
-    a, op = value._0, value.op
-    if isinstance(a, Inverse):
-        return -op(a._0) if isinstance(op, LogAbsDet) else 1 / op(a._0)
-    if {BELOW, ABOVE} <= occupied(a):
+    a = value._0
+    return None if {BELOW, ABOVE} <= occupied(a) else _from_diagonal(value.op, diagonal_of(a))
+
+
+@rewrite(*_DETERMINANTS, stage=specialize, readers=True)
+def determinant_of_inverse(value: Variable, clients: Clients) -> Variable | None:
+    """As late, but on the finished graph, where the inverse has not been expanded yet."""
+    if not isinstance(value._0, Inverse):
         return None
-    return _from_diagonal(op, diagonal_of(a))
+    direct = value.op(value._0._0)
+    return -direct if isinstance(value, LogAbsDet) else 1 / direct
 
 
 @rewrite(Cholesky, stage=canonicalize)

@@ -6,12 +6,14 @@ a solve from the left as a solve from the right. Only `eigh` copies to transpose
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import inf, nan
 from typing import Any
 
 from tenfold.graph.types import FLOAT_DTYPES
 from tenfold.loops.builder import Builder
 from tenfold.loops.ir import BITS, Value
+from tenfold.loops.routines import lapack_panels as panels
 from tenfold.loops.routines.registry import Call, Item, routine
 from tenfold.ops.linalg.general import Exchange, Lu
 from tenfold.ops.linalg.spectral import Eigh
@@ -44,32 +46,64 @@ def _fill_with_nan(b: Builder, item: Item) -> None:
         b.store(item.pointer, each.index, b.constant(nan, item.dtype))
 
 
+def _by_size(b: Builder, n: Value, in_cache: Callable[[], Any], large: Callable[[], Any]) -> None:
+    """Emit the route for matrices of size `n`, or both routes if only a call can tell."""
+    if n.op == "constant":
+        (in_cache if n.setting <= panels.LARGEST else large)()
+        return
+    with b.when(n <= panels.LARGEST) as branch:
+        in_cache()
+        branch.otherwise()
+        large()
+
+
+def _panel(call: Call) -> Value:
+    dtype, n = call.outputs[0].dtype, call.outputs[0].shape[0]
+    width = panels.panel_width(dtype)
+    return call.scratch(dtype, (call.b.lesser(n, panels.LARGEST) + width) * width)
+
+
 @routine(Cholesky, dtypes=FLOAT_DTYPES)
 def cholesky(call: Call) -> None:
-    b, (factor,), n = call.b, call.outputs, call.outputs[0].shape[0]
-    call.copy(call.inputs[0], factor)
+    b, (a,), (factor,), n = call.b, call.inputs, call.outputs, call.outputs[0].shape[0]
+
+    def in_cache() -> None:
+        b.call(panels.cholesky(a.dtype), [a.pointer, factor.pointer, _panel(call), n])
+
+    def large() -> None:
+        call.copy(a, factor)
+        with b.when(_lapack(call, "potrf", "U", n, factor.pointer, n)):
+            b.store(factor.pointer, n * n - 1, b.constant(nan, a.dtype))
+        with b.loop(1, n) as row:
+            start = b.offset(factor.pointer, (row.index - 1) * n + row.index, a.dtype)
+            size = (n - row.index) * (BITS[a.dtype] // 8)
+            b.call("memset", [start, b.constant(0, "int32"), size], "ptr")
+
+    _by_size(b, n, in_cache, large)
     with b.when(n > 0):
-        failed = _lapack(call, "potrf", "U", n, factor.pointer, n)
-        last = b.load(factor.pointer, n * n - 1, factor.dtype)  # not every LAPACK reports a NaN
-        with b.when(failed | last.ne(last)) as branch:
+        last = b.load(factor.pointer, n * n - 1, a.dtype)  # any NaN reaches this one
+        with b.when(last.ne(last)):
             _fill_with_nan(b, factor)
-            branch.otherwise()
-            with b.loop(1, n) as row:
-                start = b.offset(factor.pointer, (row.index - 1) * n + row.index, factor.dtype)
-                size = (n - row.index) * (BITS[factor.dtype] // 8)
-                b.call("memset", [start, b.constant(0, "int32"), size], "ptr")
 
 
 @routine(CholeskyInverse, dtypes=FLOAT_DTYPES)
 def cholesky_inverse(call: Call) -> None:
-    b, (inverse,), n = call.b, call.outputs, call.outputs[0].shape[0]
-    call.copy(call.inputs[0], inverse)
-    with b.when(n > 0), b.when(_lapack(call, "potri", "U", n, inverse.pointer, n)) as branch:
-        _fill_with_nan(b, inverse)
-        branch.otherwise()
+    b, (factor,), (inverse,), n = call.b, call.inputs, call.outputs, call.outputs[0].shape[0]
+
+    def in_cache() -> None:
+        size = panels.padded(b.lesser(n, panels.LARGEST))
+        room = _panel(call), call.scratch(factor.dtype, size * size)
+        b.call(panels.cholesky_inverse(factor.dtype), [factor.pointer, inverse.pointer, *room, n])
+
+    def large() -> None:
+        call.copy(factor, inverse)
+        with b.when(_lapack(call, "potri", "U", n, inverse.pointer, n)):
+            _fill_with_nan(b, inverse)
         with b.loop(0, n) as i, b.loop(i.index + 1, n) as j:
             element = b.load(inverse.pointer, j.index * n + i.index, inverse.dtype)
             b.store(inverse.pointer, i.index * n + j.index, element)
+
+    _by_size(b, n, in_cache, large)
 
 
 @routine(SolveTriangular, dtypes=FLOAT_DTYPES)
@@ -77,12 +111,18 @@ def solve_triangular(call: Call) -> None:
     b, op, a, (x,) = call.b, call.op, call.inputs[0].pointer, call.outputs
     (n, k), half, unit = x.shape, "U" if op.lower else "L", "U" if op.unit else "N"
     call.copy(call.inputs[1], x)
+    if call.node.outputs[0].type.shape[-1] == 1:
+        letters = half, "TN"[op.transposed], unit
+        _by_size(
+            b,
+            n,
+            lambda: b.call(panels.solve_vector(op, x.dtype), [a, x.pointer, n]),
+            lambda: _fortran(call, "blas", "trsv", *letters, n, a, n, x.pointer, 1),
+        )
+        return
     with b.when(x.size > 0):
-        if call.node.outputs[0].type.shape[-1] == 1:
-            _fortran(call, "blas", "trsv", half, "TN"[op.transposed], unit, n, a, n, x.pointer, 1)
-        else:
-            letters = "R", half, "NT"[op.transposed], unit
-            _fortran(call, "blas", "trsm", *letters, k, n, 1.0, a, n, x.pointer, k)
+        letters = half, "NT"[op.transposed], unit
+        _fortran(call, "blas", "trsm", "R", *letters, k, n, 1.0, a, n, x.pointer, k)
 
 
 @routine(Lu, dtypes=FLOAT_DTYPES)
