@@ -4,15 +4,15 @@ import pickle
 
 import numpy as np
 import pytest
+import tenfold.scalar as ps
 from numpy.testing import assert_allclose
+from tenfold.tensor.elemwise import Elemwise
 
 import tenfold
-import tenfold.scalar as ps
 import tenfold.tensor as pt
 from tenfold.extend import ElementwiseOp
 from tenfold.gradient import jacobian, verify_grad
 from tenfold.graph import rewrite_graph
-from tenfold.tensor.elemwise import Elemwise
 
 a, b = ps.float64("a"), ps.ScalarType("float64")("b")
 z = pt.dvector("z")

@@ -5,12 +5,12 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from tenfold.tensor.blockwise import Blockwise
 
 import tenfold
 import tenfold.tensor as pt
 from tenfold import gradient
 from tenfold.graph import Apply, Op, vectorize_graph
-from tenfold.tensor.blockwise import Blockwise
 
 
 class Outer(Op):
@@ -32,10 +32,13 @@ class Outer(Op):
         return [(input_shapes[0][0], input_shapes[1][0]), ()]
 
     def pullback(self, inputs, outputs, cotangents):
-        (a, b), (g, h) = inputs, [
-            pt.zeros_like(y) if isinstance(c.type, gradient.DisconnectedType) else c
-            for y, c in zip(outputs, cotangents)
-        ]
+        (a, b), (g, h) = (
+            inputs,
+            [
+                pt.zeros_like(y) if isinstance(c.type, gradient.DisconnectedType) else c
+                for y, c in zip(outputs, cotangents)
+            ],
+        )
         return [g @ b + h, a @ g]
 
 
@@ -78,7 +81,10 @@ def test_missing_undefined_and_malformed_derivatives():
     with pytest.raises(gradient.NullTypeGradError, match="Give the op a pullback"):
         tenfold.grad(Triple()(a).sum(), a)
     assert tenfold.grad(Triple()(a) @ b, b).eval({a: [1], b: [1]}) == [3]
-    for marker, words in (gradient.grad_undefined, "undef"), (gradient.grad_not_implemented, "impl"):
+    for marker, words in (
+        (gradient.grad_undefined, "undef"),
+        (gradient.grad_not_implemented, "impl"),
+    ):
         op = triple_with(pullback=lambda self, xs, ys, gs, m=marker: [m(self, 0, xs[0], "Sorry.")])
         with pytest.raises(gradient.NullTypeGradError, match=words + ".*Sorry"):
             tenfold.grad(op(pt.exp(a)).sum(), a)

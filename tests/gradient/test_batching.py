@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from primitive_cases import CASES, inputs, interpreted, point
 
 import tenfold
 import tenfold.tensor as pt
-from primitive_cases import CASES, inputs, interpreted, point
 from tenfold.graph import vectorize_graph
 from tenfold.graph.traversal import toposort
 from tenfold.transform.blockwise import Blockwise

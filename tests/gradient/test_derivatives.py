@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from primitive_cases import CASES, differences, inputs, interpreted, point
 
 import tenfold
 import tenfold.tensor as pt
-from primitive_cases import CASES, differences, inputs, interpreted, point
 from tenfold.gradient import hessian, hessian_vector_product, jacobian
 
 CLOSE = {"rtol": 1e-6, "atol": 1e-7}
@@ -40,7 +40,9 @@ def test_second_derivatives(name):
     outputs = [hessian(cost, variables[1]), *hessian_vector_product(cost, variables, directions)]
     block, *products = interpreted(variables, outputs)(*values)
     assert_allclose(block, differences(lambda *x: gradients(*x)[1], values, 1), 1e-5, 1e-6)
-    above, below = (gradients(*(x + h * d for x, d in zip(values, directions))) for h in (1e-6, -1e-6))
+    above, below = (
+        gradients(*(x + h * d for x, d in zip(values, directions))) for h in (1e-6, -1e-6)
+    )
     for product, high, low in zip(products, above, below, strict=True):
         assert_allclose(product, (high - low) / 2e-6, 1e-5, 1e-6)
 

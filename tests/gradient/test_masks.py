@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from primitive_cases import differences, interpreted
 
 import tenfold
 import tenfold.tensor as pt
-from primitive_cases import differences, interpreted
 from tenfold.gradient import hessian
 from tenfold.graph.traversal import toposort
 from tenfold.ops.reduce import Any_
@@ -47,7 +47,9 @@ CASES = {
     "matrix_rows": lambda x: guarded(x, lambda r: r.reshape((2, 2)) @ x[:2]),
     "matrix_columns": lambda x: guarded(x, lambda r: x[:2] @ r.reshape((2, 2))),
     "matrix_product": lambda x: guarded(x, lambda r: r.reshape((2, 2)) @ x.reshape((2, 2))),
-    "failed_cholesky": lambda x: guarded(x * x, lambda r: pt.linalg.cholesky((r + 2 * x)[:, None, None])),
+    "failed_cholesky": lambda x: guarded(
+        x * x, lambda r: pt.linalg.cholesky((r + 2 * x)[:, None, None])
+    ),
 }
 
 

@@ -36,7 +36,9 @@ class Composite(Op):
         self.nin, self.nout, self.name = len(self.inputs), len(self.outputs), name
         known = set(self.inputs)
         if len(known) < self.nin or any(not isinstance(x, Variable) or x.ndim for x in known):
-            raise TypeError(f"the inputs of {self} must be distinct scalar variables: {self.inputs}")
+            raise TypeError(
+                f"the inputs of {self} must be distinct scalar variables: {self.inputs}"
+            )
         self._nodes = toposort(self.outputs, known)
         for node in self._nodes:
             if not isinstance(node.op, Elementwise):

@@ -36,7 +36,9 @@ class FromFunctionOp(Op):
         if len(inputs) != len(self.itypes):
             raise TypeError(f"{self} takes {len(self.itypes)} inputs, got {len(inputs)}")
         pairs = zip(self.itypes, inputs)
-        return super().make_node(*(x if isinstance(x, Variable) else Constant(t, x) for t, x in pairs))
+        return super().make_node(
+            *(x if isinstance(x, Variable) else Constant(t, x) for t, x in pairs)
+        )
 
     def perform(self, node: Apply, inputs: Sequence[Any], output_storage: list[list[Any]]) -> None:
         results = self.function(*inputs)
@@ -65,7 +67,9 @@ def wrap_py(
         itypes, otypes: The types of its arguments and of its results, each a list or one type.
         infer_shape: A function of `(node, input_shapes)` that gives the shape of each result.
     """
-    lists = [list(kinds) if isinstance(kinds, list | tuple) else [kinds] for kinds in (itypes, otypes)]
+    lists = [
+        list(kinds) if isinstance(kinds, list | tuple) else [kinds] for kinds in (itypes, otypes)
+    ]
     for role, kinds in zip(("itypes", "otypes"), lists):
         if not all(isinstance(kind, Type) for kind in kinds):
             raise TypeError(f"{role} must hold types, such as tensor.dvector, not {kinds}")

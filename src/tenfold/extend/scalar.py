@@ -11,15 +11,54 @@ from tenfold.extend.elementwise import Composite
 from tenfold.graph.nodes import Variable, constant
 from tenfold.graph.types import TensorType, dtype_name, tensor_type
 from tenfold.ops.arithmetic import absolute as abs
-from tenfold.ops.arithmetic import add, ceil, floor, maximum, minimum, mod, mul, neg, sign, sqrt, sub, true_div, trunc
+from tenfold.ops.arithmetic import (
+    add,
+    ceil,
+    floor,
+    maximum,
+    minimum,
+    mod,
+    mul,
+    neg,
+    sign,
+    sqrt,
+    sub,
+    true_div,
+    trunc,
+)
 from tenfold.ops.arithmetic import floor_div as int_div
 from tenfold.ops.arithmetic import square as sqr
 from tenfold.ops.elementwise import as_operand, cast
-from tenfold.ops.exponential import exp, exp2, expm1, log, log1mexp, log1p, log2, log10, sigmoid, softplus, tanh
+from tenfold.ops.exponential import (
+    exp,
+    exp2,
+    expm1,
+    log,
+    log1mexp,
+    log1p,
+    log2,
+    log10,
+    sigmoid,
+    softplus,
+    tanh,
+)
 from tenfold.ops.exponential import power as pow
 from tenfold.ops.logic import and_, eq, ge, gt, invert, isinf, isnan, le, lt, neq, or_, switch, xor
 from tenfold.ops.special import erf, erfc, erfcx, erfinv, gamma, gammaln, psi
-from tenfold.ops.trigonometric import arccos, arccosh, arcsin, arcsinh, arctan, arctan2, arctanh, cos, cosh, sin, sinh, tan
+from tenfold.ops.trigonometric import (
+    arccos,
+    arccosh,
+    arcsin,
+    arcsinh,
+    arctan,
+    arctan2,
+    arctanh,
+    cos,
+    cosh,
+    sin,
+    sinh,
+    tan,
+)
 
 __all__ = [
     "Composite", "ScalarType", "abs", "add", "and_", "arccos", "arccosh", "arcsin", "arcsinh",

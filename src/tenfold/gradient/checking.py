@@ -59,7 +59,9 @@ def verify_grad(
         raise TypeError(f"verify_grad needs a function that gives one variable, not {output!r}")
     single = "float32" in (out_type, output.dtype, *(x.dtype for x in inputs))
     step = eps or (3e-3 if single else 1e-6)
-    absolute, relative = ((1e-2 if single else 1e-4) if t is None else t for t in (abs_tol, rel_tol))
+    absolute, relative = (
+        (1e-2 if single else 1e-4) if t is None else t for t in (abs_tol, rel_tol)
+    )
     rng = np.random.default_rng(0) if rng is None else rng
     weights = TensorType("float64", output.type.shape)("weights")
     gradients = grad((output * weights).sum(), inputs, disconnected_inputs="ignore")

@@ -6,7 +6,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from tenfold.gradient.forward import placeholder
-from tenfold.gradient.reverse import anchored, completed, grad, like, paired, prepared, pullback, variables
+from tenfold.gradient.reverse import (
+    anchored,
+    completed,
+    grad,
+    like,
+    paired,
+    prepared,
+    pullback,
+    variables,
+)
 from tenfold.graph.lengths import product
 from tenfold.graph.nodes import Variable
 from tenfold.ops.elementwise import cast

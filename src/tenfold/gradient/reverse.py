@@ -15,7 +15,6 @@ from tenfold.ops.elementwise import as_variable, is_inexact
 from tenfold.ops.markers import Anchored
 from tenfold.ops.undefined import disconnected_type, is_null
 from tenfold.ops.views import filled, specify_shape
-from tenfold.rewrite import stabilized
 from tenfold.transform.backprop import backpropagate, gradient_dtype
 from tenfold.transform.rules import sources
 
@@ -53,7 +52,9 @@ def grad(
     if cost is None and known_grads is None:
         raise ValueError("grad needs a cost, or known_grads")
     # Only a known gradient that lies behind another output must keep its place in the graph.
-    behind = [x for y in (*seeds, *([] if cost is None else [cost])) for x in getattr(y, "args", ())]
+    behind = [
+        x for y in (*seeds, *([] if cost is None else [cost])) for x in getattr(y, "args", ())
+    ]
     known = set(seeds).intersection(ancestors(behind)) if seeds else set()
     if cost is not None:
         if not isinstance(cost, Variable) or not isinstance(cost.type, TensorType):
@@ -74,7 +75,14 @@ def grad(
         integer_inputs=True,
         return_null=null_gradients == "return",
     )
-    results = completed(anchored(results, outputs), list(seeds), inputs, blockers, disconnected_inputs, return_disconnected)
+    results = completed(
+        anchored(results, outputs),
+        list(seeds),
+        inputs,
+        blockers,
+        disconnected_inputs,
+        return_disconnected,
+    )
     if add_names and cost is not None and cost.name is not None:
         for x, result in zip(inputs, results):
             if result is not None and x.name is not None:
@@ -134,6 +142,8 @@ def prepared(outputs: Sequence[Variable], keep: Collection[Variable]) -> list[Va
 
 
 def _stable(outputs: Sequence[Variable], keep: Collection[Variable]) -> list[Variable]:
+    from tenfold.rewrite import stabilized  # the rules would add a third to the time of importing
+
     nodes = toposort(outputs, keep)
     if any(isinstance(node.op, Nested) for node in nodes):
         new: dict[Variable, Variable] = {}

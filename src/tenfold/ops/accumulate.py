@@ -35,7 +35,9 @@ class Accumulate(Primitive):
     def delayed(self, x: Variable, first: int) -> Variable:
         """`x` moved one place along the axis, with `first` in front."""
         earlier = take_slice(x, along(self.axis, slice(None, -1)))
-        return set_slice(filled(x.lengths, first, x.dtype), along(self.axis, slice(1, None)), earlier)
+        return set_slice(
+            filled(x.lengths, first, x.dtype), along(self.axis, slice(1, None)), earlier
+        )
 
     def backward(self, factors: Variable, cotangent: Variable) -> Variable:
         """The cotangent of each running value, when each is the one before times its factor."""

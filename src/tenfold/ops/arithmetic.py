@@ -12,7 +12,14 @@ from tenfold.graph import lengths
 from tenfold.graph.lengths import Length, Requirement
 from tenfold.graph.nodes import Variable
 from tenfold.graph.op import Result
-from tenfold.ops.elementwise import Elementwise, Floating, Partials, Stepwise, as_operand, is_inexact
+from tenfold.ops.elementwise import (
+    Elementwise,
+    Floating,
+    Partials,
+    Stepwise,
+    as_operand,
+    is_inexact,
+)
 from tenfold.ops.logic import eq, switch
 
 

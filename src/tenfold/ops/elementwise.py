@@ -130,7 +130,7 @@ def aligned(old: Sequence[Variable], new: Sequence[Variable], rank: int) -> list
 
 
 def scaled(cotangent: Variable, partial: Any) -> Variable | None:
-    if partial is None or isinstance(partial, int) and partial == 0:
+    if partial is None or (isinstance(partial, int) and partial == 0):
         return None
     if isinstance(partial, int) and abs(partial) == 1:
         return cotangent if partial == 1 else -cotangent

@@ -68,7 +68,9 @@ def python_key(spec: Spec, bounds: Sequence[Any]) -> tuple[Any, ...]:
     """`spec` as an index, with `bounds` (numbers or variables) in their places."""
     given = iter(bounds)
     return tuple(
-        entry if isinstance(entry, int) else slice(*(next(given) if b == GIVEN else b for b in entry))
+        entry
+        if isinstance(entry, int)
+        else slice(*(next(given) if b == GIVEN else b for b in entry))
         for entry in spec
     )
 

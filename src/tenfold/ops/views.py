@@ -99,7 +99,9 @@ class Reshape(View):
 
     def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
         x, *lengths = inputs
-        return None if is_ragged(lengths) else _with_lengths(self, x, [*x.lengths[:depth], *lengths])
+        return (
+            None if is_ragged(lengths) else _with_lengths(self, x, [*x.lengths[:depth], *lengths])
+        )
 
 
 class SpecifyShape(View):
@@ -118,7 +120,9 @@ class SpecifyShape(View):
 
     def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
         x, *lengths = inputs
-        return None if is_ragged(lengths) else _with_lengths(self, x, [*x.lengths[:depth], *lengths])
+        return (
+            None if is_ragged(lengths) else _with_lengths(self, x, [*x.lengths[:depth], *lengths])
+        )
 
 
 class Diagonal(View):

@@ -16,7 +16,7 @@ from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.graph.op import failure
 from tenfold.graph.traversal import toposort
 from tenfold.ops.accumulate import Accumulate, Cumsum
-from tenfold.ops.arithmetic import Abs, Add, Maximum, Minimum, Mul, Neg, Square, Sub, TrueDiv
+from tenfold.ops.arithmetic import Abs, Add, Choice, Mul, Neg, Square, Sub, TrueDiv
 from tenfold.ops.check import CheckAndRaise
 from tenfold.ops.core import CoreOp, Matmul, matmul
 from tenfold.ops.elementwise import Cast, Elementwise, cast, is_inexact
@@ -51,7 +51,7 @@ from tenfold.transform.rules import pullback_of, sources
 _POINTWISE = (Elementwise, Broadcast, SpecifyShape, CheckAndRaise, Anchored)
 # Ops whose pullback only moves and adds elements, so that it can move a mask too.
 _MOVING = (View, Join, Gather, Scatter, SetSlice, Cumsum)
-_FINITE_PARTIALS = (*_MOVING, Add, Sub, Neg, Cast, Switch, Maximum, Minimum, Abs, Sum, Extreme)
+_FINITE_PARTIALS = (*_MOVING, Add, Sub, Neg, Cast, Switch, Choice, Abs, Sum, Extreme)
 _TOTAL = (*_FINITE_PARTIALS, CheckAndRaise, Mul, Matmul, Square, Tanh, Sigmoid, Softplus)
 
 
@@ -77,7 +77,7 @@ def backpropagate(
     sweep.stamped.update(owners(cotangents))
     for output, seed in seeds:
         if output in sweep.active:
-            sweep.receive(output, seed, None, given=[seed])
+            sweep.receive(output, seed, None)
     for node in reversed(sweep.nodes):
         sweep.pull(node, known)
     results = [sweep.result(variable) for variable in wrt]
@@ -154,18 +154,18 @@ class _Sweep:
             return
         wanted = [x in self.active and x not in known for x in node.inputs]
         try:
-            given, results, masks = self._cross(node, totals, wanted)
+            results, masks = self._cross(node, totals, wanted)
         except Exception as error:
             error.add_note(failure(str(node.op), "raised this in its derivative", node.origin))
             raise
         for x, want, result, mask in zip(node.inputs, wanted, results, masks):
             if want and _is_given(result):
-                self.receive(x, result, mask, node, given)
+                self.receive(x, result, mask, node)
 
     def _cross(
         self, node: Apply, totals: Sequence[Cotangent | None], wanted: Sequence[bool]
-    ) -> tuple[Sequence[Variable | None], Sequence[Any], Sequence[Mask | None]]:
-        """What the op's rule was given, what it returned, and the mask that holds for each."""
+    ) -> tuple[Sequence[Any], Sequence[Mask | None]]:
+        """What the op's rule returns for each input, and the mask that holds for each."""
         op, count = node.op, len(node.inputs)
         found = [total.mask for total in totals if total is not None]
         mask, first = found[0], next(total for total in totals if total is not None)
@@ -176,29 +176,29 @@ class _Sweep:
             picks_one = risky and isinstance(op, Slice | Gather) and not first.value.ndim
             scalar = mask is not None and not mask.variable.ndim and not picks_one
             if mask is None or scalar or isinstance(op, _POINTWISE):
-                return given, pullback_of(node, given, wanted), [mask] * count
+                return pullback_of(node, given, wanted), [mask] * count
             if isinstance(op, OverAxes) and first.value.ndim < node.inputs[0].ndim:
                 spread = op.kept(_padded(mask.variable, first.value.ndim))
-                return given, pullback_of(node, given, wanted), [self.masks.within(None, spread)]
+                return pullback_of(node, given, wanted), [self.masks.within(None, spread)]
             if isinstance(op, Transpose):
                 (moved,) = op.pullback(node.inputs, (), [_padded(mask.variable, first.value.ndim)])
-                return given, pullback_of(node, given, wanted), [self.masks.within(None, moved)]
+                return pullback_of(node, given, wanted), [self.masks.within(None, moved)]
         given = [total and total.settled() for total in totals]
         present = [other for other in found if other is not None]
         if mask is None or len(present) < len(found):
-            return given, pullback_of(node, given, wanted), [None] * count
+            return pullback_of(node, given, wanted), [None] * count
         if isinstance(op, Matmul):
-            return given, *self._cross_product(node, mask, first.settled(), wanted)
+            return self._cross_product(node, mask, first.settled(), wanted)
         results = pullback_of(node, given, wanted)
         if isinstance(op, _MOVING):
-            return given, results, self._moved(node, mask) if risky else [None] * count
+            return results, self._moved(node, mask) if risky else [None] * count
         if isinstance(op, OverAxes | Accumulate):
             axes = op.axes if isinstance(op, OverAxes) else (op.axis,)
-            return given, results, [self._anywhere(mask, first.value.ndim, axes)] * count
+            return results, [self._anywhere(mask, first.value.ndim, axes)] * count
         if isinstance(op, CoreOp):
-            return given, results, self._by_item(node, totals)
+            return results, self._by_item(node, totals)
         scalars = not any(other.variable.ndim for other in present)
-        return given, results, [self.masks.either(present) if scalars else None] * count
+        return results, [self.masks.either(present) if scalars else None] * count
 
     def _anywhere(self, mask: Mask, rank: int, axes: Sequence[int]) -> Mask:
         """The mask that is constant along `axes`, and holds where `mask` holds somewhere."""
@@ -224,7 +224,9 @@ class _Sweep:
         for total in totals:
             if total is not None and total.mask is not None:
                 padded = _padded(total.mask.variable, total.value.ndim)
-                items.append(self.masks.within(None, reduce(Any_, padded, range(rank, padded.ndim))))
+                items.append(
+                    self.masks.within(None, reduce(Any_, padded, range(rank, padded.ndim)))
+                )
         used = self.masks.either(items).variable
         return [
             self.masks.within(None, expand_dims(used, range(used.ndim, used.ndim + len(names))))
@@ -251,12 +253,7 @@ class _Sweep:
         ], whole
 
     def receive(
-        self,
-        x: Variable,
-        value: Any,
-        mask: Mask | None,
-        node: Apply | None = None,
-        given: Sequence[Variable | None] = (),
+        self, x: Variable, value: Any, mask: Mask | None, node: Apply | None = None
     ) -> None:
         """Record one term of the cotangent of `x`, summed and cast to fit it."""
         if is_null(value):
@@ -266,8 +263,8 @@ class _Sweep:
             return
         if mask is not None and not _covers(value, mask.variable):
             mask = None  # the rule has summed over items itself, from cotangents that were clean
-        passed_on = any(value is cotangent for cotangent in given)
-        term = Cotangent(value, mask) if passed_on else self.masks.lifted(value, mask)
+        chooses = node is not None and isinstance(node.op, Switch | Choice | Extreme)
+        term = self.masks.lifted(value, mask) if chooses else Cotangent(value, mask)
         if term.value.lengths != x.lengths:
             term = self._fitted(term, x)
         dtype = gradient_dtype(x)

@@ -51,7 +51,9 @@ class Blockwise(CoreOp):
 
     def make_node(self, *inputs: Any) -> Apply:
         if len(inputs) != len(self.core_axes[0]):
-            raise TypeError(f"{self.title} takes {len(self.core_axes[0])} inputs, got {len(inputs)}")
+            raise TypeError(
+                f"{self.title} takes {len(self.core_axes[0])} inputs, got {len(inputs)}"
+            )
         return self.apply([as_variable(x) for x in inputs], here())
 
     @cached_property

@@ -75,7 +75,7 @@ class Masks:
         return self.within(None, fold(or_, [mask.variable for mask in (first, *others)]))
 
     def lifted(self, value: Variable, mask: Mask | None) -> Cotangent:
-        """The cotangent that a rule returned: a `switch` against zero joins the mask."""
+        """The cotangent that a choosing op returned: its `switch` against zero joins the mask."""
         if isinstance(value.op, Switch):
             condition, when_true, when_false = value.args
             sense = _is_zero(when_false)
@@ -112,7 +112,9 @@ class Masks:
                 groups[mask] = term
                 return
             sides = value, groups.pop(opposite).value
-            term = Cotangent(switch(mask.condition, *sides[:: 1 if mask.sense else -1]), mask.parent)
+            term = Cotangent(
+                switch(mask.condition, *sides[:: 1 if mask.sense else -1]), mask.parent
+            )
 
 
 def _is_zero(x: Variable) -> bool:

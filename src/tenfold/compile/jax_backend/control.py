@@ -58,7 +58,9 @@ def _loop(step: Step, n_steps: Any, *operands: Any) -> Any:
 
     def advance_unless_done(carry: Any, rows: Any) -> Any:
         # A scan with idle steps, unlike a while loop, is something that JAX can differentiate.
-        blanks = [jnp.zeros(row.shape, row.dtype) for row in jax.eval_shape(advance, carry, rows)[1]]
+        blanks = [
+            jnp.zeros(row.shape, row.dtype) for row in jax.eval_shape(advance, carry, rows)[1]
+        ]
         return jax.lax.cond(carry[-1], lambda *_: (carry, blanks), advance, carry, rows)
 
     states = [as_jax(value, x.dtype) for value, x in zip(initial, op.body.inputs)]

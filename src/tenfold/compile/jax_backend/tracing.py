@@ -1,12 +1,13 @@
 """Walking a graph with JAX's values, by a table of one lowering for each primitive.
 
-JAX needs every length while it traces, so integer scalars that follow from shapes and constants
-are kept as NumPy values. It cannot raise while it runs either, so a failed check sets a status.
+JAX needs every length while it traces, so what follows from shapes and constants alone is kept
+as NumPy values. It cannot raise while it runs either, so a failed check sets a status.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any, TypeAlias
 
 import jax
@@ -18,11 +19,16 @@ from tenfold.graph.lengths import Length, Symbol, evaluate
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.graph.op import Op, Primitive, failure
 from tenfold.graph.traversal import toposort
+from tenfold.ops.check import CheckAndRaise
+from tenfold.ops.shape import Range
+from tenfold.ops.views import Broadcast
 
 Failure: TypeAlias = tuple[type[Exception], str]
 Lowering: TypeAlias = Callable[..., Any]  # of a `Step`, and then the value of each input
 
 LOWERINGS: dict[str, Lowering] = {}  # by the primitive's name
+
+_LARGEST_KNOWN = 256
 
 
 def lowers(*names: str) -> Callable[[Lowering], Lowering]:
@@ -48,7 +54,14 @@ def is_known(value: Any) -> bool:
 
 
 def as_jax(value: Any, dtype: str) -> Any:
-    return jnp.asarray(value, jax.dtypes.canonicalize_dtype(dtype))
+    return jnp.asarray(_fresh(value), jax.dtypes.canonicalize_dtype(dtype))
+
+
+def _fresh(value: Any) -> Any:
+    """JAX remembers how it converted an array, even after its precision has been changed."""
+    if not isinstance(value, np.ndarray):
+        return value
+    return value.astype(jax.dtypes.canonicalize_dtype(value.dtype), copy=False).view()
 
 
 class Trace:
@@ -81,13 +94,12 @@ class Trace:
         for need in node.requirements:
             left, right = step.length(need.left), step.length(need.right)
             op.unsettled([need._replace(left=left, right=right)], node.origin)
-        scalars = not any(x.ndim for x in (*node.inputs, *node.outputs))
-        if scalars and op.foldable and all(map(is_known, values)) and not op.view_map:
+        if op.foldable and all(map(is_known, values)) and not _stays_staged(op, values):
             known: list[Any] = op.compute(node, values)
             return known
         lowering = _lowering(op)
         if lowering is not None:
-            results = lowering(step, *values)
+            results = lowering(step, *map(_fresh, values))
         else:
             expansion = op.expand(*node.inputs) if isinstance(op, Primitive) else None
             if expansion is None:
@@ -98,6 +110,13 @@ class Trace:
             np.asarray(result, y.dtype) if is_known(result) else as_jax(result, y.dtype)
             for y, result in zip(node.outputs, results, strict=True)
         ]
+
+
+def _stays_staged(op: Op, values: Sequence[Any]) -> bool:
+    """A check must wait for the call, and a large array is better made than stored."""
+    if isinstance(op, Range | Broadcast):
+        return prod(map(int, values[isinstance(op, Broadcast) :])) > _LARGEST_KNOWN
+    return isinstance(op, CheckAndRaise)
 
 
 def _lowering(op: Op) -> Lowering | None:

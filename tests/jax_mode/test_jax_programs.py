@@ -1,0 +1,96 @@
+"""Loops, errors and state in the JAX mode, and graphs exported to JAX."""
+
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from tenfold.raise_op import Assert
+
+import tenfold
+import tenfold.tensor as pt
+from tenfold.scan import until
+
+x, a, n = pt.dvector("x"), pt.dscalar("a"), pt.lscalar("n")
+
+
+def on_jax(inputs, outputs, **options):
+    return tenfold.function(inputs, outputs, mode="JAX", **options)
+
+
+def test_it_computes_in_64_bits_and_leaves_the_setting_alone(jax):
+    before = jax.config.jax_enable_x64
+    result = on_jax([a], a + 1e-12)(1.0)
+    assert (type(result), result.dtype, result) == (np.ndarray, "float64", 1 + 1e-12)
+    assert jax.config.jax_enable_x64 == before
+
+
+def test_loop_and_its_gradient():
+    levels = tenfold.scan(lambda y, level: a * level + y, [x], a, return_updates=False)
+    values, slope = on_jax([x, a], [levels, tenfold.grad(levels[-1], a)])([1.0, 2.0], 3.0)
+    assert (values.tolist(), slope) == ([10, 32], 28)
+
+
+def test_a_number_of_steps_may_be_an_argument_and_a_loop_may_stop_early():
+    powers = tenfold.scan(lambda p: p * a, outputs_info=a, n_steps=n, return_updates=False)
+    f = on_jax([a, n], powers)
+    assert [f(2.0, steps).tolist() for steps in (2, 0, 3)] == [[4, 8], [], [4, 8, 16]]
+    stopping = tenfold.scan(
+        lambda p: (p * a, until(p * a > 10)), outputs_info=a, n_steps=9, return_updates=False
+    )
+    assert on_jax([a], stopping[-1])(2.0) == 16
+
+
+def test_only_the_branch_taken_can_fail():
+    f = on_jax([x, n], tenfold.ifelse(n < 5, x[n], x[0]))
+    assert [f([1.0, 2.0], k) for k in (1, 7)] == [2, 1]
+    with pytest.raises(IndexError, match="out of bounds"):
+        f([1.0, 2.0], 3)
+
+
+def test_a_check_that_fails_in_a_loop_raises_and_changes_no_state():
+    total = tenfold.shared(0.0)
+    sums = tenfold.scan(
+        lambda y, s: Assert("negative")(s + y, y >= 0), [x], total, return_updates=False
+    )
+    f = on_jax([x], [], updates={total: sums[-1]})
+    f([1.0, 2.0])
+    with pytest.raises(AssertionError, match="negative"):
+        f([-1.0, 2.0])
+    assert total.get_value() == 3
+
+
+def test_what_jax_cannot_run_is_named():
+    python = tenfold.wrap_py(pt.dvector, pt.dvector)(np.sort)
+    with pytest.raises(
+        NotImplementedError, match=r"wrap_py\{sort\}: JAX cannot.*test_jax_programs"
+    ):
+        on_jax([x], python(x))([1.0])
+    with pytest.raises(NotImplementedError, match="depends on the data"):
+        on_jax([x], pt.arange(x.argmax()))([1.0, 2.0])
+
+
+def test_an_exported_function_takes_jaxs_transformations(jax):
+    scale = tenfold.shared(2.0)
+    f = tenfold.to_jax([x], (scale * pt.softplus(x[1:])).mean() + pt.logsumexp(x))
+    assert_allclose(jax.jit(f)(np.zeros(3)), 2 * np.log(2) + np.log(3), 1e-6)
+    assert_allclose(jax.grad(f)(np.zeros(3)), np.array([0, 0.5, 0.5]) + 1 / 3, 1e-6)
+    assert_allclose(jax.vmap(f)(np.zeros((4, 2))), np.full(4, 3 * np.log(2)), 1e-6)
+
+
+def test_an_exported_function_checks_its_arguments():
+    y = pt.dvector("y")
+    f = tenfold.to_jax([x, y], [x + y])
+    assert [result.tolist() for result in f([1, 2], [3, 4])] == [[4, 6]]
+    with pytest.raises(ValueError, match="lengths 2 and 1 do not fit"):
+        f(np.ones(2), np.ones(1))
+    with pytest.raises(TypeError, match=r"y is float64\[\?\], but its value has shape \(\)"):
+        f(np.ones(2), 1.0)
+    with pytest.raises(TypeError, match="expected 2 arguments"):
+        f(np.ones(2))
+
+
+def test_a_missing_jax_is_explained(monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax", None)
+    with pytest.raises(ImportError, match=r"tenfold\[jax\]"):
+        tenfold.to_jax([x], x)
