@@ -63,10 +63,8 @@ def simplify_slice(value: Variable) -> Variable | None:
     if 1 in value.type.shape:
         single = _sliced(x, [run._replace(size=None) if run.size == 1 else run for run in runs])
         return expand_dims(single, [k for k, n in enumerate(value.type.shape) if n == 1])
-    if (
-        tuple(map(_entry, runs, x.lengths)) != value.op.spec
-        or (x.type == value.type
-        and (all(run.step == 1 for run in runs)))
+    if tuple(map(_entry, runs, x.lengths)) != value.op.spec or (
+        x.type == value.type and (all(run.step == 1 for run in runs))
     ):
         return _sliced(x, runs)
     if 0 in value.type.shape:
