@@ -170,6 +170,7 @@ STRUCTURED = {
         lambda a: tl.solve(a, pt.eye(N), assume_a="pos"),
         {"cholesky": 1, "cholesky_inverse": 1},
     ),
+    "low_rank": ("Mv", lambda a, v: a @ (pt.outer(v, v) - pt.outer(a[0], v)).T @ a.T, {}),
     "eigenvalues": (
         "P",
         with_gradient(lambda a: pt.sin(tl.eigvalsh(a)).sum()),
@@ -204,3 +205,35 @@ def test_gradient_in_a_shared_matrix_is_one_product(static):
 def test_a_small_system_with_many_columns_becomes_a_batch():
     counts = costly(tl.solve_triangular, [operand("D", 3), operand("M", N)[:3]])
     assert counts == {"vsolve_triangular": 1}
+
+
+def test_random_expressions_keep_their_values_and_gradients():
+    rng = np.random.default_rng(0)
+
+    def matrix(a, v, n, depth):
+        if not depth:
+            leaves = [a, a.mT, pt.eye(n), pt.diag(v), pt.outer(v, pt.cos(v)), np.tri(n), a * v[0]]
+            return pt.as_tensor(leaves[rng.integers(len(leaves))])
+        x, y = (matrix(a, v, n, rng.integers(depth)) for _ in range(2))
+        safe = 0.2 * pt.tanh(x) / n + pt.eye(n)
+        builders = [
+            lambda: x @ y,
+            lambda: x @ y + x.mT @ y,
+            lambda: x * y - y,
+            lambda: pt.tril(x) + pt.triu(y, int(rng.integers(-1, 3))),
+            lambda: -pt.triu(x).mT / 2,
+            lambda: tl.cholesky(x @ x.mT + pt.eye(n)),
+            lambda: tl.cholesky(pt.tril(-safe) @ pt.tril(safe).mT * -1),
+            lambda: tl.solve(pt.tril(safe).mT, y),
+            lambda: tl.solve_triangular(pt.tril(safe), y, trans=1, lower=bool(rng.integers(2))),
+            lambda: y @ tl.inv(safe).mT,
+            lambda: x * tl.det(pt.triu(y))[..., None, None],
+            lambda: x * tl.solve(safe, 2 * v, b_ndim=1)[..., None],
+        ]
+        return builders[rng.integers(len(builders))]()
+
+    for trial in range(40):
+        n, batch = (1, 2, 3, 8)[trial % 4], [(), (1,), (2,)][trial % 3]
+        arrays = [operand("S", n, trial, batch), operand("v", n, trial) / 2]
+        cost = lambda a, v, n=n: pt.sin(matrix(a, v, n, 3)).sum() + a.sum() + v.sum()
+        costly(with_gradient(cost), arrays, static=trial % 5 > 0)

@@ -18,7 +18,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tenfold.graph.nodes import Variable
 from tenfold.ops.arithmetic import Add, Mul, Neg, Sub
@@ -94,14 +94,14 @@ def _terms(g: Variable, depth: int = 2 * DEPTH) -> list[_Term] | None:
 
 def _terms_behind(factor: Variable, product: Variable) -> list[_Term] | None:
     """The terms of `G`, if `product` is `factor.T @ G`."""
-    match product:
-        case Matmul(a, g) if unswapped(a) is factor:
-            return _terms(g)
-        case Mul(a, d) if unswapped(a) is factor and (d.ndim < 2 or d.lengths[-2] == 1):
-            d = expand_dims(d, range(2 - d.ndim))  # a product with a diagonal scales the columns
-            d = transpose(d, [*range(d.ndim - 2), d.ndim - 1])
-            return [_Term(_same, d)] if d.lengths[-1] != 1 else None
-    return None
+    if type(product.op) not in (Matmul, Mul) or unswapped(product._0) is not factor:
+        return None
+    if type(product.op) is Matmul:
+        return _terms(product._1)
+    d = expand_dims(product._1, range(2 - product._1.ndim))  # a diagonal `G` scales the columns
+    if d.lengths[-2] != 1 or d.lengths[-1] == 1:
+        return None
+    return [_Term(_same, transpose(d, [*range(d.ndim - 2), d.ndim - 1]))]
 
 
 def _same(x: Variable) -> Variable:
@@ -158,7 +158,7 @@ def _symmetrized(s: Variable) -> Variable | None:
     weights, product = weighted(guard.value if guard else half)
     terms = _terms_behind(factor, product) if weights.tolist() == [1, 0.5, 0] else None
     for route in (_closed_form, _whitened):
-        parts = [route(factor, term) for term in terms or ()]
+        parts: list[Any] = [route(factor, term) for term in terms or ()]
         if parts and all(part is not None for part in parts):
             total = reduce(operator.add, (t.linear(part) for t, part in zip(terms or (), parts)))
             total = total if route is _closed_form else unwhitened(factor, mirrored(total))

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tenfold.graph.lengths import at_most
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.ops.accumulate import Prod
-from tenfold.ops.arithmetic import Abs, Add, Sign, sign, sqrt
+from tenfold.ops.arithmetic import Abs, Add, Mul, Neg, Sign, Sub, sign, sqrt
 from tenfold.ops.core import Matmul, matmul
 from tenfold.ops.exponential import Log, log
 from tenfold.ops.linalg.common import as_column, as_row, as_scale, diagonal
@@ -133,7 +133,7 @@ def cholesky_by_structure(value: Variable) -> Variable | None:
     if BELOW not in occupied(a):
         d = diagonal_of(a)
         factor, valid = diagonal_matrix(sqrt(d)), d > 0
-    elif isinstance(a, Matmul) and are_transposes(*a.args) and _is_square_and_lower(a._0):
+    elif type(a.op) is Matmul and are_transposes(*a.args) and _is_square_and_lower(a._0):
         d = diagonal(a._0)
         factor, valid = a._0 * as_row(sign(d)), abs(d) > 0
     else:
@@ -177,22 +177,47 @@ def halves_of_a_symmetric_inverse(value: Variable) -> Variable | None:
     return total.pop() * base if whole else None
 
 
+def _on_thin_factors(
+    multiply: Callable[[Variable], Variable], x: Variable, depth: int = 3
+) -> Variable | None:
+    """`multiply(x)`, a product from the left, if `x` is a sum of products of low rank."""
+    if x.ndim < 2 or 1 in x.lengths[-2:]:
+        return None
+    if sides := as_product(x):
+        is_low = is_thin(sides[0]) and is_thin(swap_last(sides[1]))
+        return matmul(multiply(sides[0]), sides[1]) if is_low else None
+    base, odd = orientation(x)
+    # A matrix plus its transpose stays whole, for the Cholesky pullback to find.
+    if not depth or type(base.op) not in (Add, Sub, Neg) or are_transposes(base._0, base.args[-1]):
+        return None
+    if any(term.lengths != base.lengths for term in base.args):
+        return None
+    terms = [_on_thin_factors(multiply, swap_last(t) if odd else t, depth - 1) for t in base.args]
+    return None if any(term is None for term in terms) else base.op(*terms)
+
+
+@rewrite(Matmul, stage=canonicalize)
+def product_with_low_rank_matrix(value: Variable) -> Variable | None:
+    a, b = value.args
+    if value.dtype[0] != "f":
+        return None
+    result = _on_thin_factors(partial(matmul, a), b)
+    if result is None and isinstance(orientation(a)[0], Matmul | Mul | Add | Sub | Neg):
+        result = _on_thin_factors(partial(matmul, swap_last(b)), swap_last(a))
+        return None if result is None else swap_last(result)
+    return result
+
+
 @rewrite(*_SOLVES, stage=canonicalize)
 def solve_for_fewer_columns(value: Variable) -> Variable | None:
-    """A thin product is solved for its left factor, and the multiples of a vector just once."""
+    """Products of low rank are solved for their factors, and the multiples of a vector once."""
     a, b = value.args
-    if (sides := as_product(b)) and is_thin(sides[0]) and _is_wider(b, sides[0]):
-        return matmul(value.op(a, sides[0]), sides[1])
-    if b.lengths[-1] == 1:
-        found = scaled(b, -2)
-        if found.factor is not None and not found.inverted:
-            return found.scale * value.op(a, found.bare)
-    return None
-
-
-def _is_wider(x: Variable, other: Variable) -> bool:
-    wide, narrow = x.lengths[-1], other.lengths[-1]
-    return wide != narrow and (narrow == 1 or at_most(narrow, wide))
+    if b.lengths[-1] != 1:
+        return _on_thin_factors(partial(value.op, a), b)
+    found = scaled(b, -2)
+    if found.factor is None or found.inverted:
+        return None
+    return found.scale * value.op(a, found.bare)
 
 
 @rewrite(SolveTriangular, stage=canonicalize)
@@ -234,7 +259,7 @@ def solve_in_place_of_inverse(value: Variable, clients: Clients) -> Variable | N
     """Unless the inverse is needed anyway, or is computed once from constants."""
     for position, x in enumerate(value.args):
         inverse = x if unswapped(x) is None else x._0
-        if not isinstance(inverse, Inverse) or inverse.fixed:
+        if type(inverse.op) is not Inverse or inverse.fixed:
             continue
         if all(reader and isinstance(reader.op, Matmul) for reader in _readers(inverse, clients)):
             solve = Solve((inverse is not x) != bool(position))

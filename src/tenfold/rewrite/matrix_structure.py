@@ -4,6 +4,8 @@ A square matrix has three regions: below, on and above the diagonal. Every searc
 fixed number of nodes deep, so that its cost does not grow with the graph.
 """
 
+# mypy: disable-error-code="has-type"
+
 from __future__ import annotations
 
 from typing import Any, NamedTuple

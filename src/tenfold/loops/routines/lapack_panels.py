@@ -110,7 +110,7 @@ def _substitute(b: _Code, x: Value, t: Value, strides: tuple[Any, Any, Any], cou
 def cholesky(dtype: str) -> Function:
     """`(a, factor, panel, n)`. After a failure, the last element of the factor is NaN.
 
-    `panel` has room for `n + width` rows, and holds `width` rows of the factor at a time, transposed.
+    `panel` has room for `n + width` rows. It holds `width` rows of the factor, transposed.
     """
     b = _Code("panel_cholesky", dtype, 3, 1)
     (a, factor, panel, n), width, block = b.parameters, b.width, b.stack(dtype, _ROWS * _ROWS)

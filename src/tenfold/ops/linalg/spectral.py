@@ -118,7 +118,7 @@ class Svd(Rectangular):
         return (dtype, real_dtype(dtype), dtype) if self.vectors else (real_dtype(dtype),)
 
     def solution(self, a: Any) -> Any:
-        return np.linalg.svd(a, self.full, self.vectors)
+        return np.linalg.svd(a, self.full) if self.vectors else np.linalg.svdvals(a)
 
     def pullback(self, inputs: Any, outputs: Sequence[Variable], cotangents: Any) -> Cotangents:
         u, s, vt = Svd(False, True)(inputs[0])
@@ -158,7 +158,7 @@ class Pinv(Iterative):
 class Qr(Rectangular):
     """`scipy.linalg.qr`, with its outputs in one flat list."""
 
-    mode: str
+    mode: Any
     pivoting: bool
 
     @property
@@ -172,7 +172,7 @@ class Qr(Rectangular):
     def item(self, a: Any) -> Any:
         from scipy.linalg import qr
 
-        parts = qr(a, mode=self.mode, pivoting=self.pivoting, check_finite=False)
+        parts = qr(a, mode=self.mode, pivoting=self.pivoting, check_finite=False)  # type: ignore[call-overload]
         flat = [*parts[0], *parts[1:]] if self.mode == "raw" else parts
         return flat if len(flat) > 1 else flat[0]
 
@@ -203,7 +203,7 @@ def _columns(x: Variable, start: Length | None, stop: Length | None) -> Variable
 class Schur(Iterative):
     """The real Schur form of a real matrix, and the complex form of a complex one."""
 
-    sort: str | None
+    sort: Any
 
     signature = "(m,m)->(m,m),(m,m)"
 
@@ -217,7 +217,7 @@ class Schur(Iterative):
 class Qz(Iterative):
     """The outputs of `scipy.linalg.ordqz`. A `sort` of None moves nothing."""
 
-    sort: str | None
+    sort: Any
 
     signature = "(m,m),(m,m)->(m,m),(m,m),(m),(m),(m,m),(m,m)"
 
@@ -228,7 +228,8 @@ class Qz(Iterative):
     def solution(self, a: Any, b: Any) -> Any:
         from scipy.linalg import ordqz
 
-        return ordqz(a, b, self.sort or (lambda alpha, _: np.ones(alpha.shape, bool)))
+        everything: Any = lambda alpha, _: np.full(alpha.shape, True)
+        return ordqz(a, b, self.sort or everything)
 
 
 class Lstsq(Primitive):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -114,7 +115,7 @@ class CholeskyInverse(MatrixOp):
             inverse[i, i] = 1 / factor[i, i]
             for j in range(i):
                 inverse[i, j] = np.dot(factor[i, j:i], inverse[j:i, j]) * -inverse[i, i]
-        for i, j in zip(*np.tril_indices(size)):
+        for j, i in combinations_with_replacement(range(size), 2):
             result[i, j] = result[j, i] = np.dot(inverse[i:, i], inverse[i:, j])
         return result
 
