@@ -66,9 +66,10 @@ def _panel(call: Call) -> Value:
 @routine(Cholesky, dtypes=FLOAT_DTYPES)
 def cholesky(call: Call) -> None:
     b, (a,), (factor,), n = call.b, call.inputs, call.outputs, call.outputs[0].shape[0]
+    panel = _panel(call)
 
     def in_cache() -> None:
-        b.call(panels.cholesky(a.dtype), [a.pointer, factor.pointer, _panel(call), n])
+        b.call(panels.cholesky(a.dtype), [a.pointer, factor.pointer, panel, n])
 
     def large() -> None:
         call.copy(a, factor)
@@ -89,10 +90,10 @@ def cholesky(call: Call) -> None:
 @routine(CholeskyInverse, dtypes=FLOAT_DTYPES)
 def cholesky_inverse(call: Call) -> None:
     b, (factor,), (inverse,), n = call.b, call.inputs, call.outputs, call.outputs[0].shape[0]
+    size = panels.padded(b.lesser(n, panels.LARGEST))
+    room = _panel(call), call.scratch(factor.dtype, size * size)
 
     def in_cache() -> None:
-        size = panels.padded(b.lesser(n, panels.LARGEST))
-        room = _panel(call), call.scratch(factor.dtype, size * size)
         b.call(panels.cholesky_inverse(factor.dtype), [factor.pointer, inverse.pointer, *room, n])
 
     def large() -> None:
