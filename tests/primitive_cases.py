@@ -31,6 +31,9 @@ CASES = {
     "product": lambda a, v: (a + v).prod(0) + a.prod(),
     "running": lambda a, v: pt.cumsum(a, 0) * pt.cumprod(a + v, 1),
     "products": lambda a, v: (a.T @ a) @ v + v @ v,
+    "stacked_products": lambda a, v: (
+        a @ (a[:, :, None] * v[:2]) + (v[:3, None, None] * a) @ a.T[:, :2]
+    ),
     "softmax": lambda a, v: pt.special.softmax(a * v, axis=0) * pt.special.log_softmax(a, axis=1),
     "logsumexp": lambda a, v: pt.logsumexp(a * v, axis=1),
     "lengths": lambda a, v: pt.arange(a.shape[1]) * v * a.shape[0] + a[0],

@@ -17,7 +17,11 @@ LENGTH_FROM_DATA = {
 }  # fmt: skip
 NO_JAX_FACTORIZATION = {"qr_raw", "schur", "qz", "ordqz", "riccati", "tridiagonal"}
 
-ROWS = [row for row in op_tables.ROWS if row.name not in NO_JAX_FUNCTION | LENGTH_FROM_DATA]
+# JAX's own functions of the same names, or products of those, that take seconds to compile.
+SLOW_TO_COMPILE = {"gammaincinv", "gammainccinv", "gammal", "gammau", "hyp2f1"}
+
+LEFT_OUT = NO_JAX_FUNCTION | LENGTH_FROM_DATA | SLOW_TO_COMPILE
+ROWS = [row for row in op_tables.ROWS if row.name not in LEFT_OUT]
 INTEGER_ROWS = [row for row in ROWS if "float64" not in row.dtypes and "int64" in row.dtypes]
 
 

@@ -91,8 +91,9 @@ def _node_by_node(
             moving = _from_known(node.inputs, known)
             if any(tangent is not None for tangent in moving):
                 for output, tangent in zip(node.outputs, _stated(node, moving), strict=True):
-                    still = tangent is None or isinstance(tangent.type, DisconnectedType)
-                    known.setdefault(output, placeholder(output) if still else tangent)
+                    if tangent is None or isinstance(tangent.type, DisconnectedType):
+                        tangent = placeholder(output)
+                    known.setdefault(output, tangent)
     return _from_known(outputs, known)
 
 

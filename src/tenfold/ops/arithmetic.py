@@ -187,27 +187,27 @@ class Minimum(Choice):
 class Rounding(Stepwise):
     """An op that leaves whole numbers as they are."""
 
+    def reference(self, x: Any) -> Any:
+        return getattr(np, self.name)(x) if x.dtype.kind in "fc" else x
+
     def expand(self, x: Variable) -> Variable | None:
         return None if is_inexact(x.dtype) else x
 
 
 class Floor(Rounding):
-    reference = np.floor
+    """Round down."""
 
 
 class Ceil(Rounding):
-    reference = np.ceil
+    """Round up."""
 
 
 class Trunc(Rounding):
-    reference = np.trunc
+    """Round toward zero."""
 
 
 class Rint(Rounding):
     """Round halves to even."""
-
-    def reference(self, x: Any) -> Any:
-        return np.rint(x) if x.dtype.kind in "fc" else x
 
 
 add, sub, mul, neg, true_div = Add(), Sub(), Mul(), Neg(), TrueDiv()

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.graph.lengths import Length, Requirement, broadcast, same
+from tenfold.graph.lengths import Length, Requirement, broadcast, product, same
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.ops.elementwise import cast, common_dtype
-from tenfold.ops.views import expand_dims, swap_last
+from tenfold.ops.views import expand_dims, reshape, swap_last
 
 CoreAxes = tuple[tuple[str, ...], ...]
 
@@ -90,7 +90,17 @@ class Matmul(CoreOp):
 
     def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
         (a, b), (g,) = inputs, cotangents
+        if a.ndim == 2 < b.ndim:
+            return _over_all_rows(swap_last(g), swap_last(b)), matmul(swap_last(a), g)
+        if b.ndim == 2 < a.ndim:
+            return matmul(g, swap_last(b)), _over_all_rows(a, g)
         return matmul(g, swap_last(b)), matmul(swap_last(a), g)
+
+
+def _over_all_rows(a: Variable, b: Variable) -> Variable:
+    """The sum over the batch of `a.T @ b`, as one product rather than a stack of them."""
+    rows = product(a.lengths[:-1])
+    return matmul(swap_last(reshape(a, [rows, a.lengths[-1]])), reshape(b, [rows, b.lengths[-1]]))
 
 
 def matmul(a: Variable, b: Variable) -> Variable:

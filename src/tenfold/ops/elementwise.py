@@ -32,8 +32,8 @@ def as_variable(x: Any) -> Variable:
 
 
 def common_dtype(*operands: Any) -> str:
-    """NumPy's promotion of variables and Python numbers, which defer to the variables' precision."""
-    kinds = tuple([x.type.dtype if isinstance(x, Variable) else type(x) for x in operands])
+    """NumPy's promotion, in which Python numbers defer to the precision of variables."""
+    kinds: Any = tuple([x.type.dtype if isinstance(x, Variable) else type(x) for x in operands])
     return _promoted(kinds, config.floatX)
 
 

@@ -100,7 +100,7 @@ class Slice(View):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SetSlice(Primitive):
-    """`x` with `y` written into `x[spec]`, or added to it. The inputs are `x`, `y` and the bounds."""
+    """`x` with `y` written into `x[spec]`, or added to it. The inputs are `x`, `y`, the bounds."""
 
     spec: Spec
     add: bool

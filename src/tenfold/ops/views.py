@@ -49,8 +49,11 @@ class Transpose(View):
         return x.transpose(kept + dropped).reshape(shape)
 
     def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
-        back = [self.order.index(k) if k in self.order else None for k in range(inputs[0].ndim)]
-        return (transpose(cotangents[0], back),)
+        return (self.undone(cotangents[0], inputs[0].ndim),)
+
+    def undone(self, y: Variable, rank: int) -> Variable:
+        """`y`, whose axes are the output's, in the `rank` axes of the input."""
+        return transpose(y, [self.order.index(k) if k in self.order else None for k in range(rank)])
 
     def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
         own = (None if axis is None else depth + axis for axis in self.order)

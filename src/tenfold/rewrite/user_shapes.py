@@ -23,7 +23,7 @@ def length_from_infer_shape(value: Variable) -> Variable | None:
         core = output.op.core(output.args)[1].outputs[output.index]
         inner = _stated(core, axis - output.ndim)
         length = (
-            None if inner is None else output.op.outer_lengths(output.args, [inner.as_length])[0]
+            None if inner is None else output.op.outer_lengths(output.args, (inner.as_length,))[0]
         )
         return None if length is None else length_variable(length)
     stated = _stated(output, axis)

@@ -181,7 +181,7 @@ class _Sweep:
                 spread = op.kept(_padded(mask.variable, first.value.ndim))
                 return pullback_of(node, given, wanted), [self.masks.within(None, spread)]
             if isinstance(op, Transpose):
-                (moved,) = op.pullback(node.inputs, (), [_padded(mask.variable, first.value.ndim)])
+                moved = op.undone(_padded(mask.variable, first.value.ndim), node.inputs[0].ndim)
                 return pullback_of(node, given, wanted), [self.masks.within(None, moved)]
         given = [total and total.settled() for total in totals]
         present = [other for other in found if other is not None]

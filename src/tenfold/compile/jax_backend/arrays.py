@@ -12,7 +12,7 @@ import numpy as np
 from tenfold.compile.jax_backend.tracing import LOWERINGS, Step, lowers
 from tenfold.ops.slicing import python_key
 
-_OVER_AXES = {
+_OVER_AXES: dict[str, Any] = {
     "sum": jnp.sum,
     "prod": jnp.prod,
     "all": jnp.all,
