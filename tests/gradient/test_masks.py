@@ -116,3 +116,9 @@ def test_the_cost_is_stabilized_first_whatever_the_mode(in_loop):
     y = tenfold.scan(naive, [x], return_updates=False) if in_loop else naive(x)
     f = tenfold.function([x], tenfold.grad(y.sum(), x), mode=tenfold.Mode("py", None))
     assert f([-800.0, 0.0, 800.0]).tolist() == [0, 0.5, 1]
+
+
+def test_impossible_states_get_no_gradient_from_logsumexp():
+    x = pt.dmatrix("x")
+    gradient = tenfold.grad(pt.logsumexp(3 * pt.logsumexp(x, axis=0)), x)
+    assert_allclose(gradient.eval({x: [[0, -np.inf], [0, -np.inf]]}), [[1.5, 0], [1.5, 0]])

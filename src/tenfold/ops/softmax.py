@@ -14,7 +14,7 @@ from tenfold.graph.lengths import Requirement
 from tenfold.graph.nodes import Variable
 from tenfold.graph.op import Cotangents, Result
 from tenfold.ops.exponential import exp, log
-from tenfold.ops.logic import switch
+from tenfold.ops.logic import eq, isinf, switch
 from tenfold.ops.reduce import Max, OverAxes, Sum
 
 
@@ -57,7 +57,10 @@ class Logsumexp(Normalizing):
         return np.squeeze(np.log(total) + shift, self.axes)
 
     def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
-        return (self.kept(cotangents[0]) * Softmax(self.axes)(inputs[0]),)
+        # Softmax is NaN where the peak is infinite, as over a model's impossible states.
+        (x,), peak = inputs, self.kept(Peak(self.axes)(inputs[0]))
+        shares = switch(isinf(peak), eq(x, peak), Softmax(self.axes)(x))
+        return (self.kept(cotangents[0]) * shares,)
 
     def expand(self, x: Variable) -> Any:
         return log(self.total(self.weights(x))) + self.shift(x)
