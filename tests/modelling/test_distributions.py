@@ -44,11 +44,14 @@ def one(name):
 
 # Each maps a in (0, 1) and b > 1 to a distribution. The first three values lie in its bulk.
 CASES = {
-    **{name: (two(name), LINE) for name in "Normal Cauchy Laplace Logistic Gumbel".split()},
-    **{name: (two(name), POSITIVE) for name in "Gamma InverseGamma LogNormal Weibull Wald".split()},
-    **{name: (one(name), POSITIVE) for name in "HalfNormal HalfCauchy Exponential".split()},
-    **{name: (two(name), UNIT) for name in "Beta Kumaraswamy LogitNormal".split()},
-    **{name: (two(name), COUNTS) for name in "NegativeBinomial DiscreteWeibull".split()},
+    **{name: (two(name), LINE) for name in ["Normal", "Cauchy", "Laplace", "Logistic", "Gumbel"]},
+    **{
+        name: (two(name), POSITIVE)
+        for name in ["Gamma", "InverseGamma", "LogNormal", "Weibull", "Wald"]
+    },
+    **{name: (one(name), POSITIVE) for name in ["HalfNormal", "HalfCauchy", "Exponential"]},
+    **{name: (two(name), UNIT) for name in ["Beta", "Kumaraswamy", "LogitNormal"]},
+    **{name: (two(name), COUNTS) for name in ["NegativeBinomial", "DiscreteWeibull"]},
     "Moyal": (two("Moyal"), [*LINE[:4], -6.0, 30.0]),
     "ChiSquared": (one("ChiSquared"), POSITIVE),
     "HalfStudentT": (two("HalfStudentT"), POSITIVE),

@@ -1,4 +1,4 @@
-"""Models whose gradients are NaN, or overflow, unless the compiler takes care; and very large ones."""
+"""Models whose gradients are NaN unless the compiler takes care, and very large ones."""
 
 import numpy as np
 import pymc as pm

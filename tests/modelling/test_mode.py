@@ -14,9 +14,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pymc.logprob.utils import ParameterValueError
 from pymc.pytensorf import compile as compile_pymc
 from pymc_checks import performed, translated
-from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
-from pytensor.graph.type import Generic
+from pytensor.link.c.type import Generic
 from scipy import stats
 
 import tenfold
@@ -54,7 +54,7 @@ class Doubled(Reversed):
 
 class Boxed(Op):
     def make_node(self, x):
-        return Apply(self, [x], [Variable(Generic(), None)])
+        return Apply(self, [x], [Generic()()])
 
     def perform(self, node, inputs, outputs):
         outputs[0][0] = {"total": float(inputs[0].sum())}
@@ -113,8 +113,8 @@ def test_parameter_checks_follow_pymc_through_copies_and_pickles():
 
 def test_lengths_that_cannot_fit_raise_at_the_call():
     x = pt.tensor(shape=(3,))
-    compiled = function([x], x.reshape((x.shape[0] - 1, 2)))
-    with pytest.raises(ValueError, match="reshape"):
+    compiled = function([x], x[x.shape.sum() + 2])
+    with pytest.raises(IndexError, match="out of bounds"):
         compiled(np.ones(3))
 
 
@@ -128,6 +128,12 @@ def test_draws_are_native_advance_their_generators_and_follow_the_seed():
         (pm.Pareto.dist(3, 2, size=2000), stats.pareto(3, scale=2)),
         (pm.MvNormal.dist([0, 1], [[4, 1], [1, 9]], size=2000)[:, 1], stats.norm(1, 3)),
         (pm.Dirichlet.dist([1, 2, 3], size=2000)[:, 1], stats.beta(2, 4)),
+        (pm.Wald.dist(2, 3, alpha=1, size=2000), stats.invgauss(2 / 3, 1, 3)),
+        (pm.Beta.dist(2, 3, size=2000), stats.beta(2, 3)),
+        (
+            pm.DiscreteUniform.dist(1, 3, size=2000) - pm.Uniform.dist(size=2000),
+            stats.uniform(0, 3),
+        ),
         (walk[:, 1], stats.norm(0, 1.25**0.5)),
     ]
     variables = [variable for variable, _ in cases]

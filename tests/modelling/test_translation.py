@@ -37,9 +37,10 @@ def scan(*args, **kwargs):
 
 
 def test_elementwise():
-    unary = """abs neg exp exp2 expm1 log log2 log10 log1p sqrt sqr sign floor ceil trunc sin cos tan
-        arcsin arccos arctan sinh cosh tanh arcsinh arctanh sigmoid softplus erf erfc erfcx erfinv
-        erfcinv gamma gammaln psi tri_gamma j0 j1 i0 i1 isnan isinf reciprocal deg2rad rad2deg"""
+    unary = """abs neg exp exp2 expm1 log log2 log10 log1p sqrt sqr sign floor ceil trunc sin cos
+        tan arcsin arccos arctan sinh cosh tanh arcsinh arctanh sigmoid softplus erf erfc erfcx
+        erfinv erfcinv gamma gammaln psi tri_gamma j0 j1 i0 i1 isnan isinf reciprocal
+        deg2rad rad2deg"""
     binary = """add sub mul true_div int_div mod pow maximum minimum lt le gt ge eq neq arctan2
         gammainc gammaincc gammaincinv gammainccinv owens_t jv ive kve second logaddexp"""
     outputs = [getattr(pt, name)(x) for name in unary.split()]
@@ -47,6 +48,8 @@ def test_elementwise():
     outputs += [pt.log1mexp(-x), pt.arccosh(1 + x), pt.clip(y, x, 1), pt.polygamma(2, y)]
     outputs += [pt.betainc(y, y + 1, x), pt.betaincinv(y, y, x), pt.hyp2f1(y, 0.5, y + 1, x)]
     outputs += [pt.round(y, mode) for mode in ("half_to_even", "half_away_from_zero")]
+    z = pt.complex(x, y) ** 2
+    outputs += [z.real, z.imag, abs(z), z.conj(), pt.angle(z)]
     outputs += [i & 2, i | 4, i ^ 1, ~i, ~(x > y), pt.switch(i, x, n), pt.add(x, y, m, n)]
     agree(GIVEN, outputs)
 
@@ -77,6 +80,11 @@ def test_reductions():
     agree(GIVEN, with_gradients(outputs, [m, cube]) + others)
 
 
+def test_the_gradient_of_logsumexp_where_a_whole_slice_is_impossible():
+    total = pt.logsumexp(pt.logsumexp(m, axis=0))
+    agree({m: [[0, -np.inf], [1, -np.inf]]}, [total, pytensor.grad(total, m)], reference=PYTHON)
+
+
 def test_shapes():
     outputs = [cube.reshape((n, -1)), m.reshape((n - 3, 8)), cube.dimshuffle(2, "x", 0, 1)]
     outputs += [pt.alloc(x, n, 4), pt.concatenate([m, m * 2], -1), *pt.split(m, [1, n + 1], axis=1)]
@@ -105,6 +113,7 @@ def test_linear_algebra(a):
     outputs += [la.solve_triangular(a, x, unit_diagonal=True, b_ndim=1), la.det(a), a @ x, x @ y]
     outputs += [la.solve(positive, m, assume_a="pos")]
     others = [*la.slogdet(a), la.eigh(m @ m.T)[0], la.block_diag(a, a[..., 1:])]
+    others += [la.svd(a, compute_uv=False), la.pinv(a[..., 1:]), la.expm(a)]
     agree(GIVEN, with_gradients(outputs, [a, x]) + others)
 
 

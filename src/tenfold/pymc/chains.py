@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -82,7 +82,7 @@ def run_here(
     def run(number: int) -> Chain | None:
         if stop.is_set():
             return None
-        report = progress and (lambda *counts: progress(number, *counts))
+        report = partial(progress, number) if progress else None
         return run_chain(pointers, *tasks[number], program.settings, report, stop)
 
     with program.limited_blas(), ThreadPoolExecutor(cores) as pool:

@@ -29,7 +29,7 @@ def install() -> ExitStack:
     """
     block = ExitStack()
     if not _replaced:
-        changes = [(pytensor.config, "mode", TENFOLD)]
+        changes: list[Any] = [(pytensor.config, "mode", TENFOLD)]
         modules = (pymc, pymc.sampling, pymc.sampling.mcmc)
         changes += [(module, "sample", _installed_sample) for module in modules]
         for owner, name, value in changes:

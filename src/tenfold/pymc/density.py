@@ -193,12 +193,12 @@ class Start:
         return np.concatenate([np.ravel(x) for x in self.values(generator)], dtype="float64")
 
 
-def _lowered(outputs: Sequence[Any]) -> list[Any]:
+def _lowered(outputs: Any) -> Any:
     """Graphs of plain tensors, where the model has used PyTensor's named dimensions."""
     if not has_named_dimensions(foreign_ancestors(outputs)):
         return list(outputs)
     plain = [x if isinstance(x.type, ForeignTensorType) else as_tensor(x.values) for x in outputs]
-    return list(rewrite_graph(clone_replace(plain), include=("lower_xtensor",), clone=False))
+    return rewrite_graph(clone_replace(plain), include=("lower_xtensor",), clone=False)
 
 
 def _additive_checks(terms: Sequence[Any]) -> list[Any]:

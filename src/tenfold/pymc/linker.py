@@ -40,7 +40,8 @@ class Prepare(GraphRewriter):
     def apply(self, fgraph: Any) -> None:
         if has_named_dimensions(fgraph.variables):
             optdb.query(RewriteDatabaseQuery(["lower_xtensor"])).rewrite(fgraph)
-        requested = pytensor.config.mode.provided_optimizer.include
+        mode: Any = pytensor.config.mode  # while it rewrites, that of the function
+        requested = mode.provided_optimizer.include
         for rewrite, policy in _CHECK_POLICIES.items():
             if rewrite in requested:
                 for node in fgraph.apply_nodes:
@@ -84,7 +85,7 @@ class TenfoldLinker(Linker):
         shared = [x for x, foreign in zip(inputs, fgraph.inputs) if hasattr(foreign, "get_value")]
         bound = bind_cells(inputs, outputs, cells, shared_like=shared)
         if any(importers) or any(exporters):
-            incoming = [row for row in zip(importers, storage, cells) if row[0]]
+            incoming: list[Any] = [row for row in zip(importers, storage, cells) if row[0]]
             outgoing = [(k, convert) for k, convert in enumerate(exporters) if convert]
             thunk: Any = partial(_converting_call, bound.call, incoming, outgoing)
         else:

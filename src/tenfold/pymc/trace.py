@@ -62,7 +62,8 @@ def assemble(
     }
 
     def dataset(arrays: Mapping[str, Any], leading: Sequence[str], named: Mapping[str, Any]) -> Any:
-        variables, used = {}, {}
+        variables = {}
+        used: dict[str, Any] = {}
         for name, array in arrays.items():
             given = [*named.get(name, ()), *[None] * np.ndim(array)]
             own = range(np.ndim(array) - len(leading))

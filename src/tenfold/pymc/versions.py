@@ -1,4 +1,4 @@
-"""The releases of PyMC and nutpie that work. Their private interfaces are used, hence the bounds."""
+"""The releases of PyMC and nutpie that work. We use their private interfaces, hence bounds."""
 
 from __future__ import annotations
 

@@ -73,8 +73,8 @@ _UNIFORM: dict[str, Callable[..., Any]] = {
     "RoundHalfAwayFromZero": lambda x: tt.round(x, mode="half_away_from_zero"),
     "Deg2Rad": lambda x: x * (np.pi / 180),
     "Rad2Deg": lambda x: x * (180 / np.pi),
-    "I0e": lambda x: special.ive(0, x),
-    "I1e": lambda x: special.ive(1, x),
+    "pymc.I0e": lambda x: special.ive(0, x),
+    "pymc.I1e": lambda x: special.ive(1, x),
     "XlogX": lambda x: tt.special.xlogy(x, x),
     "XlogY0": lambda x, y: tt.special.xlogy(x, y),
 }
@@ -83,6 +83,7 @@ _MIXED: dict[str, Callable[..., Any]] = {
     **_named(logic, "LT LE GT GE EQ NEQ IsNan IsInf"),
     "Abs": arithmetic.absolute,
     "PolyGamma": special.polygamma,
+    **_named(tt, "Real Imag Conj Angle Complex"),
 }
 
 
@@ -188,7 +189,7 @@ def logaddexp(site: Site, *operands: Variable) -> Any:
 
 
 @translates("TensorFromScalar", "ScalarFromTensor", "TypeCastingOp", "ViewOp", "DeepCopyOp")
-@translates("CpuContiguous", "DiracDelta")
+@translates("CpuContiguous", "pymc.DiracDelta", "pymc.MinibatchRandomVariable")
 def identity(site: Site, x: Variable, *_: Variable) -> Variable | None:
     return None if len(site.node.outputs) > 1 or is_opaque(x) else x
 
@@ -206,7 +207,7 @@ def check(site: Site, value: Variable, *conditions: Variable) -> Any:
     return CheckAndRaise(site.op.exc_type, site.op.msg)(value, *conditions)
 
 
-@translates("CheckParameterValue")
+@translates("pymc.CheckParameterValue")
 def parameter_check(site: Site, value: Variable, *conditions: Variable) -> Any:
     translation = site.translation
     if translation.checks == "ignore":

@@ -16,7 +16,7 @@ from tenfold.pymc.translate.values import is_opaque, known
 from tenfold.tensor.indexing import index, write
 
 
-def _key(site: Site, indices: Sequence[Variable]) -> tuple[Any, ...] | None:
+def _key(site: Site, indices: Sequence[Any]) -> tuple[Any, ...] | None:
     """The key of an indexing node, or None if part of it is a slice that only a call gives."""
     if getattr(site.op, "idx_list", None) is not None:
         return tuple(map(_plain, indices_from_subtensor(list(indices), site.op.idx_list)))

@@ -75,6 +75,21 @@ def eigenvalues(site: Site, a: Variable, *metric: Variable) -> Any:
     return None if metric else linalg.eigvalsh(a, lower=site.op.lower)
 
 
+@translates("SVD", batched=True)
+def singular_values(site: Site, a: Variable) -> Any:
+    return linalg.svd(a, site.op.full_matrices, site.op.compute_uv)
+
+
+@translates("MatrixPinv", batched=True)
+def pseudo_inverse(site: Site, a: Variable) -> Any:
+    return linalg.pinv(a, site.op.hermitian)
+
+
+@translates("Expm", batched=True)
+def exponential(site: Site, a: Variable) -> Any:
+    return linalg.expm(a)
+
+
 @translates("BlockDiagonal", batched=True)
 def block_diagonal(site: Site, *blocks: Variable) -> Any:
     return linalg.block_diag(*blocks)
@@ -89,7 +104,8 @@ def convolve(site: Site, a: Variable, b: Variable, full: Variable) -> Any:
     if (chosen := known(choice)) is not None:
         result = tt.signal.convolve1d(a, b, mode="full" if chosen else "valid")
     else:  # PyTensor's gradient chooses by comparing lengths, which the first call will settle
-        result = ifelse(choice, *(tt.signal.convolve1d(a, b, mode=m) for m in ("full", "valid")))
+        whole, valid = (tt.signal.convolve1d(a, b, mode=mode) for mode in ("full", "valid"))
+        result = ifelse(choice, whole, valid)
     return broadcast_to(result, [*batch, result.lengths[-1]])
 
 

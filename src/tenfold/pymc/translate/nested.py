@@ -12,6 +12,8 @@ from tenfold.graph.lengths import broadcast
 from tenfold.graph.nodes import Variable, literal
 from tenfold.graph.traversal import toposort
 from tenfold.graph.types import tensor_type
+from tenfold.ops.logic import eq, isinf, switch
+from tenfold.ops.softmax import Logsumexp, Softmax
 from tenfold.ops.views import Transpose, broadcast_to, transpose
 from tenfold.pymc.translate.performed import Perform
 from tenfold.pymc.translate.rules import RULES, Site, entry_for, translates
@@ -37,6 +39,21 @@ def inlined(site: Site, *arguments: Variable) -> list[Variable]:
     return translation.inner(op.inner_inputs, arguments, op.inner_outputs)
 
 
+@translates("FusibleSymbolicOpDerivative")
+def derivative(site: Site, *arguments: Variable) -> list[Variable]:
+    """That of log-sum-exp is a softmax. PyTensor's own also differentiates the shift, twice."""
+    match site.node.inputs:
+        case (x, total, _) if total.owner and total.owner.inputs[0] is x:
+            if type(total.owner.op).__name__ == "LogSumExp" and isinstance(arguments[1], Logsumexp):
+                own, total, cotangent = arguments[1].args[0], *arguments[1:]
+                op = total.op
+                shares = switch(
+                    isinf(op.kept(total)), eq(own, op.kept(total)), Softmax(op.axes)(own)
+                )
+                return [op.kept(cotangent) * shares]
+    return inlined(site, *arguments)
+
+
 @translates("IfElse")
 def branch(site: Site, condition: Variable, *values: Variable) -> Any:
     then, otherwise = values[: site.op.n_outs], values[site.op.n_outs :]
@@ -48,7 +65,8 @@ def branch(site: Site, condition: Variable, *values: Variable) -> Any:
 @translates("LazyIfElse")
 def lazy_branch(site: Site, condition: Variable, *arguments: Variable) -> Any:
     sides = (site.op.true_branch, site.op.false_branch)
-    return ifelse(condition, *(inlined(site._replace(op=side), *arguments) for side in sides))
+    then, otherwise = (inlined(site._replace(op=side), *arguments) for side in sides)
+    return ifelse(condition, then, otherwise)
 
 
 @translates("Blockwise")

@@ -1,7 +1,7 @@
 """The table of translation rules, and the choice of one for an op.
 
-Rules are listed by the name of a class of PyTensor's or PyMC's, since releases move classes
-between modules. A rule serves subclasses too, unless they compute in a way of their own.
+Rules are listed by the name of a class, since releases move classes between modules; PyMC's have
+the prefix "pymc.". A rule serves subclasses too, unless they compute in a way of their own.
 """
 
 from __future__ import annotations
@@ -67,8 +67,9 @@ def entry_for(op: Any, table: Mapping[str, T]) -> T | None:
 def _names(kind: type) -> tuple[str, ...]:
     names = []
     for base in kind.__mro__:
-        ours = base.__module__.startswith(("pytensor.", "pymc."))
-        if ours and ".sparse" not in base.__module__:
+        if base.__module__.startswith("pymc."):
+            names.append(f"pymc.{base.__name__}")
+        elif base.__module__.startswith("pytensor.") and ".sparse" not in base.__module__:
             names.append(base.__name__)
         if not _COMPUTING_METHODS.isdisjoint(vars(base)):
             # An abstract class of scalar ops or of draws stands for all that derive from it.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import tenfold.tensor as tt
@@ -141,7 +141,7 @@ def split(site: Site, x: Variable, *others: Variable) -> list[Variable] | None:
     if ends[-1] != x.lengths[axis]:
         covered = eq(length_variable(ends[-1]), length_variable(x.lengths[axis]))
         x = CheckAndRaise(ValueError, "the sizes of a split do not add up to its axis")(x, covered)
-    parts = [take_slice(x, along(axis, slice(a, b))) for a, b in zip(ends, ends[1:])]
+    parts = [take_slice(x, along(axis, slice(a, b))) for a, b in pairwise(ends)]
     return [
         specify_shape(part, [size if k == axis else n for k, n in enumerate(part.lengths)])
         for part, size in zip(parts, sizes)
@@ -161,7 +161,7 @@ def alloc_diagonal(site: Site, x: Variable) -> Any:
     return site.translation.inner(op.inner_inputs, [x], op.inner_outputs)
 
 
-@translates("BatchedDiag")
+@translates("pymc.BatchedDiag")
 def batched_diagonal(site: Site, x: Variable) -> Variable:
     return diagonal_matrix(x)
 

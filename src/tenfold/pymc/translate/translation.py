@@ -125,8 +125,9 @@ class Translation:
             return None
         try:
             results = rule.build(Site(self, op, node), *inputs)
-        except (ValueError, IndexError):
-            # Lengths cannot fit. PyTensor says so only if the node runs, as its `perform` will.
+        except (ValueError, IndexError, TypeError):
+            # Our op does not take these dtypes, or lengths cannot fit. PyTensor reports the
+            # latter only if the node runs, as its `perform` will.
             return None
         if results is None:
             return None
