@@ -8,6 +8,7 @@ from primitive_cases import CASES, differences, inputs, interpreted, point
 import tenfold
 import tenfold.tensor as pt
 from tenfold.gradient import hessian, hessian_vector_product, jacobian
+from tenfold.graph.traversal import toposort
 
 CLOSE = {"rtol": 1e-6, "atol": 1e-7}
 
@@ -85,3 +86,10 @@ def test_a_long_chain_needs_no_recursion():
     for _ in range(1500):
         y = pt.switch(x > 0, y + x, 0)
     assert interpreted([x], tenfold.grad(y, x))(1.0) == 1501
+
+
+def test_reading_many_elements_costs_one_update_each():
+    x = pt.tensor("x", dtype="float64", shape=(40,))
+    gradient = tenfold.grad(sum(x[k % 30] for k in range(50)), x)
+    assert len(toposort([gradient.owner.inputs[0]])) <= 51
+    assert gradient.eval({x: np.zeros(40)}).tolist() == [2] * 20 + [1] * 10 + [0] * 10

@@ -36,6 +36,8 @@ class Associative(Elementwise):
     arity = 2
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
+        if len(inputs) == 2 and not options:
+            return self.make_node(*inputs).outputs[0]
         if len(inputs) == 1:
             return as_operand(inputs[0])
         if len(inputs) > 2:

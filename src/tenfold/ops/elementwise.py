@@ -85,6 +85,11 @@ class Elementwise(Primitive):
 
     def converted(self, operands: Sequence[Any]) -> list[Variable]:
         """Variables and Python numbers, as variables of the working dtype."""
+        first, last = operands[0], operands[-1]
+        if len(operands) < 3 and isinstance(first, Variable) and isinstance(last, Variable):
+            dtype = first.type.dtype  # most nodes need no conversion, and graphs have many
+            if dtype == last.type.dtype == "float64" == self.working_dtype(dtype):
+                return list(operands)
         dtype = self.working_dtype(common_dtype(*operands))
         return [cast(x, dtype) for x in operands]
 

@@ -152,6 +152,12 @@ class _Sweep:
         totals = [self.total(y) if y in live else None for y in node.outputs]
         if not any(totals):
             return
+        if (
+            type(node.op) is Slice
+            and node.inputs[0] not in known
+            and self._added_on(node, totals[0])
+        ):
+            return
         wanted = [x in self.active and x not in known for x in node.inputs]
         try:
             results, masks = self._cross(node, totals, wanted)
@@ -161,6 +167,20 @@ class _Sweep:
         for x, want, result, mask in zip(node.inputs, wanted, results, masks):
             if want and _is_given(result):
                 self.receive(x, result, mask, node)
+
+    def _added_on(self, node: Apply, total: Cotangent | None) -> bool:
+        """Add a slice's cotangent straight onto the last one's: a third of the nodes of a sum."""
+        x, *bounds = node.inputs
+        terms = self.terms.get(x)
+        if total is None or total.mask or not terms or terms[-1].mask:
+            return False
+        if type(terms[-1].value.op) is not SetSlice:
+            return False
+        update = SetSlice(node.op.spec, True)
+        value = update.apply([terms[-1].value, total.value, *bounds], node.origin).outputs[0]
+        terms[-1] = Cotangent(value)
+        stamp(value, node.origin, self.stamped)
+        return True
 
     def _cross(
         self, node: Apply, totals: Sequence[Cotangent | None], wanted: Sequence[bool]
