@@ -21,6 +21,7 @@ from tenfold.pymc.translate.values import (
     has_named_dimensions,
     importer,
     own_type,
+    plain,
 )
 
 # The rewrites by which PyMC says what a failed parameter check should do.
@@ -78,6 +79,7 @@ class TenfoldLinker(Linker):
         notes = (vars(node.tag).get("tenfold_checks") for node in fgraph.apply_nodes)
         checks = next(filter(None, notes), "raise")
         outputs = Translation(dict(zip(fgraph.inputs, inputs)), checks)(fgraph.outputs)
+        outputs = [plain(output) for output in outputs]
 
         importers = [importer(x.type) for x in fgraph.inputs]
         exporters = [exporter(y.type) for y in fgraph.outputs]

@@ -13,9 +13,10 @@ import numpy as np
 from pytensor.scalar import ScalarType
 from pytensor.tensor.random.type import RandomGeneratorType
 
-from tenfold.graph.generator import pack, random_generator_type, unpack
+from tenfold.graph.generator import STATE_WORDS, pack, random_generator_type, unpack
 from tenfold.graph.nodes import Constant, Variable, literal
 from tenfold.graph.types import DTYPES, TensorType, Type, tensor_type
+from tenfold.ops.views import SpecifyShape
 
 Conversion = Callable[[Any], Any]
 _DENSE = ("TensorType", "DenseTensorType", "XTensorType")
@@ -81,6 +82,14 @@ def own_constant(foreign: Any, value: Any) -> Variable:
 def has_named_dimensions(variables: Iterable[Any]) -> bool:
     """Whether PyTensor has to lower a graph of these variables before it can be translated."""
     return any(kind.__name__ == "XTensorType" for kind in {type(x.type) for x in variables})
+
+
+def plain(variable: Variable) -> Variable:
+    """A generator's state as an ordinary vector, which a function returns as it is."""
+    if variable.type != random_generator_type:
+        return variable
+    state: Variable = SpecifyShape()(variable, literal(STATE_WORDS, "int64"))
+    return state
 
 
 def is_opaque(variable: Variable) -> bool:
