@@ -5,11 +5,12 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from tenfold.control.loop import Loop
+from tenfold.graph.frozen import Graph
 from tenfold.raise_op import Assert
 
 import tenfold
 import tenfold.tensor as pt
-from tenfold.scan import until
 
 x, a, n = pt.dvector("x"), pt.dscalar("a"), pt.lscalar("n")
 
@@ -31,14 +32,18 @@ def test_loop_and_its_gradient():
     assert (values.tolist(), slope) == ([10, 32], 28)
 
 
-def test_a_number_of_steps_may_be_an_argument_and_a_loop_may_stop_early():
+def test_a_number_of_steps_may_be_an_argument():
     powers = tenfold.scan(lambda p: p * a, outputs_info=a, n_steps=n, return_updates=False)
     f = on_jax([a, n], powers)
     assert [f(2.0, steps).tolist() for steps in (2, 0, 3)] == [[4, 8], [], [4, 8, 16]]
-    stopping = tenfold.scan(
-        lambda p: (p * a, until(p * a > 10)), outputs_info=a, n_steps=9, return_updates=False
-    )
-    assert on_jax([a], stopping[-1])(2.0) == 16
+
+
+def test_the_loop_op_stops_early_and_counts_its_steps():
+    state = pt.dscalar("state")
+    doubled = 2 * state
+    loop = Loop(Graph([state], [doubled, state, doubled > 10]), 1, 0, False, True)
+    results = on_jax([a], loop(pt.constant(5, dtype="int64"), a))(2.0)
+    assert [result.tolist() for result in results] == [16, [2, 4, 8, 0, 0], 3]
 
 
 def test_only_the_branch_taken_can_fail():
