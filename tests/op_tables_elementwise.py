@@ -135,7 +135,7 @@ SPECIAL = [
         order=1,
     ),
     *(
-        floats(name, "n unit", lambda f, x: f(2.5, x))
+        floats(name, "n unit", lambda f, x: f(np.float32(2.5), x))
         for name in ("gammainc", "gammaincinv", "gammainccinv")
     ),
     floats("betainc", "n positive;n positive;n unit", order=1),
@@ -148,7 +148,10 @@ SPECIAL = [
     floats("kn", "n positive", lambda f, x: f(2, x), exact_dtype=False),
     floats("special.betaln", "n positive;n positive"),
     *(floats(f"special.{name}", "n positive;n positive") for name in ("beta", "poch")),
-    *(floats(f"special.{name}", "n unit", lambda f, x: f(-x, 2.0)) for name in ("beta", "poch")),
+    *(
+        floats(f"special.{name}", "n unit", lambda f, x: f(-x, np.float32(2)))
+        for name in ("beta", "poch")
+    ),
     floats("special.factorial", "n positive", exact_dtype=False),
     *(floats(f"special.{name}", "n;n positive") for name in ("xlogy", "xlog1py")),
     *(floats(f"special.{name}", "n wild;n wild") for name in ("xlogy", "xlog1py")),
