@@ -158,7 +158,7 @@ class Generator:
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
                 arrays = [np.asarray(evaluate(expression, NUMPY, call)) for call in self.calls]
-        except (ValueError, IndexError, ZeroDivisionError, MemoryError):
+        except (ValueError, IndexError, TypeError, ZeroDivisionError):
             raise Unsuitable from None
         for array in arrays:
             moderate = array.dtype.kind != "f" or (abs(array) < 1e4).all()

@@ -11,11 +11,10 @@ import numpy as np
 from tenfold.control import closure
 from tenfold.control.loop import Loop
 from tenfold.gradient import zero_grad
-from tenfold.graph import shared
 from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.lengths import larger, smaller
 from tenfold.graph.nodes import Variable
-from tenfold.graph.shared import SharedVariable
+from tenfold.graph.shared import SharedVariable, serials
 from tenfold.graph.traversal import graph_inputs
 from tenfold.graph.types import tensor_type
 from tenfold.ops.elementwise import cast, is_inexact
@@ -73,7 +72,7 @@ def scan(
     items = [tensor_type(x.dtype, x.type.shape[1:])(x.name and f"{x.name}[t]") for x in rows]
     earlier = [past.states[tap] for past in histories if past for tap in past.taps]
 
-    started = next(getattr(shared, "serials", iter([-1])))
+    started = next(serials)
     step = parse_step(fn(*items, *earlier, *constants))
     if step.updates and not return_updates:
         raise ValueError(
@@ -132,9 +131,7 @@ def _add_default_updates(
     while found := [
         leaf
         for leaf in _leaves(step, constants)
-        if getattr(leaf, "serial", 0) > started
-        and leaf.default_update is not None
-        and leaf not in step.updates
+        if leaf.serial > started and leaf.default_update is not None and leaf not in step.updates
     ]:
         step.updates.update({leaf: leaf.default_update for leaf in found})
         added += found
