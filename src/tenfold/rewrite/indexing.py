@@ -22,6 +22,7 @@ from tenfold.ops.views import Broadcast, Diagonal, Transpose, expand_dims, trans
 from tenfold.rewrite.broadcasting import padded
 from tenfold.rewrite.patterns import number
 from tenfold.rewrite.registry import canonicalize, rewrite
+from tenfold.rewrite.updates import beneath
 
 _MOST_SPLIT_PARTS = 64
 _STARTS: WeakKeyDictionary[Apply, list[Any]] = WeakKeyDictionary()  # one join has many readers
@@ -116,7 +117,10 @@ def _slice_of_join(x: Variable, runs: list[Any]) -> Variable | None:
 
 
 def _slice_of_update(x: Variable, runs: list[Any]) -> Variable | None:
-    return x._1 if not x.op.add and static_runs(x) == runs else None
+    if not x.op.add and static_runs(x) == runs:
+        return x._1
+    base = beneath(x, tuple(map(_entry, runs, x.lengths)))
+    return None if base is x else _sliced(base, runs)
 
 
 _SEE_THROUGH = {

@@ -7,11 +7,24 @@ result. Sums, dots and scatters then apply the scale to their own, smaller, resu
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import dataclass, field
 from functools import reduce as fold
-from typing import Any, NamedTuple
+from typing import Any
 
 from tenfold.graph.nodes import Variable, literal
-from tenfold.ops.arithmetic import Abs, Add, FloorDiv, Mod, Mul, Neg, Rounding, Sub, TrueDiv, mul
+from tenfold.ops.arithmetic import (
+    Abs,
+    Add,
+    FloorDiv,
+    Mod,
+    Mul,
+    Neg,
+    Rounding,
+    Sub,
+    TrueDiv,
+    mul,
+    true_div,
+)
 from tenfold.ops.core import Matmul
 from tenfold.ops.elementwise import Cast
 from tenfold.ops.gather import Scatter
@@ -24,17 +37,42 @@ from tenfold.rewrite.patterns import is_real, number, only_result, size, spanned
 from tenfold.rewrite.registry import Clients, canonicalize, rewrite, specialize
 
 _LINKS = (Mul, TrueDiv, Neg)
-_TAKES_SCALE_OUT = (*_LINKS, Sum, Scatter)
 _FEWEST_FOR_RECIPROCAL = 16  # elements
 _FARTHEST_ROUNDING = 12  # nodes
+_MOST_LINKS = 12  # a longer product may be rescaled as it goes, to stay in range
 
 
-class Scaled(NamedTuple):
-    """A product in two parts: `core`, as large as itself, times `coefficient` and `small`."""
+@dataclass
+class _Product:
+    """The factors of a product, by what they cost.
 
-    core: Variable
-    coefficient: float
-    small: list[Variable]
+    Attributes:
+        above, below: Factors and divisors as large as the result.
+        gains: Whether it differs from what was written by more than its grouping.
+    """
+
+    coefficient: float = 1.0
+    small: list[Variable] = field(default_factory=list)
+    fixed: list[Variable] = field(default_factory=list)
+    above: list[Variable] = field(default_factory=list)
+    below: list[Variable] = field(default_factory=list)
+    links: int = 0
+    gains: bool = False
+
+    def core(self, dtype: str) -> Variable:
+        factors = self.above + ([fold(mul, self.fixed)] if self.fixed else [])
+        return fold(true_div, self.below, fold(mul, factors) if factors else literal(1, dtype))
+
+    def scaled(self, core: Variable) -> Variable:
+        groups: dict[int, list[Variable]] = defaultdict(list)
+        for x in sorted(self.small, key=lambda x: (-spanned(x).bit_count(), not x.fixed)):
+            axes = spanned(x)
+            groups[next((host for host in reversed(groups) if host | axes == host), axes)].append(x)
+        scales = [fold(mul, group[::-1]) for group in groups.values()]
+        if self.coefficient != 1:
+            factor = literal(self.coefficient, core.dtype)
+            scales[-1:] = [scales[-1] * factor if scales else factor]
+        return fold(mul, scales, core)
 
 
 @rewrite(Mul, TrueDiv, Neg, stage=specialize, readers=True)
@@ -42,79 +80,57 @@ def group_factors(value: Variable, clients: Clients) -> Variable | None:
     """Small and fixed factors multiply each other first, and a divisor is inverted once."""
     if not value.ndim or value.fixed or not is_real(value) or _is_inner_link(value, clients):
         return None
-    full, exact = spanned(value), None
-    coefficient, links = 1.0, 0
-    small: list[Variable] = []
-    fixed: list[Variable] = []
-    above: list[Variable] = []
-    below: list[Variable] = []
-    gains, stack = False, [value]
-    while stack:
+    product = _factored(value, clients)
+    if product is None:
+        return None
+    has_scale = bool(product.above) and (bool(product.small) or product.coefficient != 1)
+    changes = product.gains or (product.links > 1 and (has_scale or len(product.fixed) > 1))
+    is_passed_on = has_scale and all(_takes_scale(reader, value) for reader in clients[value])
+    if not changes and not is_passed_on:
+        return None
+    core = product.core(value.dtype)
+    if is_passed_on and 2 * product.links <= _MOST_LINKS:
+        clients.notes[value] = core, product  # its readers can then leave it uncomputed
+    return product.scaled(core) if changes else None
+
+
+def _factored(value: Variable, clients: Clients) -> _Product | None:
+    product, full, stack = _Product(), spanned(value), [value]
+    while stack and product.links <= _MOST_LINKS:
         x = stack.pop()
         kind, known = type(x.op), number(x)
-        if known is not None and is_normal(coefficient * known, value.dtype):
-            coefficient *= known
+        if known is not None and is_normal(product.coefficient * known, value.dtype):
+            product.coefficient *= known
         elif spanned(x) != full:
-            small.append(x)
+            product.small.append(x)
         elif x.fixed:
-            fixed.append(x)
+            product.fixed.append(x)
         elif x in clients.notes:
-            core, factor, more = clients.notes[x]
-            above.append(core)
-            stack += [literal(factor, value.dtype), *more]
-            gains = True
+            core, earlier = clients.notes[x]
+            product.above.append(core)
+            product.links += earlier.links
+            product.gains = True
+            stack += [literal(earlier.coefficient, value.dtype), *earlier.small]
         elif kind not in _LINKS or (x is not value and len(clients[x]) > 1):
-            above.append(x)
+            product.above.append(x)
+        elif kind is not TrueDiv:
+            product.links += 1
+            product.coefficient *= -1 if kind is Neg else 1
+            stack += x.args[::-1]
+        elif _must_be_exact(value, clients):
+            return None
         else:
-            links += 1
-            coefficient = -coefficient if kind is Neg else coefficient
-            if kind is not TrueDiv:
-                stack += x.args[::-1]
-                continue
-            exact = _must_be_exact(value, clients) if exact is None else exact
-            if not exact and _is_worth_inverting(x, clients):
-                gains = True
-                inverse = 1 / x._1
-                if spanned(inverse) == full and not inverse.fixed:
-                    above.append(inverse)
-                else:
-                    stack.append(inverse)
-            elif exact:
-                return None
+            product.links += 1
+            if not _is_worth_inverting(x, clients):
+                product.below.append(x._1)
+            elif x._1.fixed or spanned(x._1) != full:
+                product.gains = True
+                stack.append(1 / x._1)
             else:
-                below.append(x._1)
+                product.gains = True
+                product.above.append(1 / x._1)
             stack.append(x._0)
-    if not above or not (gains or small or len(fixed) > 1 or coefficient != 1):
-        return _without_core(value, coefficient, small, fixed, below) if gains else None
-    core = fold(mul, above)
-    if fixed:
-        core = core * fold(mul, fixed)
-    for divisor in below:
-        core = core / divisor
-    if (small or coefficient != 1) and all(_takes_scale(r, value) for r in clients[value]):
-        clients.notes[value] = Scaled(core, coefficient, small)
-    return _scaled(core, coefficient, small, full) if gains or links > 1 else None
-
-
-def _without_core(
-    value: Variable, coefficient: float, small: list[Any], fixed: list[Any], below: list[Any]
-) -> Variable:
-    core = fold(mul, fixed) if fixed else literal(1, value.dtype)
-    for divisor in below:
-        core = core / divisor
-    return _scaled(core, coefficient, small, spanned(value))
-
-
-def _scaled(core: Variable, coefficient: float, small: list[Variable], full: int) -> Variable:
-    groups: dict[int, list[Variable]] = defaultdict(list)
-    for x in sorted(small, key=lambda x: (-spanned(x).bit_count(), not x.fixed)):
-        axes = spanned(x)
-        groups[next((host for host in reversed(groups) if host | axes == host), axes)].append(x)
-    scales = [fold(mul, group[::-1]) for group in groups.values()]
-    if coefficient != 1:
-        factor = literal(coefficient, core.dtype)
-        scales[-1:] = [scales[-1] * factor if scales else factor]
-    return fold(mul, scales, core)
+    return None if stack else product
 
 
 def _is_inner_link(value: Variable, clients: Clients) -> bool:

@@ -26,6 +26,7 @@ from tenfold.rewrite.indexing import static_runs
 from tenfold.rewrite.patterns import is_real, number, only_result, spanned
 from tenfold.rewrite.registry import Clients, canonicalize, rewrite, specialize
 from tenfold.rewrite.stacking import likeness, stacked
+from tenfold.rewrite.updates import beneath
 
 _FEWEST_LIKE_TERMS = 8
 _LINKS = (Add, Sub)
@@ -70,8 +71,9 @@ def _is_inner_link(value: Variable, clients: Clients) -> bool:
 
 def _adds(x: Variable) -> bool:
     """Whether `x` is its first operand with something added to a region."""
-    kind = type(x.op)
-    return (kind is Scatter and x.op.add) or (kind is SetSlice and (x.op.add or number(x._0) == 0))
+    if type(x.op) is SetSlice:
+        return x.op.add or number(beneath(x._0, x.op.spec)) == 0
+    return type(x.op) is Scatter and x.op.add
 
 
 @rewrite(Add, Sub, SetSlice, Scatter, stage=canonicalize, readers=True)

@@ -10,7 +10,8 @@ from functools import cached_property
 from typing import Any
 
 from tenfold.graph.frozen import Graph, Nested
-from tenfold.graph.nodes import Apply, Variable
+from tenfold.graph.nodes import Apply, Constant, Variable
+from tenfold.graph.traversal import toposort
 from tenfold.graph.types import TensorType
 from tenfold.rewrite.driver import Replacements, RewriteError, Sweep, Watch, conformed
 from tenfold.rewrite.registry import Rule
@@ -122,4 +123,8 @@ def _results(rule: Rule, view: GraphView, node: Apply) -> list[Variable] | None:
         results = [old if new is None else substitute_for(new, old) for new, old in pairs]
     except TypeError as error:
         raise RewriteError.of(rule.name, node, f"gave the wrong type ({error})") from error
+    made = toposort(results, view.clients)
+    for x in (*results, *(x for new in made for x in new.inputs)):
+        if not (x.owner or x in view.clients or isinstance(x, Constant)):
+            raise RewriteError.of(rule.name, node, f"needs {x!r}, which is not in the graph")
     return None if results == list(node.outputs) else results
