@@ -11,7 +11,7 @@ from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.plan.data import Buffer, Plan, Step
 from tenfold.plan.ops import Copy
 from tenfold.printing.explanation import ExplainedStep, Explanation, SourceLine
-from tenfold.printing.labels import op_name
+from tenfold.printing.labels import inner_graphs, op_name
 from tenfold.printing.refusals import refusals
 
 
@@ -56,7 +56,7 @@ class _Names:
 def _interpreted(graph: Graph) -> Explanation:
     names, steps = _Names(graph.inputs), []
     for number, node in enumerate(graph.nodes, 1):
-        step = ExplainedStep(number, "python", [op_name(node.op)], sources=_sources([node]))
+        step = ExplainedStep(number, "python", _with_inner_ops([node]), sources=_sources([node]))
         step.reads, step.writes = names.of_arrays(node.inputs), names.of_arrays(node.outputs)
         steps.append(step)
     return Explanation(names.inputs, [names(x) for x in graph.outputs], names.types, steps)
@@ -71,6 +71,8 @@ def _planned(plan: Plan) -> Explanation:
         copies = _copies(plan, step)
         nodes = [n for n in step.nodes if type(n.op) is not Copy or n.outputs[0] in copies]
         told = ExplainedStep(number, step.kind, [op_name(node.op) for node in nodes])
+        if step.kind == "python":
+            told.ops = _with_inner_ops(nodes)
         told.loops = [str(length) for length in step.domain]
         told.reads = names.of_arrays(plan.layouts[x].root for x in step.reads)
         told.writes = names.of_arrays(step.writes)
@@ -87,6 +89,14 @@ def _planned(plan: Plan) -> Explanation:
         steps.append(told)
     results = [names(plan.layouts[x].root) for x in plan.graph.outputs]
     return Explanation(names.inputs, results, names.types, steps, plan.arena)
+
+
+def _with_inner_ops(nodes: Sequence[Apply]) -> list[str]:
+    """A loop or branch that runs in Python takes all its ops with it."""
+    found = list(nodes)
+    for node in found:  # it grows
+        found += [inner for graph in inner_graphs(node.op) for inner in graph.nodes]
+    return [op_name(node.op) for node in found]
 
 
 def _copies(plan: Plan, step: Step) -> dict[Variable, str]:
