@@ -88,6 +88,17 @@ def test_a_parameter_outside_its_support_gives_minus_infinity(route):
     assert route(model)(np.array([-1.0]))[0] == -np.inf
 
 
+def test_a_check_under_a_switch_counts_only_where_it_is_selected():
+    with pm.Model() as model:
+        a, scale = pm.Flat("a"), pm.Flat("scale")
+        density = pm.logp(pm.Normal.dist(0, scale), SEEN)
+        pm.Potential("partly", pt.switch(a > SEEN, density, -a))
+    function = through_sample(model)
+    assert function([1.0, -1.0])[0] == -np.inf
+    value, gradient = function([0.1, -1.0])
+    assert_allclose([value, *gradient], [-0.3, -3, 0])
+
+
 def hinges(unrolled, count=60):
     x, knots = np.linspace(0, 1, 80), np.linspace(0, 1, count)
     with pm.Model() as model:

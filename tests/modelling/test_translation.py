@@ -71,6 +71,11 @@ def test_dtypes_are_those_that_pytensor_declares():
     agree(given, outputs)
 
 
+def test_a_factor_of_zero_hides_an_infinite_slope_as_in_pytensor():
+    share = pt.exp(pt.log1mexp(-x * 0.0)) + pt.log(0.0 / y + 1)
+    agree(GIVEN, [share, *pytensor.grad(share.sum(), [x, y])], reference=PYTHON)
+
+
 def test_reductions():
     outputs = [cube.sum((0, 2)), cube.prod(-1), cube.max(1), cube.min(), m.mean(0), m.std()]
     outputs += [pt.cumsum(m, 1), pt.cumprod(m, 0), pt.cumsum(m), pt.logsumexp(cube, axis=(1, 2))]

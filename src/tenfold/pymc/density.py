@@ -6,7 +6,7 @@ op has a derivative that only PyTensor knows.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from math import prod
 from typing import Any, NamedTuple
@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytensor
 from pymc.initial_point import convert_str_to_rv_dict, make_initial_point_expression
-from pymc.logprob.utils import CheckParameterValue
 from pymc.pytensorf import find_rng_nodes, rewrite_pregrad
 from pytensor.gradient import NullTypeGradError as ForeignNullGradient
 from pytensor.graph.replace import clone_replace
@@ -23,8 +22,6 @@ from pytensor.graph.traversal import ancestors as foreign_ancestors
 from pytensor.tensor import TensorType as ForeignTensorType
 from pytensor.tensor import add as foreign_add
 from pytensor.tensor import as_tensor
-from pytensor.tensor.elemwise import DimShuffle
-from pytensor.tensor.math import Sum as ForeignSum
 
 from tenfold.gradient import NullTypeGradError, grad
 from tenfold.graph.frozen import Graph
@@ -41,6 +38,7 @@ from tenfold.ops.reduce import Sum
 from tenfold.ops.reduce import reduce as reduce_axes
 from tenfold.ops.slicing import take_slice
 from tenfold.ops.views import reshape
+from tenfold.pymc.guards import unguarded
 from tenfold.pymc.translate import Translation
 from tenfold.pymc.translate.values import has_named_dimensions
 
@@ -80,19 +78,18 @@ class Density:
             offset += prod(shape)
 
         self._terms = _lowered(model.logp(sum=False))
-        translation = self._translation(self._terms, _additive_checks(self._terms))
-        total = reduce(add, map(_total, translation(self._terms)))
-        # These checks can only make the whole density -inf, where no gradient is wanted.
-        conditions = translation.findings.hoisted
+        translation = self._translation(self._terms)
+        terms, conditions = unguarded(self._terms, translation)
+        total = reduce(add, map(_total, terms))
         self.value = switch(reduce(and_, conditions), total, -np.inf) if conditions else total
         self._require_repeatable([self.value])
         gradients = None if translation.findings.foreign_gradient else self._own_gradients(total)
         self.gradient = _flattened(gradients or self._foreign_gradients())
 
-    def _translation(self, outputs: Sequence[Any], hoistable: Iterable[Any] = ()) -> Translation:
+    def _translation(self, outputs: Sequence[Any]) -> Translation:
         given = dict(zip(self._foreign, self._parts))
         given |= {generator: random_generator_type() for generator in find_rng_nodes(outputs)}
-        return Translation(given, self._checks, set(hoistable))
+        return Translation(given, self._checks)
 
     def _require_repeatable(self, outputs: Sequence[Variable]) -> None:
         for leaf in graph_inputs(outputs):
@@ -199,22 +196,6 @@ def _lowered(outputs: Any) -> Any:
         return list(outputs)
     plain = [x if isinstance(x.type, ForeignTensorType) else as_tensor(x.values) for x in outputs]
     return rewrite_graph(clone_replace(plain), include=("lower_xtensor",), clone=False)
-
-
-def _additive_checks(terms: Sequence[Any]) -> list[Any]:
-    """The check nodes whose values reach the total through sums alone."""
-    checks, seen, pending = [], set(), list(terms)
-    while pending:
-        node = pending.pop().owner
-        if node is None or node in seen:
-            continue
-        seen.add(node)
-        if isinstance(node.op, CheckParameterValue):
-            checks.append(node)
-            pending.append(node.inputs[0])
-        elif node.op == foreign_add or isinstance(node.op, ForeignSum | DimShuffle):
-            pending += node.inputs
-    return checks
 
 
 def _total(term: Variable) -> Variable:

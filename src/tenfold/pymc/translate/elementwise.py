@@ -14,7 +14,7 @@ import numpy as np
 import tenfold.tensor as tt
 from tenfold.control.closure import close
 from tenfold.control.loop import Loop
-from tenfold.graph.lengths import broadcast, product
+from tenfold.graph.lengths import broadcast
 from tenfold.graph.nodes import Constant, Variable, literal
 from tenfold.graph.types import tensor_type
 from tenfold.ops import arithmetic, exponential, logic, special, trigonometric
@@ -23,7 +23,7 @@ from tenfold.ops.elementwise import Elementwise, cast
 from tenfold.ops.logic import and_, eq, switch
 from tenfold.ops.reduce import All, Max
 from tenfold.ops.reduce import reduce as reduce_axes
-from tenfold.ops.views import Transpose, broadcast_to, filled
+from tenfold.ops.views import Broadcast, Transpose, broadcast_to, filled
 from tenfold.pymc.translate.rules import Site, entry_for, translates
 from tenfold.pymc.translate.translation import settled
 from tenfold.pymc.translate.values import is_opaque
@@ -118,6 +118,11 @@ def scalar_op(site: Site, *operands: Variable) -> Any:
         converted = [x if x.type.dtype == dtype else cast(x, dtype) for x in operands]
         if not isinstance(uniform, Elementwise):
             return uniform(*converted)
+        # PyTensor makes these zero even beside an infinity, and its gradients count on that.
+        if (uniform is arithmetic.mul and any(map(_is_zero, converted))) or (
+            uniform is arithmetic.true_div and _is_zero(converted[0])
+        ):
+            return filled(broadcast([x.lengths for x in converted], []), 0, dtype)
         # Most nodes come this way. They need no promotion, and their origin is known.
         origin = site.translation.origin
         if uniform.arity != 2:
@@ -127,6 +132,12 @@ def scalar_op(site: Site, *operands: Variable) -> Any:
         return mixed(*operands)
     structured = entry_for(site.op, _STRUCTURED)
     return structured(site, *operands) if structured else None
+
+
+def _is_zero(x: Variable) -> bool:
+    if type(x.op) is Broadcast:
+        x = x.args[0]
+    return type(x) is Constant and not x.ndim and x.data == 0
 
 
 def _switch(site: Site, condition: Variable, a: Variable, b: Variable) -> Any:
@@ -215,8 +226,4 @@ def parameter_check(site: Site, value: Variable, *conditions: Variable) -> Any:
     if translation.checks == "raise" or not site.op.can_be_replaced_by_ninf:
         return check(site, value, *conditions)
     valid = reduce(and_, [cast(condition, "bool") for condition in conditions])
-    size = product(value.lengths)
-    if site.node in translation.hoistable and isinstance(size, int) and size:
-        translation.findings.hoisted.append(valid)
-        return value
     return switch(valid, value, -np.inf)

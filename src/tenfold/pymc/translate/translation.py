@@ -7,7 +7,7 @@ static lengths that PyTensor declares, so an axis broadcasts here wherever it di
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,13 +40,11 @@ class Findings:
         entries: The scalars in short integer vectors, so that shapes stay length expressions.
         histories: The parts of each output of a scan, so that slices of it need no copy.
         foreign_gradient: Whether some op has a derivative that only PyTensor knows.
-        hoisted: The conditions of the checks that were set aside.
     """
 
     entries: dict[Variable, list[Variable]] = field(default_factory=dict)
     histories: dict[Variable, Any] = field(default_factory=dict)
     foreign_gradient: bool = False
-    hoisted: list[Variable] = field(default_factory=list)
 
 
 class Translation:
@@ -56,19 +54,16 @@ class Translation:
         given: Our variables for inputs. A shared variable that is not given is frozen at its
             present value.
         checks: What a failed parameter check of PyMC's does: "raise", "minus_infinity" or "ignore".
-        hoistable: Check nodes whose conditions go to `findings.hoisted` instead.
     """
 
     def __init__(
         self,
         given: Mapping[Any, Variable],
         checks: str = "raise",
-        hoistable: Collection[Any] = (),
         findings: Findings | None = None,
     ) -> None:
         self.values = dict(given)
         self.checks = checks
-        self.hoistable = hoistable
         self.findings = findings or Findings()
         self.origin = self._caller = here()  # that of the node in hand, and of one with no trace
 
@@ -98,7 +93,7 @@ class Translation:
     ) -> list[Variable]:
         """The outputs of an inner graph, over our `arguments` in place of its `inputs`."""
         given = {x: conformed(value, x.type) for x, value in zip(inputs, arguments, strict=True)}
-        return Translation(given, self.checks, (), self.findings)(outputs)
+        return Translation(given, self.checks, self.findings)(outputs)
 
     def _unpadded(self, variable: Any) -> Any:
         """`variable` without the leading unit axes that PyTensor adds and we do not need."""
