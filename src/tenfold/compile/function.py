@@ -1,33 +1,257 @@
-"""Temporary front."""
-from tenfold.compile.definition import define
+"""`function`, and the callable that it makes."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from tenfold.compile.definition import Definition, Pairs, define
+from tenfold.compile.io import In
+from tenfold.compile.mode import Mode, get_mode
 from tenfold.configuration import config
-from tenfold.graph.interpreter import interpret
-import numpy as np
+from tenfold.graph import serial
+from tenfold.graph.frozen import Graph, substitute
+from tenfold.graph.nodes import Variable
+from tenfold.graph.shared import SharedVariable
+from tenfold.rewrite import Selection
+
+if TYPE_CHECKING:
+    from tenfold.compile.profiling import Profile
+    from tenfold.plan.data import Plan
+
+__all__ = ["Function", "function"]
+
+_MISSING = object()
+
+
+def function(
+    inputs: Sequence[Variable | In],
+    outputs: Any = None,
+    mode: Mode | str | None = None,
+    updates: Pairs = None,
+    givens: Pairs = None,
+    no_default_updates: bool | Sequence[Variable] = False,
+    accept_inplace: bool = False,
+    name: str | None = None,
+    rebuild_strict: bool = True,
+    allow_input_downcast: bool | None = None,
+    profile: bool | None = None,
+    on_unused_input: str | None = None,
+    trust_input: bool = False,
+) -> Function:
+    """A callable that computes `outputs` from `inputs`. It is compiled at its first call.
+
+    Args:
+        inputs: The variables that arguments give, each perhaps an `In`.
+        outputs: A variable, or a list or dict of them, each perhaps an `Out`. Results come back in
+            the same form.
+        mode: A `Mode` or its name. The default is `config.mode`.
+        updates: Pairs of a shared variable and its value after the call. All read the old state.
+        givens: Pairs of a variable and what replaces it.
+        no_default_updates: Skip the `default_update` of all shared variables, or of those listed.
+        allow_input_downcast: Convert arguments to their inputs' dtypes even at a loss.
+        profile: Keep times and sizes in the function's `profile`.
+        on_unused_input: "raise", "warn" or "ignore".
+        accept_inplace, rebuild_strict, trust_input: Accepted for PyTensor's sake. Arguments are
+            always checked, since native code does that in nanoseconds.
+    """
+    if not isinstance(inputs, list | tuple):
+        raise TypeError(f"the inputs are a list of variables, not a {type(inputs).__name__}")
+    form: Any = "list"
+    if isinstance(outputs, Mapping):
+        form, outputs = tuple(outputs), list(outputs.values())
+    elif not isinstance(outputs, list | tuple):
+        form, outputs = ("none", []) if outputs is None else ("single", [outputs])
+    if allow_input_downcast is not None:
+        inputs = [x if isinstance(x, In) else In(x, allow_downcast=allow_input_downcast) for x in inputs]
+    policy = on_unused_input or config.on_unused_input
+    definition = define(inputs, outputs, updates, givens, no_default_updates, policy)
+    made = Function(definition, form, get_mode(mode), name, bool(profile))
+    made.trust_input = trust_input
+    return made
 
 
 class Function:
-    def __init__(self, definition, single, mode):
-        self.definition, self.single, self.mode, self.graph = definition, single, mode, None
+    """What `function` returns. Call it with arrays, by position or by the inputs' names.
 
-    def __call__(self, *args, **kwargs):
-        d = self.definition
-        args = [*args, *(kwargs.get(a.name or a.variable.name, a.value) for a in d.arguments[len(args):])]
-        values = [a.variable.type.filter(x) for a, x in zip(d.arguments, args, strict=True)]
-        if self.graph is None:
-            import tenfold.rewrite as r
-            self.graph = d.graph
-            if hasattr(r, "optimize"):
-                from tenfold.compile.mode import get_mode
-                self.graph = r.optimize(d.graph, get_mode(self.mode).selection)
-        out = [np.array(x) for x in interpret(self.graph, values + [s._cell[0] for s in d.shared])]
-        n = len(d.borrowed)
-        for k, x in zip(d.updated, out[n:]):
-            d.graph.inputs[k]._cell[0] = x
-        out = [v.type.export(x) if hasattr(v.type, "export") else x for v, x in zip(d.graph.outputs, out[:n])]
-        return out[0] if self.single else out
+    Any number of threads may call it. Calls that update shared variables take turns.
+
+    Attributes:
+        name: The name that it was given.
+        profile: Its `Profile`, if it was asked to keep one.
+    """
+
+    # Calling an instance calls whatever this slot holds, which is native code once it can be.
+    __slots__ = ("__call__", "__dict__", "__weakref__")
+    __call__: Callable[..., Any]
+
+    def __init__(
+        self,
+        definition: Definition,
+        form: Any,
+        mode: Mode,
+        name: str | None = None,
+        profile: bool = False,
+        cells: Sequence[list[Any]] | None = None,
+    ) -> None:
+        from tenfold.compile import profiling, variants  # they bring in LLVM, which is slow to import
+
+        self.name, self.trust_input = name, False
+        self.profile: Profile | None = profiling.Profile() if profile else None
+        self._definition, self._form, self._mode = definition, form, mode
+        graph, arguments = definition.graph, definition.arguments
+        self._defaults = [[_MISSING if a.value is None else self._converted(k, a.value)] for k, a in enumerate(arguments)]
+        self._cells = [x._cell for x in definition.shared] if cells is None else cells
+        self._places: dict[str, int | None] = {}
+        for k, argument in enumerate(arguments):
+            keyword = argument.name or argument.variable.name
+            if keyword is not None:
+                self._places[keyword] = None if keyword in self._places else k
+        count, storage = len(definition.borrowed), [*self._defaults, *self._cells]
+        updates = dict(enumerate(definition.updated, count))
+        contract = variants.Contract(
+            updates,
+            frozenset(k for k, argument in enumerate(arguments) if argument.mutable),
+            frozenset(k for k, borrowed in enumerate(definition.borrowed) if borrowed),
+        )
+        self._exports = [getattr(x.type, "export", None) for x in graph.outputs[:count]]
+        self._variants = variants.Variants(
+            graph,
+            contract,
+            mode,
+            [None] * len(arguments) + list(self._cells),
+            {position: storage[k] for position, k in updates.items()},
+            definition.shared,
+            form == "single",
+            self.profile,
+        )
+        self._turn = threading.RLock() if updates else None
+        self._plain = not updates and not any(self._exports) and form in ("single", "list")
+        self._fastest: Callable[..., Any] = self._convert_and_run
+        self.__call__ = self._fastest if self._plain else self._wrapped
+
+    def _wrapped(self, *arguments: Any, **keywords: Any) -> Any:
+        if self._turn is None:
+            results = self._fastest(*arguments, **keywords)
+        else:
+            with self._turn:
+                results = self._fastest(*arguments, **keywords)
+        if self._form == "single":
+            return self._exports[0](results) if self._exports[0] else results
+        if any(self._exports):
+            results = [export(x) if export else x for export, x in zip(self._exports, results)]
+        return results if self._form == "list" else None if self._form == "none" else dict(zip(self._form, results))
+
+    def _convert_and_run(self, /, *given: Any, **keywords: Any) -> Any:
+        """The path for calls that no variant takes as they are."""
+        count = len(self._defaults)
+        if len(given) > count:
+            raise TypeError(f"{self._title} takes {count} arguments ({self._listing}), got {len(given)}")
+        values = [*given, *[_MISSING] * (count - len(given))]
+        for keyword, value in keywords.items():
+            k = self._places.get(keyword)
+            if k is None:
+                problem = "several inputs" if keyword in self._places else "no input"
+                raise TypeError(f"{self._title} has {problem} named {keyword!r}; its inputs are {self._listing}")
+            if values[k] is not _MISSING:
+                raise TypeError(f"{self._title} got two values for {keyword!r}")
+            values[k] = value
+        for k, value in enumerate(values):
+            if value is _MISSING and self._defaults[k][0] is _MISSING:
+                variable = self._definition.arguments[k].variable
+                raise TypeError(
+                    f"{self._title} takes {count} arguments ({self._listing}), "
+                    f"and got none for {variable!r}"
+                )
+            values[k] = self._defaults[k][0].copy() if value is _MISSING else self._converted(k, value)
+        values += [self._converted(k, cell[0]) for k, cell in enumerate(self._cells, count)]
+        return self._variants.run(values, self._adopt)
+
+    def _adopt(self, executable: Any) -> None:
+        self._fastest = executable.builtin(self._fastest)
+        if self._plain:
+            self.__call__ = self._fastest
+
+    def _converted(self, k: int, value: Any) -> Any:
+        variable, arguments = self._definition.graph.inputs[k], self._definition.arguments
+        options = (arguments[k].strict, arguments[k].allow_downcast) if k < len(arguments) else ()
+        try:
+            return variable.type.filter(value, *options)
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"bad value for input {k}, {variable!r}, of {self._title}: {error}") from None
+
+    @property
+    def _title(self) -> str:
+        return "the function" if self.name is None else f"the function {self.name!r}"
+
+    @property
+    def _listing(self) -> str:
+        return ", ".join(argument.name or repr(argument.variable) for argument in self._definition.arguments)
+
+    def inspect(self) -> tuple[Graph, Plan | None]:
+        """The rewritten graph and the plan of the latest variant. For `dprint` and `explain`."""
+        return self._variants.inspect()
+
+    def get_shared(self) -> list[SharedVariable]:
+        """The shared variables that the function reads or updates."""
+        return list(self._definition.shared)
+
+    def copy(
+        self,
+        share_memory: bool = False,
+        swap: Mapping[SharedVariable, SharedVariable] | None = None,
+        delete_updates: bool = False,
+        name: str | None = None,
+        profile: bool | None = None,
+    ) -> Function:
+        """Another function over the same graph, and the same shared variables but for `swap`.
+
+        Args:
+            share_memory: Accepted for PyTensor's sake. Calls never share scratch memory.
+            delete_updates: Leave the updates out.
+        """
+        definition, swap = self._current(), swap or {}
+        for old, new in swap.items():
+            if old not in definition.shared:
+                raise ValueError(f"{old!r} is not a shared variable of {self._title}")
+            if not isinstance(new, SharedVariable) or not old.type.is_super(new.type):
+                raise TypeError(f"only a shared variable of {old.type} can replace {old!r}")
+        changes: dict[Variable, Variable] = dict(swap.items())
+        outputs = definition.graph.outputs[: len(definition.borrowed) if delete_updates else None]
+        graph = Graph([changes.get(x, x) for x in definition.graph.inputs], substitute(outputs, changes))
+        shared = tuple(swap.get(x, x) for x in definition.shared)
+        definition = replace(definition, graph=graph, shared=shared, updated=() if delete_updates else definition.updated)
+        return Function(definition, self._form, self._mode, name or self.name, bool(profile))
+
+    __copy__ = copy
+
+    def _current(self) -> Definition:
+        """The definition, with the defaults as updates have left them."""
+        pairs = zip(self._definition.arguments, self._defaults)
+        arguments = (replace(a, update=None, value=None if cell[0] is _MISSING else cell[0]) for a, cell in pairs)
+        return replace(self._definition, arguments=tuple(arguments))
+
+    def __reduce__(self) -> Any:
+        definition, selection = self._current(), self._mode.selection
+        arguments = [(a.name, a.value, a.mutable, a.strict, a.allow_downcast) for a in definition.arguments]
+        guards = {key: value for key, value in vars(self._mode).items() if key.endswith("_is_error")}
+        mode = self._mode.linker, sorted(selection.include), sorted(selection.exclude), guards
+        wiring = definition.borrowed, definition.updated, self._form
+        return serial.stored("function", definition.graph, arguments, wiring, mode, self.name)
+
+    def __repr__(self) -> str:
+        return f"<{self._title} of {self._listing or 'no arguments'}>"
 
 
-def function(inputs, outputs=None, mode=None, updates=None, givens=None, no_default_updates=False, on_unused_input=None, **_):
-    single = outputs is not None and not isinstance(outputs, list | tuple)
-    outputs = [outputs] if single else outputs or []
-    return Function(define(inputs, outputs, updates, givens, no_default_updates, on_unused_input or config.on_unused_input), single, mode)
+def _restore(graph: Graph, arguments: Any, wiring: Any, stored_mode: Any, name: str | None) -> Function:
+    (borrowed, updated, form), (linker, include, exclude, guards) = wiring, stored_mode
+    mode = Mode(linker, Selection(frozenset(include), frozenset(exclude)))
+    vars(mode).update(guards)
+    inputs = tuple(In(x, keyword, value, None, *options) for x, (keyword, value, *options) in zip(graph.inputs, arguments))
+    shared: Any = graph.inputs[len(inputs) :]
+    return Function(Definition(graph, inputs, shared, borrowed, updated), form, mode, name)
+
+
+serial.RESTORERS["function"] = _restore

@@ -44,6 +44,11 @@ def run_node(node: Apply, inputs: Sequence[Any], facts: Mapping[Symbol, int]) ->
     for need in node.requirements:
         left, right = (evaluate(side, facts.__getitem__) for side in (need.left, need.right))
         node.op.unsettled([need._replace(left=left, right=right)], node.origin)
+    return run_unchecked(node, inputs)
+
+
+def run_unchecked(node: Apply, inputs: Sequence[Any]) -> list[Any]:
+    """One node's outputs, where its requirements are known to hold."""
     try:
         results: list[Any] = node.op.compute(node, inputs)
     except Exception as error:

@@ -177,9 +177,6 @@ class Primitive(Op, metaclass=_Pattern):
     def __eq__(self, other: Any) -> bool:
         return type(other) is type(self) and self.settings == other.settings
 
-    def __reduce__(self) -> Any:
-        return type(self), self.settings
-
     def __repr__(self) -> str:
         return self.name + (f"{{{', '.join(map(str, self.settings))}}}" if self.settings else "")
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from copy import deepcopy
 from typing import Any
 
 from tenfold.graph.nodes import Variable
 from tenfold.graph.types import Type
+
+serials = itertools.count()  # lets a loop tell the generators made in its step from earlier ones
 
 
 class SharedVariable(Variable):
@@ -17,6 +20,7 @@ class SharedVariable(Variable):
     """
 
     default_update: Variable | None = None
+    serial = -1
 
     def __init__(
         self,
@@ -28,6 +32,7 @@ class SharedVariable(Variable):
         borrow: bool = False,
     ) -> None:
         super().__init__(type, name)
+        self.serial = next(serials)
         self._strict = strict
         self._allow_downcast = allow_downcast
         self._cell: list[Any] = [None]  # native code reads and replaces its one item

@@ -89,13 +89,14 @@ class Builder:
                 block = arg.block
         key = (op, args, dtype, lanes, setting)
         value = self._known.get(key)
-        if value is None or (value.block is not block and not self._sees(value.block)):
+        if value is None or (value.block is not block and not self.sees(value)):
             value = self._known[key] = Value(self, op, args, dtype, lanes, setting, block)
             block.body.append(value)
         return value
 
-    def _sees(self, block: Block) -> bool:
-        current = self.block
+    def sees(self, value: Value) -> bool:
+        """Whether the value can be used here."""
+        current, block = self.block, value.block
         while current.depth > block.depth and current.parent:
             current = current.parent
         return current is block

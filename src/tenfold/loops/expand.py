@@ -9,6 +9,7 @@ from __future__ import annotations
 from functools import cache
 
 from tenfold.loops.builder import Builder
+from tenfold.loops.exact import EXACT_FUNCTIONS
 from tenfold.loops.ir import Function, Value
 from tenfold.loops.math import EXPANSIONS, SCALAR_FUNCTIONS
 from tenfold.loops.prune import prune
@@ -28,7 +29,7 @@ def math_function(name: str, dtypes: tuple[str, ...], lanes: int) -> Function:
     if name in EXPANSIONS:
         b.finish(EXPANSIONS[name](b, *b.parameters))
     elif lanes == 1:
-        b.finish(SCALAR_FUNCTIONS[name](b, *b.parameters))
+        b.finish((SCALAR_FUNCTIONS | EXACT_FUNCTIONS)[name](b, *b.parameters))
     else:
         b.finish(_lane_by_lane(b, name))
     expand_math(b.function)

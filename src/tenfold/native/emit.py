@@ -113,7 +113,8 @@ class _Writer:
     def function(self, function: Function) -> str:
         parameters = ", ".join(self.typed(self.fresh(x)) for x in function.block.parameters)
         self.block(function.block)
-        linkage = "dso_local " if function.exported else "internal fastcc "
+        linkage = "dso_local " if function.exported else "internal "
+        linkage += "" if function.c_convention else "fastcc "
         kind = _type(function.dtype, function.lanes)
         head = f"define {linkage}{kind} @ME({parameters}) #{int(not function.hot)} {{\nentry:"
         return "\n".join([head, *self.slots, *self.lines, "unreachable\n}"])
@@ -254,7 +255,7 @@ class _Writer:
             callee, args = self.name(args[-1]), args[:-1]
         else:
             callee = self.address(target)
-        convention = "fastcc " if isinstance(target, Function) and not target.exported else ""
+        convention = "fastcc " if isinstance(target, Function) and not target.c_convention else ""
         kind = _type(value.dtype, value.lanes)
         text = f"call {convention}{kind} {callee}({', '.join(map(self.typed, args))})"
         if value.dtype != "void":

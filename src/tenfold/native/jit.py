@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -25,13 +25,13 @@ class Code(NamedTuple):
     symbols: tuple[str, ...]
 
 
-def assemble(functions: Sequence[Function], target: Target | None = None) -> Code:
+def assemble(functions: Sequence[Function] | Module, target: Target | None = None) -> Code:
     """Compile exported functions and all that they call.
 
     The IR is optimized and vectorized already, so only LLVM's code generator runs.
     """
     target = target or host()
-    module = Module(functions)
+    module = functions if isinstance(functions, Module) else Module(functions)
     with _lock:
         machine = _machine(target, 1)
         header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
@@ -44,9 +44,9 @@ def assemble(functions: Sequence[Function], target: Target | None = None) -> Cod
 class Library:
     """Loaded code, which is freed with this object. `library[name]` is a function's address."""
 
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: Code, known: Mapping[str, int] | None = None) -> None:
         for symbol in code.symbols:
-            llvm.add_symbol(f"tenfold.{symbol}", address_of(symbol))
+            llvm.add_symbol(f"tenfold.{symbol}", (known or {}).get(symbol) or address_of(symbol))
         with _lock:
             # llvmlite's memory manager keeps code and constants within reach of each other.
             self._engine = llvm.create_mcjit_compiler(

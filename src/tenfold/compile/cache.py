@@ -1,0 +1,90 @@
+"""The disk cache, which can cost a recompile but never give a wrong answer or block.
+
+An entry is one file: a checksum over its key and contents, then the contents. It is written under
+another name and renamed, so nobody waits on a lock or sees half of one. `python -m tenfold
+clear-cache` empties the cache.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import os
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import llvmlite.binding
+import numpy as np
+import platformdirs
+import scipy
+
+from tenfold.native.target import host
+
+LARGEST_SIZE = 512 << 20
+_SUFFIXES = (".entry", ".partial")
+_log = logging.getLogger("tenfold")
+
+
+def folder() -> Path:
+    return Path(os.environ.get("TENFOLD_CACHE_DIR") or platformdirs.user_cache_dir("tenfold"))
+
+
+@cache
+def _compiler() -> str:
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(path.read_bytes())
+    versions = sys.version, np.__version__, scipy.__version__, llvmlite.binding.llvm_version_info
+    return f"{digest.hexdigest()} {versions}"
+
+
+def key(*parts: object) -> str:
+    """A key over `parts`, and over the compiler, its libraries and the CPU."""
+    return hashlib.sha256(repr((_compiler(), host(), parts)).encode()).hexdigest()
+
+
+def _checksum(name: str, contents: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + contents).digest()
+
+
+def load(name: str) -> bytes | None:
+    path = folder() / f"{name}.entry"
+    try:
+        with path.open("rb") as file:
+            status, raw = os.fstat(file.fileno()), file.read()
+    except OSError as error:
+        _log.debug("cache miss: %s", error)
+        return None
+    # An entry is machine code, so only the user's own counts.
+    trusted = status.st_uid == os.geteuid() and not status.st_mode & 0o022
+    return raw[32:] if trusted and raw[:32] == _checksum(name, raw[32:]) else None
+
+
+def store(name: str, contents: bytes) -> None:
+    """Keep an entry if the folder allows it. A compile does not fail for want of a cache."""
+    root = folder()
+    try:
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=root, suffix=".partial", delete=False) as file:
+            file.write(_checksum(name, contents) + contents)
+        os.replace(file.name, root / f"{name}.entry")
+        # Listing the folder is slow, so it is done about once for each sixteenth of the limit.
+        if int(name[:8], 16) / 2**32 < 16 * len(contents) / LARGEST_SIZE:
+            trim(LARGEST_SIZE * 3 // 4)
+    except OSError as error:
+        _log.info("compiled code was not cached: %s", error)
+
+
+def trim(size: int) -> int:
+    """Remove the oldest entries until `size` bytes are left. Gives the number removed."""
+    paths = [path for suffix in _SUFFIXES for path in folder().glob("*" + suffix)]
+    entries = sorted(((path.stat(), path) for path in paths), key=lambda pair: -pair[0].st_mtime)
+    total = removed = 0
+    for status, path in entries:
+        total += status.st_size + 1
+        if total > size:
+            path.unlink(missing_ok=True)
+            removed += 1
+    return removed

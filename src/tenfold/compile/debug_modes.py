@@ -1,0 +1,37 @@
+"""The modes for finding faults."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tenfold.compile.mode import Mode
+
+__all__ = ["DebugMode", "NanGuardMode"]
+
+
+class DebugMode(Mode):
+    """Checks each rewrite and each kernel against NumPy on every call.
+
+    The first that differs raises `AssertionError`, which names it and the user's line.
+    """
+
+    def __init__(self, optimizer: Any = "fast_run") -> None:
+        super().__init__("debug", optimizer)
+
+
+class NanGuardMode(Mode):
+    """Runs node by node, and raises `AssertionError` with the line of the first bad value.
+
+    Args:
+        nan_is_error, inf_is_error, big_is_error: What is bad: NaN, infinity, or above 1e10.
+    """
+
+    def __init__(
+        self,
+        nan_is_error: bool = True,
+        inf_is_error: bool = True,
+        big_is_error: bool = True,
+        optimizer: Any = "fast_compile",
+    ) -> None:
+        super().__init__("nanguard", optimizer)
+        self.nan_is_error, self.inf_is_error, self.big_is_error = nan_is_error, inf_is_error, big_is_error

@@ -1,0 +1,48 @@
+"""A function of one vector behind a C pointer, for samplers. No Python runs in its calls."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tenfold.compile.binding import bind
+from tenfold.compile.fingerprint import Fingerprint
+from tenfold.compile.mode import FAST_RUN
+from tenfold.compile.pipeline import Compilation, collection_paused
+from tenfold.compile.specialize import general_forms
+from tenfold.control.interpreted import of_tensors
+from tenfold.graph.frozen import Graph
+from tenfold.graph.nodes import Variable
+from tenfold.native.executable import Executable
+from tenfold.plan.data import Contract
+
+
+class CFunction(NamedTuple):
+    """Call `address` with `data` as its last argument, while this object lives."""
+
+    address: int
+    data: int
+    executable: Executable
+
+    def last_error(self) -> BaseException | None:
+        return self.executable.last_error()
+
+
+def c_function(x: Variable, outputs: Sequence[Variable], expand: bool = False) -> CFunction:
+    """`int f(size_t n, const double *x, double *gradient, double *value, const void *data)`.
+
+    It returns 0; or a positive status if a check failed or an output is not finite; or a negative
+    one if Python raised or memory ran out. With `expand` it is `int f(size_t n, size_t m,
+    const double *x, double *out, const void *data)`, whose one output may hold anything.
+    Any number of threads may call it, and it uses no others.
+    """
+    for variable in (x, *outputs):
+        if variable.dtype != "float64" or None in variable.type.shape:
+            raise TypeError(f"a C function needs float64 of static shape, not {variable.type}")
+    graph = of_tensors(Graph([x], outputs))
+    with collection_paused():
+        contract = Contract(given=frozenset(range(len(outputs))))
+        compilation = Compilation(graph, Fingerprint(graph), general_forms(graph), contract, FAST_RUN)
+        executable = bind(compilation, *compilation.fetch(), [None], {}, False, from_python=False)
+    address = executable.runtime.library["expand" if expand else "evaluate"]
+    return CFunction(address, executable.table.ctypes.data, executable)

@@ -1,0 +1,121 @@
+"""The steps that run one node by itself: a native routine, or a call to Python."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from tenfold.graph.lengths import Symbol
+from tenfold.graph.nodes import Apply, Variable
+from tenfold.loops import blas
+from tenfold.loops.frame import CALLBACK, FIRST_SITE, OUT_OF_MEMORY, Site
+from tenfold.loops.ir import BITS, Value
+from tenfold.loops.routines import sequential as sequential
+from tenfold.loops.routines.registry import Call, Item, routine_for
+from tenfold.loops.scope import Scope
+from tenfold.ops.core import CoreOp, Matmul
+from tenfold.plan.data import Plan
+from tenfold.plan.layout import own_axes
+from tenfold.plan.ops import MatmulAdd
+
+_LARGEST_ON_STACK = 1 << 15
+
+
+def _is_product(node: Apply) -> bool:
+    return type(node.op) in (Matmul, MatmulAdd) and node.out.dtype[0] == "f"
+
+
+def has_routine(node: Apply) -> bool:
+    return _is_product(node) or routine_for(node) is not None
+
+
+def routine_can_fail(node: Apply) -> bool:
+    """A product fails only on lengths beyond BLAS; any other routine may be refused memory."""
+    if _is_product(node):
+        return not all(type(n) is int and n < 2**31 for x in node.inputs for n in x.lengths)
+    return True
+
+
+def lower_routine(outer: Scope, plan: Plan, node: Apply, fallible: bool) -> None:
+    with outer.outlined("routine", fallible) as scope, ExitStack() as loops:
+        b, op = scope.b, node.op
+        values = [*op.operands(node), *node.outputs]
+        ranks = [x.ndim for x in values]
+        indices = []
+        if isinstance(op, CoreOp):
+            ranks = [len(names) for side in op.core_axes for names in side]
+            for length in node.outputs[0].lengths[: op.batch_rank(node)]:
+                indices.append(loops.enter_context(b.loop(0, scope.length(length))).index)
+        items = [_item(scope, plan, x, rank, indices) for x, rank in zip(values, ranks)]
+        allocated: list[Value] = []
+
+        def release() -> None:
+            for pointer in allocated:
+                b.call("free", [pointer])
+
+        def stop(condition: Value, status: int) -> None:
+            with b.when(condition):
+                release()
+                b.finish(b.constant(status, "int32"))
+
+        def scratch(dtype: str, count: Any) -> Value:
+            size = b.value(count) * (BITS[dtype] // 8)
+            if size.op == "constant" and size.setting <= _LARGEST_ON_STACK:
+                return b.stack("uint8", size.setting)
+            pointer = b.call("malloc", [size + 1], "ptr")
+            stop(pointer.eq(0), OUT_OF_MEMORY)
+            allocated.append(pointer)
+            return pointer
+
+        def fail(condition: Value, error: type[Exception], message: str) -> None:
+            sites = scope.program.interface.sites
+            sites.append(Site(error, op.title, message, node.origin, formatted=False))
+            stop(condition, FIRST_SITE + len(sites) - 1)
+
+        count = len(values) - len(node.outputs)
+        call = Call(b, node, items[:count], items[count:], scratch, fail)
+        found = routine_for(node)
+        if found is None:
+            blas.multiply(scope, plan, node, call)
+        else:
+            found.emit(call)
+        release()
+
+
+def _item(scope: Scope, plan: Plan, x: Variable, rank: int, indices: Sequence[Value]) -> Item:
+    batch, start = x.ndim - rank, scope.b.value(0)
+    axes = zip(indices[len(indices) - batch :], x.lengths[:batch], plan.layouts[x].strides)
+    for index, length, stride in axes:
+        if length != 1:
+            start = start + index * scope.length(stride)
+    pointer = scope.b.offset(scope.pointer(plan, x), start, x.dtype)
+    return Item(pointer, x.dtype, scope.lengths(x.lengths[batch:]))
+
+
+def lower_python_call(scope: Scope, plan: Plan, node: Apply) -> None:
+    """Describe each input (address, lengths, strides) and output (address, lengths), and call back.
+
+    An output whose lengths only the op knows has the address 0, and the callback fills it in.
+    """
+    b, program = scope.b, scope.program
+    words: list[Value] = []
+    for x in node.inputs:
+        words += [scope.pointer(plan, x), *scope.lengths(x.lengths + plan.layouts[x].strides)]
+    open_ended = {}
+    for x in node.outputs:
+        if own_axes(x):
+            open_ended[x] = len(words)
+            words += [b.value(0)] * (1 + x.ndim)
+        else:
+            words += [scope.pointer(plan, x), *scope.lengths(x.lengths)]
+    packed = b.stack("int64", len(words))
+    for k, word in enumerate(words):
+        b.store(packed, k, word)
+    program.interface.calls.append(node)
+    callback = b.load(scope.frame, CALLBACK, "ptr")
+    scope.stop_on(b.call(callback, [len(program.interface.calls) - 1, packed], "int32"))
+    for x, k in open_ended.items():
+        b.store(scope.frame, program.slot(plan.homes[x]), b.load(packed, k, "ptr"))
+        for axis in own_axes(x):
+            scope.define(Symbol(x, axis), b.load(packed, k + 1 + axis, "int64"))

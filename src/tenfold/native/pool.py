@@ -1,0 +1,172 @@
+"""The thread pool, the clock and the poll for interrupts, written in the loop IR.
+
+There is one job at a time. A caller that finds the pool busy runs its own chunks, so threads that
+call at once never oversubscribe the machine. Workers start at the first job, spin briefly after
+each, and then sleep. The caller takes chunks from the front and the workers from the back, so that
+repeated calls find their data in the same caches.
+"""
+
+from __future__ import annotations
+
+import mmap
+import time
+
+from tenfold.loops.builder import Builder
+from tenfold.loops.frame import INTERRUPTED, LAST_POLL, MAY_POLL, MAY_SPLIT, POLLS, THREADS
+from tenfold.loops.ir import Function, Value
+
+# The words of the pool's state. Those that threads contend for have cache lines of their own.
+WANTED, STARTED, BUSY, SLEEPERS, TASK, ARGUMENTS, STATUS = range(7)
+UNCLAIMED, BACK, DONE, MUTEX, CONDITION, STATE_WORDS = 16, 17, 32, 48, 64, 80
+_SPIN_NANOSECONDS = 200_000
+_POLL_NANOSECONDS = 50_000_000
+_HUGE_PAGES_FROM = 4 << 20
+
+
+def _clock() -> Function:
+    b = Builder("clock", exported=True)
+    now = b.stack("int64", 2)
+    b.call("clock_gettime", [b.constant(time.CLOCK_MONOTONIC, "int32"), now], "int32")
+    b.finish(b.load(now, 0, "int64") * 10**9 + b.load(now, 1, "int64"))
+    return b.function
+
+
+def _poll(clock: Function) -> Function:
+    """Run Python's signal handlers, now and then, if the call came from Python."""
+    b = Builder("poll", ["ptr"], exported=True)
+    (frame,) = b.parameters
+    with b.when(b.load(frame, POLLS, "int64").ne(0)):
+        now, last = b.call(clock, []), b.load(frame, LAST_POLL, "int64")
+        with b.when(now - last > _POLL_NANOSECONDS):
+            b.store(frame, LAST_POLL, now)
+            with b.when(last.ne(0)):
+                held = b.call("PyGILState_Ensure", [], "int32")
+                raised = b.call("PyErr_CheckSignals", [], "int32")
+                b.call("PyGILState_Release", [held])
+                with b.when(raised.ne(0)):
+                    b.finish(b.constant(INTERRUPTED, "int32"))
+    b.finish(b.constant(0, "int32"))
+    return b.function
+
+
+def _allocate() -> Function:
+    """`malloc`, which asks for huge pages where NumPy would."""
+    b = Builder("allocate", ["int64"], exported=True)
+    (size,) = b.parameters
+    pointer = b.call("malloc", [size + 1], "ptr")
+    if hasattr(mmap, "MADV_HUGEPAGE"):
+        with b.when((size >= _HUGE_PAGES_FROM) & pointer.ne(0)):
+            skipped = -b.bitcast(pointer, "int64") & (mmap.PAGESIZE - 1)
+            advice = b.constant(mmap.MADV_HUGEPAGE, "int32")
+            b.call("madvise", [b.offset(pointer, skipped), size - skipped, advice], "int32")
+    b.finish(pointer)
+    return b.function
+
+
+class _State:
+    def __init__(self, b: Builder) -> None:
+        self.b, self.base = b, b.address("runtime.state")
+
+    def at(self, word: int) -> Value:
+        return self.b.offset(self.base, word, "int64")
+
+    def __getitem__(self, word: int) -> Value:
+        return self.b.load(self.base, word, "int64")
+
+    def __setitem__(self, word: int, value: Value | int) -> None:
+        self.b.store(self.base, word, self.b.value(value))
+
+    def add(self, word: int, amount: int) -> Value:
+        return self.b.atomic("add", self.at(word), amount)
+
+    def run(self, chunk: Value) -> None:
+        """Run a chunk that has been claimed, unless another has failed."""
+        b = self.b
+        with b.when(self[STATUS].eq(0)):
+            task, arguments = (b.load(self.base, word, "ptr") for word in (TASK, ARGUMENTS))
+            self.report(b.call(task, [arguments, chunk], "int32"))
+        self.add(DONE, 1)
+
+    def report(self, status: Value) -> None:
+        with self.b.when(status.ne(0)):
+            self[STATUS] = self.b.cast(status, "int64")
+
+
+def _worker(clock: Function) -> Function:
+    b = Builder("worker", ["ptr"], exported=True)
+    state = _State(b)
+    with b.loop(0):
+        idle_since = b.call(clock, [])
+        with b.loop(0) as spin:
+            spin.next(until=(state[UNCLAIMED] > 0) | (b.call(clock, []) - idle_since > _SPIN_NANOSECONDS))
+        with b.when(state[UNCLAIMED] <= 0):
+            b.call("pthread_mutex_lock", [state.at(MUTEX)], "int32")
+            state.add(SLEEPERS, 1)
+            with b.when(state.add(UNCLAIMED, 0) <= 0):
+                b.call("pthread_cond_wait", [state.at(CONDITION), state.at(MUTEX)], "int32")
+            state.add(SLEEPERS, -1)
+            b.call("pthread_mutex_unlock", [state.at(MUTEX)], "int32")
+        with b.loop(0) as work:
+            # A claim keeps the job open until its chunk is done, so the job's words are valid.
+            claimed = state.add(UNCLAIMED, -1) > 0
+            with b.when(claimed):
+                state.run(state.add(BACK, -1) - 1)
+            work.next(until=~claimed)
+    b.finish(b.constant(0, "ptr"))
+    return b.function
+
+
+def _run_chunks(worker: Function, poll: Function) -> Function:
+    b = Builder("run_chunks", ["ptr", "ptr", "ptr", "int64", "int64"], exported=True)
+    frame, task, arguments, count, manner = b.parameters
+    state, fine = _State(b), b.constant(0, "int32")
+
+    def polled() -> Value:
+        with b.when((manner & MAY_POLL).ne(0) & (count > 1), [fine]) as branch:
+            branch.give(b.call(poll, [frame]))
+        return branch.results[0]
+
+    allowed = (manner & MAY_SPLIT).ne(0) & b.load(frame, THREADS, "int64").ne(0)
+    with b.when(allowed & (count > 1) & (state[WANTED] > 1)):  # noqa: SIM117
+        with b.when(b.atomic("xchg", state.at(BUSY), 1).eq(0)):
+            with b.loop(state[STARTED], state[WANTED] - 1):
+                null = b.constant(0, "ptr")
+                b.call("pthread_create", [b.stack("int64"), null, b.address(worker), null], "int32")
+                state[STARTED] = state[STARTED] + 1
+            state[TASK], state[ARGUMENTS], state[BACK] = task, arguments, count
+            state[STATUS] = state[DONE] = 0
+            b.atomic("xchg", state.at(UNCLAIMED), count)
+            with b.when(state.add(SLEEPERS, 0) > 0):
+                b.call("pthread_mutex_lock", [state.at(MUTEX)], "int32")
+                b.call("pthread_cond_broadcast", [state.at(CONDITION)], "int32")
+                b.call("pthread_mutex_unlock", [state.at(MUTEX)], "int32")
+            with b.loop(0, carried=[fine]) as front:
+                claimed = state.add(UNCLAIMED, -1) > 0
+                with b.when(claimed & front.carried[0].eq(0), front.carried) as branch:
+                    interrupted = polled()
+                    state.report(interrupted)
+                    branch.give(interrupted)
+                with b.when(claimed):
+                    state.run(front.index)
+                front.next(*branch.results, until=~claimed)
+            with b.loop(0) as wait:
+                with b.when(wait.index > 2000):
+                    b.call("sched_yield", [], "int32")
+                wait.next(until=state.add(DONE, 0).eq(count))
+            # An interrupt has set Python's exception, so it must be what the caller hears of.
+            status = b.select(front.results[0].ne(0), front.results[0], b.cast(state[STATUS], "int32"))
+            b.atomic("xchg", state.at(BUSY), 0)
+            b.finish(status)
+    with b.loop(0, count) as alone:
+        for run in (polled, lambda: b.call(task, [arguments, alone.index], "int32")):
+            status = run()
+            with b.when(status.ne(0)):
+                b.finish(status)
+    b.finish(fine)
+    return b.function
+
+
+def pool_functions() -> list[Function]:
+    clock = _clock()
+    poll = _poll(clock)
+    return [clock, poll, _allocate(), _run_chunks(_worker(clock), poll)]

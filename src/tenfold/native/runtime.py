@@ -1,0 +1,77 @@
+"""The native code that all functions share, loaded once in a process."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tenfold.native import pool
+from tenfold.native.boundary import boundary_functions
+from tenfold.native.jit import Code, Library, assemble
+
+_FASTCALL_WITH_KEYWORDS = 0x80 | 0x02
+_new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)(
+    ("PyCFunction_NewEx", ctypes.pythonapi)
+)
+_libc = ctypes.CDLL(None)
+_lock = threading.Lock()
+_loaded: list[Runtime] = []
+
+
+class _MethodDefinition(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+def thread_count(forked: bool = False) -> int:
+    """`TENFOLD_NUM_THREADS`; or else every core, unless this is one of several worker processes."""
+    stated = os.environ.get("TENFOLD_NUM_THREADS")
+    if stated is not None:
+        if not stated.isdecimal() or not 1 <= int(stated) <= 1024:
+            raise ValueError(f"TENFOLD_NUM_THREADS is a number from 1 to 1024, not {stated!r}")
+        return int(stated)
+    multiprocessing = sys.modules.get("multiprocessing")
+    if forked or (multiprocessing and multiprocessing.parent_process()):
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Runtime:
+    def __init__(self, code: Code) -> None:
+        self.state = np.zeros(pool.STATE_WORDS, "int64")
+        self.reset(forked=False)
+        self.library = Library(code, {"runtime.state": self.state.ctypes.data})
+        names = ("clock", "poll", "allocate", "run_chunks")
+        self.symbols = {f"runtime.{name}": self.library[name] for name in names}
+        self._definition = _MethodDefinition(b"tenfold_call", self.library["call"], _FASTCALL_WITH_KEYWORDS)
+        os.register_at_fork(after_in_child=lambda: self.reset(forked=True))
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))  # workers run its code until the very end
+
+    def reset(self, forked: bool) -> None:
+        """Start with no workers, as a forked child must."""
+        self.state[:] = 0
+        self.state[pool.WANTED] = thread_count(forked)
+        _libc.pthread_mutex_init(ctypes.c_void_p(self.state[pool.MUTEX :].ctypes.data), None)
+        _libc.pthread_cond_init(ctypes.c_void_p(self.state[pool.CONDITION :].ctypes.data), None)
+
+    def builtin(self, self_items: tuple[Any, ...]) -> Callable[..., Any]:
+        result: Callable[..., Any] = _new_builtin(ctypes.addressof(self._definition), self_items, None)
+        return result
+
+
+def runtime(cached: Callable[[Callable[[], Code]], Code] = lambda make: make()) -> Runtime:
+    """The one instance. `cached` may find its code somewhere, rather than make it."""
+    with _lock:
+        if not _loaded:
+            _loaded.append(Runtime(cached(lambda: assemble(pool.pool_functions() + boundary_functions()))))
+        return _loaded[0]

@@ -1,0 +1,1 @@
+"""Kernels, their order, their buffers, and the checker. A plan is plain data."""
