@@ -174,3 +174,8 @@ def test_rule_can_be_applied_without_registering_it():
         return list(node.inputs) if node.op.name == "exp" else None
 
     assert rewrite_graph(pt.exp(pt.exp(x)), include=(), custom_rewrite=drop_exp) is x
+
+
+def test_rewriting_by_hand_keeps_what_the_user_said_of_derivatives():
+    cost = rewrite_graph((tenfold.gradient.zero_grad(x) * x).sum())
+    assert_allclose(tenfold.function([x], tenfold.grad(cost, x), mode="FAST_COMPILE")([3.0]), [3])

@@ -108,3 +108,10 @@ def test_power_of_a_scaled_exponential_keeps_signs_and_zeros(mode):
     for exponent in (0.0, 3.0, 0.5, -2.0):
         with np.errstate(all="ignore"):
             assert_allclose(f(point, exponent), (data / np.exp(point)) ** exponent, rtol=1e-14)
+
+
+def test_input_that_cancels_while_stabilizing_has_a_zero_gradient():
+    x, y = pt.dvector(), pt.dscalar()
+    costs = [(x * y / y).sum(), (x + y - y).sum(), pt.special.softmax(x + y)[0]]
+    f = tenfold.function([x, y], [tenfold.grad(c, y) for c in costs], on_unused_input="ignore")
+    assert_allclose(f([1.0, 2.0], 3.0), 0, atol=1e-15)

@@ -14,6 +14,9 @@ from tenfold.rewrite import Selection, optimize
 from tenfold.rewrite.registry import RULES, Rule, canonicalize, specialize, stabilize
 from tenfold.rewrite.user_rules import apply_user_rules
 
+# They keep values, but forget how the user asked for something to be differentiated.
+_CHANGE_DERIVATIVES = ("remove_marker", "inline_graph")
+
 
 class NodeRewriter:
     """A user's rule. Made by `node_rewriter`."""
@@ -95,7 +98,7 @@ def rewrite_graph(
         clone: Leave a `FunctionGraph` as it is, and return a copy. Variables never change.
     """
     include, exclude = ([t] if isinstance(t, str) else t for t in (include, exclude))
-    selection = Selection().including(*include).excluding(*exclude)
+    selection = Selection().excluding(*_CHANGE_DERIVATIVES).including(*include).excluding(*exclude)
     if isinstance(graph, FunctionGraph):
         fgraph = graph.clone() if clone else graph
     else:

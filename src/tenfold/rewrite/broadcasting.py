@@ -108,11 +108,10 @@ def merge_transposes(value: Variable) -> Variable | None:
         k == axis or n == 1 for k, (axis, n) in enumerate(zip(order, value.type.shape))
     ):
         return x
-    match x:
-        case Transpose(inner):
-            return transpose(inner, [None if k is None else x.op.order[k] for k in order])
-        case Broadcast(inner):
-            return transpose(padded(inner, x.ndim), order) if inner.ndim else inner
+    if type(x.op) is Transpose:
+        return transpose(x._0, [None if k is None else x.op.order[k] for k in order])
+    if type(x.op) is Broadcast:
+        return transpose(padded(x._0, x.ndim), order) if x._0.ndim else x._0
     return None
 
 

@@ -112,7 +112,8 @@ def cancel_factors(value: Variable) -> Variable | None:
 @rewrite(Add, Sub, stage=(canonicalize, stabilize))
 def cancel_terms(value: Variable) -> Variable | None:
     """x - x drops out of a sum."""
-    terms, seen = [Factor(value, False, -1, 0)], {}
+    terms = [Factor(value, False, -1, 0)]
+    seen: dict[tuple[Variable, bool], int] = {}
     for index, (x, negative, _, _) in enumerate(terms):
         if (x, not negative) in seen and is_real(x):
             return _rebuilt(terms, {index: None, seen[x, not negative]: None}, neutral=0)
@@ -158,18 +159,15 @@ def _same_size(x: Variable, y: Variable) -> bool:
 
 
 def _one_more(exponent: Variable) -> Variable | None:
-    """The `y` of `y - 1`, also as the derivative of a power writes it."""
-    match exponent:
-        case Sub(y, one) if number(one) == 1:
-            return y
-        case Add():
-            return beside(exponent, -1)
-    return None
+    """The `y` of `y - 1`."""
+    if type(exponent.op) is Sub and number(exponent._1) == 1:
+        return exponent._0
+    return beside(exponent, -1) if type(exponent.op) is Add else None
 
 
 def summed_axes(total: Variable, x: Variable) -> tuple[int, ...] | None:
     """The axes, if `total` is a sum of `x` that lines up with `x` when they broadcast."""
-    order = tuple(range(total.ndim))
+    order: tuple[int | None, ...] = tuple(range(total.ndim))
     if type(total.op) is Transpose:
         order, total = total.op.order, total._0
     if type(total.op) is not Sum or total._0 is not x:

@@ -45,7 +45,8 @@ def common_guard(a: Variable, b: Variable) -> tuple[Variable, Variable, Variable
 
 
 def _conjuncts(condition: Variable) -> list[Variable]:
-    parts, stack = [], [condition]
+    parts: list[Variable] = []
+    stack = [condition]
     while stack:
         x = stack.pop()
         if type(x.op) is And and len(parts) + len(stack) < _MOST_CONJUNCTS:

@@ -189,7 +189,7 @@ class Sweep:
         if self._extra and (results := self._extra(node)):
             return results
         if self._expand and hasattr(op, "expand"):
-            return self._tried(f"expand_{op.name}", node, op.expand, *node._inputs)
+            return self._tried(f"expand_{node.op.name}", node, op.expand, *node._inputs)
         return None
 
     def _descended(self, node: Apply) -> Sequence[Variable] | None:

@@ -6,7 +6,7 @@ raise stays in the graph, and raises when it runs.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -109,7 +109,7 @@ def _constant_bounds(node: Apply) -> Variable | None:
     return result
 
 
-_SETTLERS = {
+_SETTLERS: dict[type, Callable[[Apply], Variable | None]] = {
     AxisLength: _root_length,
     Require: _met_requirement,
     CheckAndRaise: _open_conditions,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -123,7 +123,7 @@ def _slice_of_update(x: Variable, runs: list[Any]) -> Variable | None:
     return None if base is x else _sliced(base, runs)
 
 
-_SEE_THROUGH = {
+_SEE_THROUGH: dict[type, Callable[[Variable, list[Any]], Variable | None]] = {
     Slice: _slice_of_slice,
     Broadcast: _slice_of_broadcast,
     Transpose: _slice_of_transpose,

@@ -14,8 +14,8 @@ from tenfold.ops.shape import Range, iota
 from tenfold.ops.special_base import Special
 from tenfold.ops.views import expand_dims
 from tenfold.rewrite.indexing import as_key
-from tenfold.rewrite.patterns import is_real, size, spanned
-from tenfold.rewrite.registry import Clients, canonicalize, rewrite, specialize
+from tenfold.rewrite.patterns import is_real, number, size, spanned
+from tenfold.rewrite.registry import Clients, rewrite, specialize
 
 _SHORT_ROW = 8
 _FEWEST_ROWS = 64
@@ -36,11 +36,13 @@ def exp_from_logistic(value: Variable, clients: Clients) -> Any:
     return switch(x < 0, small, 1 / small)
 
 
-@rewrite(Pow, stage=canonicalize)
-def power_of_exp(value: Variable) -> Any:
+@rewrite(Pow, stage=specialize, readers=True)  # before `group_factors` inverts the divisor
+def power_of_exp(value: Variable, clients: Clients) -> Any:
     """(a * exp(u)) ** y takes one exp for each element, if `a` is fixed and `y` is smaller."""
     x, y = value.args
-    if not is_real(x) or spanned(y) == spanned(value) or spanned(x) != spanned(value):
+    if not is_real(x) or number(y) is not None:
+        return None
+    if spanned(y) == spanned(value) or spanned(x) != spanned(value):
         return None
     if type(x.op) is Exp:
         return exp(switch(eq(y, 0), 0, x._0 * y))

@@ -97,11 +97,13 @@ def softmax_in_gradient(value: Variable) -> Any:
     """(g / sum(exp(x), axis))[..., None] * exp(x) is g[..., None] * softmax(x)."""
     for share, power in (value.args, value.args[::-1]):
         if type(power.op) is Exp and type(share.op) is Transpose and is_real(value):
-            match share._0:
-                case TrueDiv(g, Sum() as total) if g.ndim in (0, total.ndim):
-                    axes = summed_axes(share.op(total), power)
-                    if axes is not None:
-                        return (share.op(g) if g.ndim else g) * Softmax(axes)(power._0)
+            if type(share._0.op) is not TrueDiv:
+                continue
+            g, total = share._0.args
+            if type(total.op) is Sum and total.type == share._0.type and g.ndim in (0, total.ndim):
+                axes = summed_axes(share.op(total), power)
+                if axes is not None:
+                    return (share.op(g) if g.ndim else g) * Softmax(axes)(power._0)
     return None
 
 
@@ -117,7 +119,7 @@ def log_of_sum(value: Variable) -> Any:
         return log1p(negated(small))
     match x:
         case Sum(Exp(u)):
-            return Logsumexp(x.op.axes)(u)
+            return Logsumexp(value._0.op.axes)(u)
         case Sub(Exp(a), Exp(b)):
             return a + log1mexp(switch(eq(b, -math.inf), b, b - a))
         case Neg(Expm1(u)):
@@ -125,7 +127,7 @@ def log_of_sum(value: Variable) -> Any:
         case Expm1(u):
             return u + log1mexp(negated(u))
         case Add():
-            exponents = _exponents(x)
+            exponents = _exponents(value._0)
             return fold(logaddexp, exponents) if exponents else None
     return None
 
@@ -164,7 +166,7 @@ def log_of_probability(value: Variable) -> Any:
         case Sigmoid(x):
             return -softplus(negated(x))
         case Softmax(x):
-            return LogSoftmax(value._0.op.axes)(x)
+            return LogSoftmax(value.args[0].op.axes)(x)
         case Erfc(x):
             return switch(x > 0.5, log(erfcx(x)) - square(x), log1p(-erf(x)))
         case TrueDiv(Sigmoid(x), Sigmoid(y)) if are_opposite(x, y):
@@ -175,7 +177,8 @@ def log_of_probability(value: Variable) -> Any:
 @rewrite(Log, stage=stabilize)
 def log_before_indexing(value: Variable) -> Any:
     """log(f(x)[i]) is log(f(x))[i], where the logarithm of `f` has a better form."""
-    views, x = [], value._0
+    views: list[Variable] = []
+    x = value._0
     while type(x.op) in _SELECTING and len(views) < 4:
         views.append(x)
         x = x._0
@@ -237,5 +240,5 @@ def exp_of_log_softmax(value: Variable) -> Any:
     """The softmax shares its exponentials with the logarithm."""
     match value._0:
         case LogSoftmax(x):
-            return Softmax(value._0.op.axes)(x)
+            return Softmax(value.args[0].op.axes)(x)
     return None

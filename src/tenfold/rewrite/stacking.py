@@ -7,6 +7,7 @@ constant. A column is one such position across all of them. The work is linear i
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Any, TypeAlias
 
@@ -39,8 +40,8 @@ def likeness(x: Variable) -> Any:
     return x.type, isinstance(x, Constant)
 
 
-class _Recurrence(Exception):
-    """The items of the column at `depth` are computed from one another."""
+class _Refusal(Exception):
+    """The column at `depth` cannot be one expression, as when its items feed one another."""
 
     def __init__(self, depth: int) -> None:
         self.depth = depth
@@ -51,6 +52,7 @@ class _Stacker:
 
     def __init__(self) -> None:
         self.saved = 0  # columns that became one node, less those that need a join
+        self.unlike: Column = ()  # the first column whose items did not match
         self._done: dict[Column, Variable] = {}
         self._above: dict[Variable, int] = {}
 
@@ -64,10 +66,11 @@ class _Stacker:
         if all(item is first for item in items):
             return expand_dims(first, [0])
         if depth > _DEEPEST or any(item.type != first.type for item in items):
-            raise _Recurrence(0)
+            self.unlike = self.unlike or items
+            raise _Refusal(0)
         for item in items:
             if item in self._above:
-                raise _Recurrence(self._above[item])
+                raise _Refusal(self._above[item])
         if all(known_value(item) is not None for item in items):
             return as_constant(np.stack([known_value(item) for item in items]))
         result = _picked(items)
@@ -76,8 +79,9 @@ class _Stacker:
         if result is not None:
             self.saved += 1
             return result
+        self.unlike = self.unlike or items
         if size(first) > 1 and not all(item.fixed for item in items):
-            raise _Recurrence(0)  # copying arrays together costs more than their loops do
+            raise _Refusal(0)  # copying arrays together costs more than their loops do
         self.saved -= 1
         return stack(items)
 
@@ -89,8 +93,8 @@ class _Stacker:
         self._above.update(dict.fromkeys(items, depth))
         try:
             columns = [self.column(c, depth + 1) for c in zip(*(item.args for item in items))]
-        except _Recurrence as recurrence:
-            if recurrence.depth < depth or not depth:
+        except _Refusal as refusal:
+            if refusal.depth < depth or not depth:
                 raise
             self.saved = saved
             return None
@@ -128,16 +132,22 @@ def _picked(items: Column) -> Variable | None:
     return gather(moved, [as_constant(column) for column in positions])
 
 
-def stacked(items: Sequence[Variable]) -> Variable | None:
-    """The stack of like `items` as one expression, if that takes fewer nodes."""
+def stacked(items: Sequence[Variable], splits: int = 3) -> list[tuple[int, Variable | None]]:
+    """Runs of like `items`: how many, and their stack as one expression if that takes fewer nodes.
+
+    A few items often differ from the rest deep down, where a factor was 0 or 1. They are set apart.
+    """
+    if len(items) < FEWEST_ALIKE:
+        return [(len(items), None)]
     stacker = _Stacker()
-    try:
+    with suppress(_Refusal):
         result = stacker.column(tuple(items), 0)
-    except _Recurrence:
-        return None
-    if type(result.op) is Join or stacker.saved < 0:
-        return None
-    return broadcast_to(result, (len(items), *items[0].lengths))
+        if type(result.op) is not Join and stacker.saved >= 0:
+            return [(len(items), broadcast_to(result, (len(items), *items[0].lengths)))]
+    if not stacker.unlike or not splits:
+        return [(len(items), None)]
+    groups = groupby(zip(items, stacker.unlike), lambda pair: likeness(pair[1]))
+    return [run for _, group in groups for run in stacked([x for x, _ in group], splits - 1)]
 
 
 def _item(part: Variable, axis: int) -> Variable | None:
@@ -156,13 +166,17 @@ def stack_like_parts(value: Variable) -> Variable | None:
     """stack([f(x[0]), f(x[1]), ...]) is f(x)."""
     if len(value.args) < FEWEST_ALIKE:
         return None
-    axis, parts = value.op.axis, []
+    axis = value.op.axis
+    parts: list[Variable] = []
     layers = [(part, _item(part, axis)) for part in value.args]
     for kind, group in groupby(layers, lambda pair: None if pair[1] is None else likeness(pair[1])):
         old, items = zip(*group)
-        whole = stacked(items) if kind and len(items) >= FEWEST_ALIKE else None
-        if whole is None:
-            parts += old
-        else:
-            parts.append(transpose(whole, [*range(1, axis + 1), 0, *range(axis + 1, whole.ndim)]))
+        start = 0
+        for count, whole in stacked(items) if kind else [(len(old), None)]:
+            if whole is None:
+                parts += old[start : start + count]
+            else:
+                order = [*range(1, axis + 1), 0, *range(axis + 1, whole.ndim)]
+                parts.append(transpose(whole, order))
+            start += count
     return join(parts, axis) if len(parts) < len(value.args) else None

@@ -186,10 +186,14 @@ def sum_like_terms(value: Variable, clients: Clients) -> Variable | None:
         groups[term.negative, likeness(term.variable)].append(term)
     merged = []
     for (negative, _), group in groups.items():
-        whole = (
-            stacked(_ascending([x for x, _ in group])) if len(group) >= _FEWEST_LIKE_TERMS else None
-        )
-        merged += group if whole is None else [Term(Sum((0,))(whole), negative)]
+        if len(group) < _FEWEST_LIKE_TERMS:
+            merged += group
+            continue
+        items, start = _ascending([x for x, _ in group]), 0
+        for count, whole in stacked(items):
+            run = items[start : start + count] if whole is None else [Sum((0,))(whole)]
+            merged += [Term(x, negative) for x in run]
+            start += count
     return total_of(merged) if len(merged) < len(terms) else None
 
 
