@@ -88,7 +88,13 @@ class Turn:
         self.loads: dict[tuple[Buffer, Value], Value] = {}
         self.inside = set(step.nodes)
         self.written = {plan.homes[x] for x in step.writes}
-        self.overwritten = self.written & {plan.homes[plan.layouts[x].root] for x in step.reads}
+        loaded = (
+            plan.layouts[x].root
+            for node in step.nodes
+            for x, roles in zip(node.inputs, plan.spaces[node].operands)
+            if roles is not None or type(node.op) is Gather
+        )
+        self.overwritten = self.written & {plan.homes[x] for x in loaded if x.owner not in self.inside}
         self.late: list[tuple[Buffer, Value, Value, str | None]] = []
 
     def run(self) -> dict[Apply, Tile]:
@@ -170,11 +176,13 @@ class Turn:
 
     def write_at(self, root: Variable, positions: Sequence[Value], values: Sequence[Value], fold: str | None) -> None:
         buffer = self.plan.homes[root]
+        # A lane that is repeated after an overwrite has loaded new values, and may store nothing.
+        mode = fold or ("update" if self.overwritten else None)
         for at, value in zip(positions, values):
             if buffer in self.overwritten:
-                self.late.append((buffer, at, value, fold or (None if type(root.op) is Scatter else "update")))
+                self.late.append((buffer, at, value, mode))
             else:
-                self.store(buffer, at, value, fold)
+                self.store(buffer, at, value, mode)
 
     def store(self, buffer: Buffer, at: Value, value: Value, mode: str | None) -> None:
         b, scope = self.b, self.scope

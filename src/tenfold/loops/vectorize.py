@@ -7,7 +7,7 @@ copy too.
 
 The loop must be straight-line code, but for `if` blocks that return. Its turns may meet only in
 carried values that start at the identity of their fold, and in stores whose mode says so: "update"
-for memory that the loop also loads, or the name of the fold by which they accumulate.
+for every store of a loop that overwrites what it loads, or the name of the fold by which they accumulate.
 """
 
 from __future__ import annotations

@@ -235,7 +235,7 @@ class _Writer:
 
     def on_stack(self, value: Value) -> str:
         name = self.new()
-        self.slots.append(f"{name} = alloca [{value.setting} x i8], align 16")
+        self.slots.append(f"{name} = alloca [{value.setting} x i8], align {64 if value.setting >= 256 else 16}")
         return name
 
     def on_atomic(self, value: Value, pointer: Value, x: Value) -> str:
