@@ -60,11 +60,11 @@ def test_every_op_has_a_row_and_native_code():
     assert ops - {*EXPANSIONS, *SCALAR_FUNCTIONS} == {"sigmoid", "softplus", "log1mexp"}
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_compiled_values_match_numpy_and_scipy(dtype):
+@pytest.mark.parametrize(("dtype", "length"), [("float32", 19), ("float64", 19), ("float64", 1)])
+def test_compiled_values_match_numpy_and_scipy(dtype, length):
     inputs, values, outputs, expected = [], [], [], []
     for name in DOMAINS:
-        given = [x.astype(dtype) for x in points(name)]
+        given = [x[:length].astype(dtype) for x in points(name)]
         variables = [pt.vector(dtype=dtype) for _ in given]
         inputs += variables
         values += given

@@ -109,7 +109,20 @@ def test_python_calls_are_named_inside_loops_too(length):
 
 
 def test_the_interpreter_runs_everything_in_python(x):
-    assert explained([x], pt.sin(x), ONES, mode="FAST_COMPILE").python_ops == ["sin"]
+    report = explained([x], pt.sin(x), ONES, mode="FAST_COMPILE")
+    assert report.python_ops == ["sin"]
+    assert str(report).startswith("interpreted")
+    assert not explained([x], pt.sin(x), ONES).interpreted
+
+
+def test_a_pytensor_function_in_our_mode_is_looked_through():
+    pytensor = pytest.importorskip("pytensor")
+    pytest.importorskip("tenfold.pymc")
+    x = pytensor.tensor.dvector("x")
+    f = pytensor.function([x], pytensor.tensor.sin(x), mode="TENFOLD")
+    f(ONES)
+    assert tenfold.explain(f).kernels[0].ops == ["sin"]
+    assert tenfold.dprint(f, file="str").startswith("sin [id A]")
 
 
 def test_it_is_plain_data(x):
@@ -130,3 +143,26 @@ def test_names_stay_text_and_distinct():
 def test_only_functions_can_be_explained(x):
     with pytest.raises(TypeError, match="compiled function"):
         tenfold.explain(x)
+
+
+@pytest.mark.parametrize("called", [False, True])
+def test_every_kind_of_step_can_be_told_and_printed(x, called):
+    generator = tenfold.shared(np.random.default_rng(0), name="generator")
+    following, draws = pt.random.normal(x, rng=generator).owner.outputs
+    outputs = [
+        tenfold.ifelse(x[0] > 0, pt.exp(x).sum(), pt.sin(x).max()),
+        x[x > 0].sum(),
+        pt.inc_subtensor(x[np.arange(50)], np.linspace(0, 1, 50)),
+        pt.concatenate([x, draws]),
+        pt.linalg.cholesky(pt.diag(x) + 1),
+        x,
+        pt.constant(2.0),
+    ]
+    f = tenfold.function([x], outputs, updates={generator: following})
+    if called:
+        f(ONES)
+    report = tenfold.explain(f)
+    assert {"kernel", "routine", "branch", "join"} <= {step.kind for step in report.steps}
+    assert {"   then", "   else"} <= set(str(report).splitlines())
+    assert all(name in report.types for step in report.steps for name in step.reads + step.writes)
+    assert "generator" in tenfold.dprint(f, file="str", print_type=True, print_shape=True)

@@ -118,7 +118,7 @@ class Sigmoid(RealFunction):
         return (out * sigmoid(-x),)
 
     def expand(self, x: Variable) -> Variable:
-        small = exp(-abs(x))  # softplus needs this too, and the sigmoid of -x the reciprocal as well
+        small = exp(-abs(x))  # softplus shares this; the sigmoid of -x, the reciprocal too
         result: Variable = switch(x < 0, small, 1) * (1 / (1 + small))
         return result
 

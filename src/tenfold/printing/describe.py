@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from tenfold.compile.function import Function
 from tenfold.graph.frozen import Graph
@@ -11,16 +12,18 @@ from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.plan.data import Buffer, Plan, Step
 from tenfold.plan.ops import Copy
 from tenfold.printing.explanation import ExplainedStep, Explanation, SourceLine
-from tenfold.printing.labels import inner_graphs, op_name
+from tenfold.printing.labels import inner_graphs, op_label, op_name, unwrapped
 from tenfold.printing.refusals import refusals
 
 
-def explain(function: Function) -> Explanation:
+def explain(function: Any) -> Explanation:
     """How a compiled function runs: its kernels, the buffers that it reuses, and its copies.
 
     It describes the variant of the latest call or, before a first call, the one that takes any
     lengths. The result prints as a report, and holds the same facts as plain data.
+    A PyTensor function compiled in the mode `TENFOLD` is accepted too.
     """
+    function = unwrapped(function)
     if not isinstance(function, Function):
         raise TypeError(f"explain takes a compiled function, got {type(function).__name__}")
     graph, plan = function.inspect()
@@ -59,7 +62,8 @@ def _interpreted(graph: Graph) -> Explanation:
         step = ExplainedStep(number, "python", _with_inner_ops([node]), sources=_sources([node]))
         step.reads, step.writes = names.of_arrays(node.inputs), names.of_arrays(node.outputs)
         steps.append(step)
-    return Explanation(names.inputs, [names(x) for x in graph.outputs], names.types, steps)
+    results = [names(x) for x in graph.outputs]
+    return Explanation(names.inputs, results, names.types, steps, interpreted=True)
 
 
 def _planned(plan: Plan) -> Explanation:
@@ -96,7 +100,7 @@ def _with_inner_ops(nodes: Sequence[Apply]) -> list[str]:
     found = list(nodes)
     for node in found:  # it grows
         found += [inner for graph in inner_graphs(node.op) for inner in graph.nodes]
-    return [op_name(node.op) for node in found]
+    return [op_label(node.op) for node in found]
 
 
 def _copies(plan: Plan, step: Step) -> dict[Variable, str]:

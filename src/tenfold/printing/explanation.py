@@ -67,6 +67,7 @@ class Explanation:
         types: The dtype and static shape of every value that is named.
         steps: What runs, in order.
         scratch_bytes: The size of the scratch memory that is laid out ahead of the call.
+        interpreted: Whether NumPy runs it op by op, with no native code at all.
     """
 
     inputs: list[str]
@@ -74,6 +75,7 @@ class Explanation:
     types: dict[str, str]
     steps: list[ExplainedStep]
     scratch_bytes: int = 0
+    interpreted: bool = False
 
     def walk(self) -> Iterator[ExplainedStep]:
         """Every step, those inside loops and branches included."""
@@ -106,7 +108,8 @@ class Explanation:
             counted(sum(len(step.reuses) for step in steps), "buffer") + " reused",
             counted(self.scratch_bytes, "byte") + " of scratch",
         ]
-        return "\n".join(map(one_line, [", ".join(totals), *_lines(self)]))
+        head = "interpreted by NumPy, with no native code: " * self.interpreted + ", ".join(totals)
+        return "\n".join(map(one_line, [head, *_lines(self)]))
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"

@@ -48,9 +48,14 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count} {noun if count == 1 else plural or noun + 's'}"
 
 
+def unwrapped(subject: Any) -> Any:
+    """Our function behind one that PyTensor compiled in our mode, or else the subject itself."""
+    return getattr(getattr(subject, "vm", None), "tenfold_function", subject)
+
+
 def roots(subject: Any) -> Iterator[Variable]:
     """The results of a variable, node, graph or function, or of a list of those."""
-    for item in subject if isinstance(subject, list | tuple) else [subject]:
+    for item in map(unwrapped, subject if isinstance(subject, list | tuple) else [subject]):
         if isinstance(item, Function):
             item = item.inspect()[0]
         if isinstance(item, Variable):

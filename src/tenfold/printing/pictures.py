@@ -11,7 +11,7 @@ from tenfold.graph.traversal import toposort
 from tenfold.printing.describe import explain
 from tenfold.printing.diagram import Arrow, Box, Diagram, drawn, tally
 from tenfold.printing.explanation import Explanation
-from tenfold.printing.labels import file_and_line, inner_graphs, op_label, op_name, roots
+from tenfold.printing.labels import file_and_line, inner_graphs, op_label, op_name, roots, unwrapped
 
 
 def picture(subject: Any, max_boxes: int = 60) -> Any:
@@ -28,7 +28,7 @@ def picture(subject: Any, max_boxes: int = 60) -> Any:
     """
     if max_boxes < 3:
         raise ValueError(f"max_boxes must be at least 3, got {max_boxes}")
-    if isinstance(subject, Function):
+    if isinstance(unwrapped(subject), Function):
         subject = explain(subject)
     if isinstance(subject, Explanation):
         return drawn(_plan_diagram(subject), max_boxes)
