@@ -14,6 +14,7 @@ from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.link.basic import Container, Linker
 
 from tenfold.compile.cells import bind_cells
+from tenfold.compile.pipeline import collection_paused
 from tenfold.pymc.translate import Translation
 from tenfold.pymc.translate.values import (
     Conversion,
@@ -72,6 +73,7 @@ class TenfoldLinker(Linker):
         linker.fgraph = fgraph
         return linker
 
+    @collection_paused()
     def make_thunk(self, input_storage: Any = None, **_: Any) -> tuple[Any, list[Any], list[Any]]:
         fgraph = self.fgraph
         storage = input_storage or [[None] for _ in fgraph.inputs]
@@ -91,7 +93,7 @@ class TenfoldLinker(Linker):
             outgoing = [(k, convert) for k, convert in enumerate(exporters) if convert]
             thunk: Any = partial(_converting_call, bound.call, incoming, outgoing)
         else:
-            thunk = partial(bound.call)  # a builtin takes no attributes; this adds no Python frame
+            thunk = partial(bound.call)  # it takes attributes, and adds no Python frame
         vars(thunk).update(
             tenfold_function=bound.function, bound=bound, allow_gc=False, storage_map={}
         )

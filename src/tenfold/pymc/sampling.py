@@ -17,6 +17,7 @@ from pymc.stats.convergence import log_warnings, run_convergence_checks
 from pymc.util import get_random_generator
 from pytensor.compile.mode import get_mode
 
+from tenfold.compile.pipeline import collection_paused
 from tenfold.graph.frozen import Graph
 from tenfold.pymc import trace
 from tenfold.pymc.chains import Program, Task, is_finite_at, run_elsewhere, run_here
@@ -176,13 +177,14 @@ def _sample_natively(
     settings = _settings(arguments) | {"draws": draws, "tune": tune}
     options, quiet = arguments["idata_kwargs"] or {}, arguments["quiet"]
 
-    starts = _starts(model, arguments["initvals"], n_chains)
-    density = Density(model, starts[0])
-    transformed = options.get("include_transformed", False)
-    recorded, fields = density.recorded(arguments["var_names"], transformed)
-    graph = Graph([density.position], [density.gradient, density.value, recorded])
-    program = Program(graph, settings, blas)
-    pointers = program.compiled()
+    with collection_paused():
+        starts = _starts(model, arguments["initvals"], n_chains)
+        density = Density(model, starts[0])
+        transformed = options.get("include_transformed", False)
+        recorded, fields = density.recorded(arguments["var_names"], transformed)
+        graph = Graph([density.position], [density.gradient, density.value, recorded])
+        program = Program(graph, settings, blas)
+        pointers = program.compiled()
     tries = 0 if arguments["init"] == "adapt_diag" else arguments["jitter_max_retries"] + 1
     generators = get_random_generator(arguments["random_seed"]).spawn(n_chains)
     tasks = {
