@@ -1,6 +1,7 @@
 """A random program as text, and its two meanings: NumPy's and Tenfold's."""
 
 import re
+import warnings
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
@@ -169,7 +170,7 @@ TENFOLD = SimpleNamespace(
 def run_numpy(program, leaves, disturb=lambda value: value):
     """Every value of the program, each passed through `disturb` as it is made."""
     values = {name: disturb(value) for name, value in leaves.items()}
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         for name, expression in program.steps.items():
             values[name] = disturb(np.asarray(evaluate(expression, NUMPY, values)))
     return values
