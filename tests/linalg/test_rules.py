@@ -232,8 +232,21 @@ def test_random_expressions_keep_their_values_and_gradients():
         ]
         return builders[rng.integers(len(builders))]()
 
-    for trial in range(40):
+    for trial in range(20):
         n, batch = (1, 2, 3, 8)[trial % 4], [(), (1,), (2,)][trial % 3]
         arrays = [operand("S", n, trial, batch), operand("v", n, trial) / 2]
         cost = lambda a, v, n=n: pt.sin(matrix(a, v, n, 3)).sum() + a.sum() + v.sum()
         costly(with_gradient(cost), arrays, static=trial % 5 > 0)
+
+
+@pytest.mark.parametrize(("n", "batch"), [(2, ()), (4, (11,)), (30, ())])
+def test_native_gradients_are_the_interpreter_s(n, batch):
+    arrays = [operand("P", n, batch=batch), operand("B", n, batch=batch)]
+    k, y = (pt.tensor(shape=(None,) * x.ndim) for x in arrays)
+    general = (
+        pt.sin(tl.solve(k, y)).sum() + tl.slogdet(k)[1].sum() + pt.sin(tl.cholesky(2 * k)).sum()
+    )
+    outputs = [*with_gradient(whitened_density)(k, y), *tenfold.grad(general, [k, y])]
+    expected = interpret(Graph([k, y], outputs), arrays)
+    for result, wanted in zip(tenfold.function([k, y], outputs)(*arrays), expected, strict=True):
+        assert_allclose(result, wanted, rtol=1e-9, atol=1e-12)

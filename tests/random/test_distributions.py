@@ -70,8 +70,13 @@ def draw_all(mode):
 
 
 @pytest.fixture(scope="module")
-def draws():
-    return draw_all(None)[0]
+def native_run():
+    return draw_all(None)
+
+
+@pytest.fixture
+def draws(native_run):
+    return native_run[0]
 
 
 def evaluated(outputs):
@@ -104,8 +109,8 @@ def test_draws_of_vectors(draws):
         assert stats.chisquare(counts).pvalue > 1e-3
 
 
-def test_native_draws_and_state_are_the_interpreter_s():
-    (native, after_native), (plain, after_plain) = draw_all(None), draw_all("FAST_COMPILE")
+def test_native_draws_and_state_are_the_interpreter_s(native_run):
+    (native, after_native), (plain, after_plain) = native_run, draw_all("FAST_COMPILE")
     for name in ALL:
         assert_allclose(native[name], plain[name], rtol=1e-11, atol=1e-13, err_msg=name)
     assert after_native.bit_generator.state == after_plain.bit_generator.state

@@ -7,6 +7,7 @@ from tenfold.graph.replace import vectorize_graph
 
 import tenfold
 import tenfold.tensor as pt
+from tenfold.ops.random import Draw
 from tenfold.tensor.random.op import RandomVariable
 
 
@@ -41,7 +42,7 @@ def test_default_rng_takes_a_symbolic_seed():
     assert first != second
 
 
-def test_draws_in_a_loop_continue_the_stream():
+def test_draws_in_a_loop_continue_the_stream_and_call_no_python(monkeypatch):
     def step(x, rng):
         rng, noise = rng.normal(x)
         return noise, rng
@@ -51,6 +52,7 @@ def test_draws_in_a_loop_continue_the_stream():
         step, outputs_info=[pt.zeros(()), rng], n_steps=20, return_updates=False
     )
     f = tenfold.function([], walk, updates={rng: after})
+    monkeypatch.delattr(Draw, "reference")
     for _ in range(2):
         np.testing.assert_allclose(f(), twin.normal(size=20).cumsum())
 
