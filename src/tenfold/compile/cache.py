@@ -15,12 +15,11 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-import llvmlite.binding
 import numpy as np
 import platformdirs
 import scipy
 
-from tenfold.native.target import host
+from tenfold.native.target import LLVM_VERSION, host
 
 LARGEST_SIZE = 512 << 20
 _SUFFIXES = (".entry", ".partial")
@@ -36,7 +35,7 @@ def _compiler() -> str:
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(path.read_bytes())
-    versions = sys.version, np.__version__, scipy.__version__, llvmlite.binding.llvm_version_info
+    versions = sys.version, np.__version__, scipy.__version__, LLVM_VERSION
     return f"{digest.hexdigest()} {versions}"
 
 

@@ -11,6 +11,7 @@ from functools import cache
 
 from tenfold.loops.expand import expand_math
 from tenfold.loops.ir import BITS, Block, Function, Value
+from tenfold.loops.verify import verify
 
 _SCALARS = {"bool": "i1", "ptr": "ptr", "void": "void", "float32": "float", "float64": "double"}
 # For signed integers, unsigned ones (with booleans and pointers), and floats.
@@ -84,6 +85,7 @@ class Module:
     def name(self, target: Function) -> str:
         if target not in self._names:
             expand_math(target)
+            verify(target)
             body = _Writer(self).function(target)
             own = target.name if target.exported else f"{target.name}.{len(self._definitions)}"
             if target.exported:
@@ -130,8 +132,6 @@ class _Writer:
     def name(self, value: Value) -> str:
         name = self.names.get(value)
         if name is None:
-            if value.op != "constant":
-                raise ValueError(f"a {value.op} is used where it is not defined")
             name = self.names[value] = _constant(value)
         return name
 

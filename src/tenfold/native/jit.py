@@ -37,7 +37,6 @@ def assemble(functions: Sequence[Function] | Module, target: Target | None = Non
         header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
         # A context of its own, because a context never frees the constants made in it.
         with llvm.create_context() as context, llvm.parse_assembly(header + module.text, context) as parsed:
-            parsed.verify()
             return Code(machine.emit_object(parsed), tuple(module.symbols))
 
 
@@ -48,9 +47,10 @@ class Library:
         for symbol in code.symbols:
             llvm.add_symbol(f"tenfold.{symbol}", (known or {}).get(symbol) or address_of(symbol))
         with _lock:
-            # llvmlite's memory manager keeps code and constants within reach of each other.
+            # llvmlite's memory manager keeps code and constants within reach of each other, but
+            # leaves no room for the calls to libm that LLVM adds where the CPU has no FMA.
             self._engine = llvm.create_mcjit_compiler(
-                llvm.parse_assembly(""), host().machine(0), use_lmm=True
+                llvm.parse_assembly(""), host().machine(0), use_lmm="-fma" not in host().features.split(",")
             )
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code.image))
             self._engine.finalize_object()

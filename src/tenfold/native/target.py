@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import llvmlite.binding as llvm
 
+LLVM_VERSION = llvm.llvm_version_info
+
 
 class Target(NamedTuple):
     triple: str
