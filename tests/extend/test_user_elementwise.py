@@ -92,3 +92,17 @@ def test_an_op_that_has_been_used_still_pickles():
     op = SmoothAbs(2.0)
     op(z)
     assert pickle.loads(pickle.dumps(op)) == op != SmoothAbs(3.0)
+
+
+def test_users_ops_fuse_with_their_neighbours():
+    plus, minus = Elemwise(ps.Composite([a, b], [a + b, b - a]))(z[1:], z[:-1])
+    f = tenfold.function([z], [SmoothAbs(1.0)(plus), pt.exp(minus)])
+    f(np.ones(1000))
+    assert len(tenfold.explain(f).kernels) == 1
+
+
+def test_two_classes_of_one_name_do_not_share_compiled_code():
+    def times(factor):
+        return type("Exp", (ElementwiseOp,), {"expression": lambda self, x: factor * x})()
+
+    assert [times(factor)(z).eval({z: [1.0]}).item() for factor in (2, 3)] == [2, 3]

@@ -170,3 +170,13 @@ def test_wrap_py():
         tenfold.wrap_py([a], [pt.dvector])
     with pytest.raises(ValueError, match="must give 1 outputs, not 2"):
         tenfold.wrap_py(pt.dvector, pt.dvector)(lambda x: (x, x))(a).eval({a: [1]})
+
+
+def test_two_ops_that_destroy_one_value_both_get_the_right_data():
+    def in_place(self, node, inputs, output_storage):
+        output_storage[0][0] = np.multiply(inputs[0], 3, out=inputs[0])
+
+    first, second = (triple_with(perform=in_place, destroy_map={0: [0]}) for _ in range(2))
+    shifted, value = a + 1, np.array([1.0, 2.0])
+    results = tenfold.function([a], [first(shifted), second(shifted), first(a)])(value)
+    assert [x.tolist() for x in (*results, value)] == [[6, 9], [6, 9], [3, 6], [1, 2]]

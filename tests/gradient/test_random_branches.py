@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from primitive_cases import differences, interpreted
 
 import tenfold
 import tenfold.tensor as pt
-from primitive_cases import differences, interpreted
 
 PICKS = np.array([2, 0, 2])
 

@@ -5,12 +5,12 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from tenfold.control.loop import Loop
-from tenfold.graph.frozen import Graph
 from tenfold.raise_op import Assert
 
 import tenfold
 import tenfold.tensor as pt
+from tenfold.control.loop import Loop
+from tenfold.graph.frozen import Graph
 
 x, a, n = pt.dvector("x"), pt.dscalar("a"), pt.lscalar("n")
 

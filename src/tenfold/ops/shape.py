@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.graph.lengths import Dim, Length, Requirement, Symbol, evaluate
+from tenfold.graph.lengths import Dim, Length, Requirement, Symbol, evaluate, symbols
 from tenfold.graph.nodes import Apply, Variable, literal
 from tenfold.graph.op import Primitive, Result
 from tenfold.ops.arithmetic import floor_div, maximum, minimum, mul
 from tenfold.ops.elementwise import cast
 
+_LONGEST = 2**48  # more than any address space holds, and far from overflowing
 _FUNCTIONS: dict[str, Any] = {op.name: op for op in (mul, floor_div, maximum, minimum)}
 
 
@@ -37,9 +38,12 @@ def _symbol_variable(symbol: Symbol) -> Variable:
 
 
 def sizes(inputs: Sequence[Variable], needs: list[Requirement]) -> list[Length]:
-    """The lengths that scalar inputs state, each required not to be negative."""
+    """The lengths that scalar inputs state, each required to be neither negative nor huge."""
     lengths = [variable.as_length for variable in inputs]
     needs += [Requirement(0, "<=", n, "a length cannot be negative, got {1}") for n in lengths]
+    for n in lengths:  # an array's own axes are short enough; a number may be anything
+        if n > _LONGEST if isinstance(n, int) else any(s.axis is None for s in symbols(n)):
+            needs.append(Requirement(n, "<=", _LONGEST, "a length of {0} is too large"))
     return lengths
 
 
