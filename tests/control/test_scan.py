@@ -1,5 +1,7 @@
 """The values that scan gives, and what it refuses."""
 
+import pickle
+
 import numpy as np
 import pytest
 from control_checks import MODES, normal, scan
@@ -176,3 +178,30 @@ def test_batching(mode):
         assert_allclose(results[0][..., t], level)
     assert_array_equal(results[1], [1, 2, 3, 4])
     assert_array_equal(results[2], [2, 4, 8])
+
+
+@pytest.mark.parametrize("width", [3, 70])
+def test_states_that_trade_places_or_alias(mode, width):
+    def step(a, b, c, fixed):
+        return b, a[::-1] + c[0], fixed, a.T
+
+    x, y = pt.dvector(), pt.dvector()
+    traces = scan(step, None, [x, x, y, None], y, n_steps=5)
+    first, fixed = normal(width), normal(width, seed=1)
+    rows = [(first, first, fixed)]
+    for _ in range(5):
+        rows.append(step(*rows[-1][:3], fixed))
+    expected, arguments = np.array(rows[1:]), [first.copy(), fixed.copy()]
+    outputs = [traces[0][-1], traces[1][-1], traces[3]]
+    results = tenfold.function([x, y], outputs, mode=mode)(*arguments)
+    for result, wanted in zip(results, (expected[-1, 0], expected[-1, 1], expected[:, 3])):
+        assert_allclose(result, wanted)
+    assert_array_equal(arguments, [first, fixed])
+
+
+def test_loops_branches_and_graphs_survive_pickling(mode):
+    x, z = pt.dvector(), pt.dscalar()
+    double = tenfold.OpFromGraph([z], [2 * z], pullback=lambda xs, ys, gs: [3 * gs[0]])
+    last = scan(lambda v, s: tenfold.ifelse(v > 0, double(s) + v, s), x, 0.0)[-1]
+    f = pickle.loads(pickle.dumps(tenfold.function([x], [last, tenfold.grad(last, x)], mode=mode)))
+    assert [result.tolist() for result in f([1, -1, 2, 5])] == [13, [9, 0, 3, 1]]

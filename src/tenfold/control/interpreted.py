@@ -25,7 +25,9 @@ class Interpreted(Op):
 def holds_only_tensors(graph: Graph) -> bool:
     values = (*graph.inputs, *(x for node in graph.nodes for x in (*node.inputs, *node.outputs)))
     inner = (g for node in graph.nodes for g in getattr(node.op, "graphs", ()))
-    return all(isinstance(x.type, TensorType) for x in values) and all(map(holds_only_tensors, inner))
+    return all(isinstance(x.type, TensorType) for x in values) and all(
+        map(holds_only_tensors, inner)
+    )
 
 
 def of_tensors(graph: Graph) -> Graph:
