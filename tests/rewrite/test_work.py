@@ -109,7 +109,13 @@ def columns(p, n):
     return pt.tanh(pt.dot(basis, p) / n).sum()
 
 
-@pytest.mark.parametrize("program", [spline, neighbours, every_third, filled_in, columns])
+def guarded_spline(p, n):
+    return pt.switch(p.sum() > 0, spline(pt.log(p), n), -np.inf)
+
+
+@pytest.mark.parametrize(
+    "program", [spline, guarded_spline, neighbours, every_third, filled_in, columns]
+)
 def test_python_loops_leave_a_graph_whose_size_does_not_depend_on_their_length(program):
     sizes = []
     for n in (40, 100):
