@@ -8,7 +8,7 @@ from primitive_cases import differences, interpreted
 import tenfold
 import tenfold.tensor as pt
 from tenfold.gradient import hessian
-from tenfold.graph.traversal import toposort
+from tenfold.graph.traversal import ancestors, toposort
 from tenfold.ops.reduce import Any_
 
 # Only the second element is outside the domain of `sqrt`, and no case takes it.
@@ -122,3 +122,12 @@ def test_impossible_states_get_no_gradient_from_logsumexp():
     x = pt.dmatrix("x")
     gradient = tenfold.grad(pt.logsumexp(3 * pt.logsumexp(x, axis=0)), x)
     assert_allclose(gradient.eval({x: [[0, -np.inf], [0, -np.inf]]}), [[1.5, 0], [1.5, 0]])
+
+
+def test_one_guard_over_many_elements_stays_a_scalar():
+    x = pt.dvector("x")
+    roots = pt.sqrt(x)
+    gradient = tenfold.grad(pt.switch(pt.all(x > 0), sum(roots[k] for k in range(3)), 0), x)
+    assert sum(y.ndim and y.dtype == "bool" for y in ancestors([gradient])) == 1  # x > 0
+    f = interpreted([x], gradient)
+    assert [f([4.0, 1, k]).tolist() for k in (1, -1)] == [[0.25, 0.5, 0.5], [0, 0, 0]]

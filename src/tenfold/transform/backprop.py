@@ -109,6 +109,7 @@ class _Sweep:
         self.stamped = {*order, *owners(blockers)}
         self.masks = Masks()
         self.terms: dict[Variable, list[Cotangent]] = {}
+        self.picks: dict[Variable, Apply] = {}  # the masked terms that come from single elements
         self.nulls: dict[Variable, Variable] = {}
         # Those that depend on `wrt`, and those that do so through a partial that may not be finite.
         self.active = {x for x in wrt if integer_inputs or is_inexact(x.dtype)}
@@ -137,8 +138,21 @@ class _Sweep:
         terms = self.terms.get(variable)
         if not terms:
             return None
+        masks = {term.mask for term in terms}
+        if self.picks and None not in masks and (len(masks) > 1 or len(terms) == 1):
+            terms[:] = map(self._narrowed, terms)
         terms[:] = [self.masks.total(terms, variable in self.risky)]
         return terms[0]
+
+    def _narrowed(self, term: Cotangent) -> Cotangent:
+        """One element's mask says nothing of the rest of the array that it was taken from.
+
+        Many elements under one mask are spared this: it guards unrolled code as a whole.
+        """
+        node = self.picks.pop(term.value, None)
+        if node is None or term.mask is None:
+            return term
+        return Cotangent(term.value, self._moved(node, term.mask)[0])
 
     def result(self, variable: Variable) -> Variable | None:
         total = self.total(variable)
@@ -192,9 +206,7 @@ class _Sweep:
         risky = not self.risky.isdisjoint(node.inputs)
         given = [total and total.value for total in totals]
         if all(other is mask for other in found):
-            # One element's mask says nothing of the rest of the array that it was taken from.
-            picks_one = risky and isinstance(op, Slice | Gather) and not first.value.ndim
-            scalar = mask is not None and not mask.variable.ndim and not picks_one
+            scalar = mask is not None and not mask.variable.ndim
             if mask is None or scalar or isinstance(op, _POINTWISE):
                 return pullback_of(node, given, wanted), [mask] * count
             if isinstance(op, OverAxes) and first.value.ndim < node.inputs[0].ndim:
@@ -292,6 +304,9 @@ class _Sweep:
             term = term._replace(value=cast(term.value, dtype))
         self.terms.setdefault(x, []).append(term)
         if node is not None:
+            picks_one = term.mask and isinstance(node.op, Slice | Gather) and not node.out.ndim
+            if picks_one and x in self.risky:
+                self.picks[term.value] = node
             stamp(term.value, node.origin, self.stamped)
 
     def _fitted(self, term: Cotangent, x: Variable) -> Cotangent:
