@@ -20,6 +20,7 @@ from tenfold.configuration import config
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.origin import Origin
+from tenfold.loops.expand import standard_functions
 from tenfold.loops.frame import Interface
 from tenfold.loops.lower import ABILITIES, lower
 from tenfold.native.emit import Module
@@ -105,7 +106,7 @@ class Compilation:
         """Machine code for a plan. With `reuse`, LLVM's part is cached under the text it is given."""
         with self.timed("lower"):
             entry, interface = lower(plan, host().vector_bits, **instruments)
-            module = Module([entry])
+            module = Module([entry], standard_functions(host().vector_bits))
         with self.timed("emit"):
             code = cached_code(module.text, lambda: assemble(module)) if reuse else assemble(module)
         own, extra = plan.graph.inputs[: len(self.forms)], plan.graph.inputs[len(self.forms) :]

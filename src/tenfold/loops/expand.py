@@ -1,7 +1,8 @@
 """The pass that turns `math` instructions into calls of functions written in the IR.
 
-Each function exists once for a dtype and lane count, however many kernels call it, because
-compile time goes with the number of instructions.
+Compile time goes with the number of instructions. So each function exists once for a dtype and a
+lane count, however many kernels call it; and the functions that most programs need are compiled
+once for a machine, into the runtime, and only called from here.
 """
 
 from __future__ import annotations
@@ -14,6 +15,14 @@ from tenfold.loops.ir import Function, Value
 from tenfold.loops.math import EXPANSIONS, SCALAR_FUNCTIONS
 from tenfold.loops.prune import prune
 
+_STANDARD = ("exp", "log", "log1p", "log1p_unit", "tanh", "gammaln", "digamma")
+
+
+def standard_functions(vector_bits: int) -> list[Function]:
+    """The float64 functions of the runtime, at each width that long kernels use."""
+    widths = sorted({4, *(max(4, count * vector_bits // 64) for count in (1, 2, 4))})
+    return [math_function(name, ("float64",), lanes) for name in _STANDARD for lanes in widths]
+
 
 def expand_math(function: Function) -> None:
     prune(function)
@@ -25,7 +34,7 @@ def expand_math(function: Function) -> None:
 
 @cache
 def math_function(name: str, dtypes: tuple[str, ...], lanes: int) -> Function:
-    b = Builder(name, [(dtype, lanes) for dtype in dtypes])
+    b = Builder(f"{name}.{dtypes[-1]}x{lanes}", [(dtype, lanes) for dtype in dtypes])
     if name in EXPANSIONS:
         b.finish(EXPANSIONS[name](b, *b.parameters))
     elif lanes == 1:

@@ -144,13 +144,12 @@ class Block:
 class Function:
     """A block with parameters. Every path through it ends in `return`.
 
-    An exported function keeps its name. It has C's calling convention, as must any that is called
-    through a pointer. One that is not `hot` runs too few times to repay optimization.
+    An exported function has C's calling convention, as must any that is called through a
+    pointer. One that is not `hot` runs too few times to repay optimization.
     """
 
     def __init__(self, name: str, exported: bool = False, hot: bool = True) -> None:
         self.name = name
-        self.exported = exported
         self.c_convention = exported
         self.hot = hot
         self.block = Block()

@@ -6,7 +6,7 @@ Functions with the same body are emitted once. No text of the user's reaches the
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 
 from tenfold.loops.expand import expand_math
@@ -54,9 +54,14 @@ def _constant(value: Value) -> str:
 
 
 class Module:
-    """The text of some exported functions and all that they call, and the symbols that it needs."""
+    """The text of some exported functions and all that they call, and the symbols that it needs.
 
-    def __init__(self, functions: Sequence[Function]) -> None:
+    The functions in `provided` are the runtime's, and are called there.
+    """
+
+    def __init__(self, functions: Sequence[Function], provided: Collection[Function] = ()) -> None:
+        self.exported = functions
+        self.provided = {function.name for function in provided}
         self.symbols: dict[str, None] = {}
         self.size = 0  # instructions
         self._names: dict[Function, str] = {}
@@ -87,8 +92,9 @@ class Module:
             expand_math(target)
             verify(target)
             body = _Writer(self).function(target)
-            own = target.name if target.exported else f"{target.name}.{len(self._definitions)}"
-            if target.exported:
+            exported = target in self.exported
+            own = target.name if exported else f"{target.name}.{len(self._definitions)}"
+            if exported:
                 body += f" ; {own}"
             if body not in self._definitions:
                 self.size += body.count("\n")
@@ -115,7 +121,7 @@ class _Writer:
     def function(self, function: Function) -> str:
         parameters = ", ".join(self.typed(self.fresh(x)) for x in function.block.parameters)
         self.block(function.block)
-        linkage = "dso_local " if function.exported else "internal "
+        linkage = "dso_local " if function in self.module.exported else "internal "
         linkage += "" if function.c_convention else "fastcc "
         kind = _type(function.dtype, function.lanes)
         head = f"define {linkage}{kind} @ME({parameters}) #{int(not function.hot)} {{\nentry:"
@@ -246,7 +252,9 @@ class _Writer:
 
     def address(self, target: Function | str) -> str:
         if isinstance(target, Function):
-            return self.module.name(target)
+            if target.name not in self.module.provided:
+                return self.module.name(target)
+            target = f"runtime.{target.name}"
         return self.let(f"load ptr, ptr {self.module.slot(target)}")
 
     def on_call(self, value: Value, *args: Value) -> str | None:

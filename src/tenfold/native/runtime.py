@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from tenfold.loops.expand import standard_functions
 from tenfold.native import pool
 from tenfold.native.boundary import boundary_functions
 from tenfold.native.jit import Code, Library, assemble
+from tenfold.native.target import host
 
 _FASTCALL_WITH_KEYWORDS = 0x80 | 0x02
 _new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)(
@@ -21,7 +23,7 @@ _new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_ob
 )
 _libc = ctypes.CDLL(None)
 _lock = threading.Lock()
-_loaded: list[Runtime] = []
+_loaded: dict[int, Runtime] = {}  # by vector width
 
 
 class _MethodDefinition(ctypes.Structure):
@@ -51,7 +53,8 @@ class Runtime:
         self.state = np.zeros(pool.STATE_WORDS, "int64")
         self.reset(forked=False)
         self.library = Library(code, {"runtime.state": self.state.ctypes.data})
-        names = ("clock", "poll", "allocate", "run_chunks")
+        names = ["clock", "poll", "allocate", "run_chunks"]
+        names += [function.name for function in standard_functions(host().vector_bits)]
         self.symbols = {f"runtime.{name}": self.library[name] for name in names}
         self._definition = _MethodDefinition(b"tenfold_call", self.library["call"], _FASTCALL_WITH_KEYWORDS)
         os.register_at_fork(after_in_child=lambda: self.reset(forked=True))
@@ -71,7 +74,12 @@ class Runtime:
 
 def runtime(cached: Callable[[Callable[[], Code]], Code] = lambda make: make()) -> Runtime:
     """The one instance. `cached` may find its code somewhere, rather than make it."""
+    bits = host().vector_bits
+
+    def make() -> Code:
+        return assemble([*pool.pool_functions(), *boundary_functions(), *standard_functions(bits)])
+
     with _lock:
-        if not _loaded:
-            _loaded.append(Runtime(cached(lambda: assemble(pool.pool_functions() + boundary_functions()))))
-        return _loaded[0]
+        if bits not in _loaded:
+            _loaded[bits] = Runtime(cached(make))
+        return _loaded[bits]
