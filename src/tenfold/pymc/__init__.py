@@ -1,11 +1,23 @@
 """PyMC on Tenfold. Importing this also registers the PyTensor mode "TENFOLD"."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from tenfold.pymc.versions import require
 
 require("pymc")
-require("nutpie")
+import_module("tenfold.pymc.linker")
 
-from tenfold.pymc.default import install, uninstall  # noqa: E402
-from tenfold.pymc.sampling import sample  # noqa: E402
+if TYPE_CHECKING:
+    from tenfold.pymc.default import install, uninstall
+    from tenfold.pymc.sampling import sample
 
 __all__ = ["install", "sample", "uninstall"]
+
+
+def __getattr__(name: str) -> Any:
+    # nutpie and ArviZ take seconds to import, and the mode needs neither.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    require("nutpie")
+    return getattr(import_module("tenfold.pymc.default"), name)

@@ -14,7 +14,7 @@ from tenfold.ops.reduce import All, Any_
 from tenfold.ops.views import View, broadcast_to, reshape
 from tenfold.pymc.translate.rules import Site, translates
 from tenfold.pymc.translate.translation import settled
-from tenfold.pymc.translate.values import known
+from tenfold.pymc.translate.values import is_opaque, known
 from tenfold.tensor import linalg
 
 
@@ -67,12 +67,12 @@ def log_determinant(site: Site, a: Variable) -> Any:
 @translates("Eigh", batched=True)
 def eigh(site: Site, a: Variable, *metric: Variable) -> Any:
     lower = site.op.UPLO == "L" if hasattr(site.op, "UPLO") else site.op.lower
-    return None if metric else linalg.eigh(a, lower=lower)
+    return linalg.eigh(a, *metric, lower=lower)
 
 
 @translates("Eigvalsh", batched=True, opaque=True)
 def eigenvalues(site: Site, a: Variable, *metric: Variable) -> Any:
-    return None if metric else linalg.eigvalsh(a, lower=site.op.lower)
+    return linalg.eigvalsh(a, *(b for b in metric if not is_opaque(b)), lower=site.op.lower)
 
 
 @translates("SVD", batched=True)
