@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from golden import checked, closed, op_counts
+from numpy.testing import assert_allclose
 
 import tenfold
 import tenfold.tensor as pt
@@ -74,6 +75,19 @@ def test_picking_from_short_rows_needs_no_gather_but_keeps_its_check():
     assert not {"gather", "scatter"} & set(op_counts(graph))
     with pytest.raises(IndexError):
         interpret(graph, [np.ones((N, 3)), np.full(N, 3)])
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_rows_given_as_data_are_picked_rightly_in_any_order(shuffled):
+    rng = np.random.default_rng(1)
+    rows, columns = rng.permutation(N) if shuffled else np.arange(N), rng.integers(3, size=N)
+    x, point = pt.tensor(shape=(N, 3)), rng.normal(size=(N, 3))
+    picked = pt.exp(x)[rows, columns]
+    value, gradient = tenfold.function([x], [picked, tenfold.grad(picked.sum(), x)])(point)
+    wanted = np.zeros((N, 3))
+    wanted[rows, columns] = np.exp(point)[rows, columns]
+    assert_allclose(value, wanted[rows, columns])
+    assert_allclose(gradient, wanted)
 
 
 def test_gradient_of_a_raveled_vector_is_one_join():

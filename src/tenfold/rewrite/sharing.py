@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tenfold.graph.nodes import Variable, literal
+from tenfold.graph.nodes import Constant, Variable, literal
 from tenfold.ops.arithmetic import Mul, Neg, Sqrt, TrueDiv
 from tenfold.ops.exponential import Exp, Log, Log1p, Pow, Sigmoid, Softplus, Tanh, exp, log
 from tenfold.ops.gather import Gather, Position, Scatter
@@ -15,7 +15,7 @@ from tenfold.ops.special_base import Special
 from tenfold.ops.views import expand_dims
 from tenfold.rewrite.indexing import as_key
 from tenfold.rewrite.patterns import is_real, number, size, spanned
-from tenfold.rewrite.registry import Clients, rewrite, specialize
+from tenfold.rewrite.registry import Clients, canonicalize, rewrite, specialize
 
 _SHORT_ROW = 8
 _FEWEST_ROWS = 64
@@ -65,21 +65,43 @@ def function_before_gather(value: Variable) -> Any:
     return None
 
 
+def _short_row_indices(value: Variable) -> tuple[Variable, Variable] | None:
+    """The two indices of a gather or scatter that may touch one element in each short row."""
+    x = value._0
+    indices = value.args[1 if type(value.op) is Gather else 2 :]
+    if x.ndim != 2 or len(indices) != 2 or value.fixed or not is_real(x):
+        return None
+    rows, columns = indices
+    is_short = 0 < (x.type.shape[1] or 0) <= _SHORT_ROW and size(rows) >= _FEWEST_ROWS
+    return (
+        (rows, columns) if is_short and rows.lengths == columns.lengths == x.lengths[:1] else None
+    )
+
+
+@rewrite(Gather, Scatter, stage=canonicalize, readers=True)
+def ask_if_rows_are_in_order(value: Variable, clients: Clients) -> Any:
+    """Data are known by type alone, but a condition that holds of all of them gets settled."""
+    indices = _short_row_indices(value)
+    if indices is None or not indices[0].fixed:
+        return None
+    rows, columns = indices
+    if isinstance(rows, Constant) or type(rows.op) is Range:
+        return None
+    ordered = iota(rows.lengths[0])
+    return value.op(*value.args[:-2], switch(eq(rows, ordered), ordered, rows), columns)
+
+
 @rewrite(Gather, Scatter, stage=specialize)
 def pick_from_short_rows(value: Variable) -> Any:
     """x[arange(n), j] over short rows is a selection, which fuses with the work on those rows."""
-    x, reads = value._0, type(value.op) is Gather
-    indices = value.args[1 if reads else 2 :]
-    if x.ndim != 2 or len(indices) != 2 or value.fixed or not is_real(x):
+    indices = _short_row_indices(value)
+    if indices is None:
         return None
-    (rows, columns), (count, width) = indices, x.type.shape
-    if width is None or not 0 < width <= _SHORT_ROW or size(rows) < _FEWEST_ROWS:
-        return None
-    every_row = (type(rows.op) is Range or rows.ndim == 1) and as_key(rows, x.lengths[0])
-    if columns.lengths != rows.lengths or every_row not in (slice(None), slice(0, count, 1)):
+    x, (rows, columns), (count, width) = value._0, indices, value._0.lengths
+    if as_key(rows, count) not in (slice(None), slice(0, count, 1)):
         return None
     hit = eq(expand_dims(Position()(columns, literal(width, "int64")), [1]), iota(width))
-    if reads:
+    if type(value.op) is Gather:
         return Sum((1,))(switch(hit, x, 0))
     y = expand_dims(value._1, [1]) if value._1.ndim else value._1
     return x + switch(hit, y, 0) if value.op.add else switch(hit, y, x)
