@@ -9,10 +9,11 @@ A new function joins by adding a row to one of the three tables.
 import op_tables_arrays
 import op_tables_elementwise
 import op_tables_shapes
-from op_tables_runner import check_derivatives, check_values, is_differentiable
+from op_tables_runner import check_batched, check_derivatives, check_values, is_differentiable
 
 __all__ = [
     "ROWS",
+    "check_batched",
     "check_derivatives",
     "check_values",
     "differentiable_rows",

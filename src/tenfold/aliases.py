@@ -54,10 +54,11 @@ BORROWED: dict[str, dict[str, str]] = {
         "printing": "dprint explain picture",
     },
     "tenfold.compile": {
+        "compile.debug_modes": "DebugMode NanGuardMode",
         "compile.definition": "MissingInputError UnusedInputError",
         "compile.function": "Function",
         "compile.io": "In Out",
-        "compile.mode": "FAST_COMPILE FAST_RUN Mode get_mode",
+        "compile.mode": "FAST_COMPILE FAST_RUN Mode get_default_mode get_mode",
         "compile.sharing": "shared",
         "control": "OpFromGraph",
         "extend": "wrap_py",
@@ -73,6 +74,8 @@ _SUBPACKAGES = ("compile", "editing", "extend", "printing")
 # Paths that have no file. Each offers the names of another module.
 PATHS: dict[str, str] = {
     "compile.builders": "compile",
+    "compile.debugmode": "compile",
+    "compile.nanguardmode": "compile",
     "compile.ops": "compile",
     "compile.sharedvalue": "compile",
     "graph.basic": "graph",

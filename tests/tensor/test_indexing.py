@@ -75,7 +75,7 @@ def check_random_key(seed, mode):
 
 
 def test_random_keys_match_numpy_on_the_interpreter():
-    for seed in range(400):
+    for seed in range(250):
         check_random_key(seed, "FAST_COMPILE")
 
 

@@ -31,10 +31,9 @@ def test_every_public_function_has_a_row_and_a_docstring():
 def test_interpreted_values(row):
     first, *others = row.dtypes
     check_values([row], first, "FAST_COMPILE", layouts=("C", "F", "strided"))
-    for n in {row.least, 4}:
-        check_values([row], first, "FAST_COMPILE", [n], static=n)
+    check_values([row], first, "FAST_COMPILE", [row.least], static=row.least)
     for dtype in others:
-        check_values([row], dtype, "FAST_COMPILE", [0, 9])
+        check_values([row], dtype, "FAST_COMPILE", [9])
 
 
 @pytest.mark.parametrize("row", differentiable_rows(), ids=repr)

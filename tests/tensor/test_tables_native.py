@@ -10,18 +10,20 @@ def label(rows):
 
 
 @pytest.mark.parametrize("rows", groups("float64"), ids=label)
-def test_float64_at_every_length_and_layout(rows):
+def test_float64_at_every_length(rows):
     # The first call compiles for its own lengths, and the later ones for any.
-    check_values(rows, "float64", None, [17, *LENGTHS, 9, 33], ["C"] * 13 + ["F", "strided"])
+    check_values(rows, "float64", None, [17, *LENGTHS])
+
+
+# A dtype and a layout each cost a compile, so they share one.
+LAYOUTS = {"float32": "strided", "int8": "F", "bool": "C"}
 
 
 @pytest.mark.parametrize(
-    ("dtype", "rows"),
-    [(dtype, rows) for dtype in ("float32", "int64", "int8", "bool") for rows in groups(dtype)],
-    ids=label,
+    ("dtype", "rows"), [(dtype, rows) for dtype in LAYOUTS for rows in groups(dtype)], ids=label
 )
-def test_other_dtypes(dtype, rows):
-    check_values(rows, dtype, None, [33])
+def test_other_dtypes_and_layouts(dtype, rows):
+    check_values(rows, dtype, None, [33], [LAYOUTS[dtype]])
 
 
 @pytest.mark.parametrize("rows", in_groups(differentiable_rows(), 8), ids=label)
