@@ -26,14 +26,26 @@ def bind(
     """`cells` has one entry for each input, None for an argument; `update_cells` is by output."""
     graph, interface = compilation.graph, compiled.interface
     inputs = [
-        Port(x.dtype, form.shape[:: -1 if form.fortran else 1], slot, cell, form.fortran, written, form.value)
+        Port(
+            x.dtype,
+            form.shape[:: -1 if form.fortran else 1],
+            slot,
+            cell,
+            form.fortran,
+            written,
+            form.value,
+        )
         for x, form, slot, cell, written in zip(
             graph.inputs, compilation.forms, interface.inputs, cells, compiled.written
         )
     ]
     outputs = [
-        Port(x.dtype, shape, result.slot, update_cells.get(k), kind=result.kind, source=result.source)
-        for k, (x, shape, result) in enumerate(zip(graph.outputs, compiled.shapes, interface.outputs))
+        Port(
+            x.dtype, shape, result.slot, update_cells.get(k), kind=result.kind, source=result.source
+        )
+        for k, (x, shape, result) in enumerate(
+            zip(graph.outputs, compiled.shapes, interface.outputs)
+        )
     ]
     preset = {slot: laid_out(x.data, range(x.ndim)) for slot, x in interface.constants.items()}
     preset.update(zip(interface.inputs[len(inputs) :], map(laid_out, arrays, compiled.orders)))

@@ -22,7 +22,13 @@ def _array(address: int, dtype: str, shape: Sequence[int], strides: Sequence[int
     if 0 in shape:
         return np.empty(shape, kind)
     steps = None if strides is None else tuple(stride * kind.itemsize for stride in strides)
-    described = {"data": (address, False), "shape": tuple(shape), "typestr": kind.str, "strides": steps, "version": 3}
+    described = {
+        "data": (address, False),
+        "shape": tuple(shape),
+        "typestr": kind.str,
+        "strides": steps,
+        "version": 3,
+    }
     return np.asarray(SimpleNamespace(__array_interface__=described))
 
 
@@ -33,7 +39,7 @@ def run_python(node: Apply, words: Any) -> None:
     def take(n: int) -> list[int]:
         return [words[next(places)] for _ in range(n)]
 
-    inputs = [_array(*take(1), x.dtype, take(x.ndim), take(x.ndim)) for x in node.inputs]  # type: ignore[call-arg]
+    inputs = [_array(take(1)[0], x.dtype, take(x.ndim), take(x.ndim)) for x in node.inputs]
     if not type(node.op).__module__.startswith("tenfold.ops"):
         inputs = [x.copy() for x in inputs]  # a user's op may keep what it is given, or change it
     results, later = run_unchecked(node, inputs), []

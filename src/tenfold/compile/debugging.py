@@ -41,7 +41,8 @@ class _Observer(Op):
             if not agree(found, self.expected[variable]):
                 raise AssertionError(
                     f"step {self.number}, a {self.step.kind}, differs from the reference in "
-                    f"{variable.op} (at {variable.node.origin}): {found} for {self.expected[variable]}"
+                    f"{variable.op} (at {variable.node.origin}): "
+                    f"{found} for {self.expected[variable]}"
                 )
         return []
 
@@ -56,18 +57,32 @@ def debug_runner(compilation: Compilation) -> Callable[[Sequence[Any]], list[Any
         for firing in firings:
             _check_rewrite(*firing, graph.inputs, [*values, *data])
         expected.clear()
-        interpret(plan.graph, [*values, *arrays], lambda node, _, outputs: expected.update(zip(node.outputs, outputs)))
-        results: list[Any] = call(*(np.array(value, value.dtype.name, order="C") for value in values))
+        interpret(
+            plan.graph,
+            [*values, *arrays],
+            lambda node, _, outputs: expected.update(zip(node.outputs, outputs)),
+        )
+        results: list[Any] = call(
+            *(np.array(value, value.dtype.name, order="C") for value in values)
+        )
         return results
 
     arrays = setup.run(data) or []
-    compiled = compilation.compiled(plan, setup, observer=lambda k, step: _Observer(k, step, expected))
-    call = bind(compilation, compiled, arrays, [None] * len(compilation.forms), {}, False).builtin(run)
+    compiled = compilation.compiled(
+        plan, setup, observer=lambda k, step: _Observer(k, step, expected)
+    )
+    call = bind(compilation, compiled, arrays, [None] * len(compilation.forms), {}, False).builtin(
+        run
+    )
     return run
 
 
 def _check_rewrite(
-    rule: str, node: Apply, results: Sequence[Variable], inputs: Sequence[Variable], values: Sequence[Any]
+    rule: str,
+    node: Apply,
+    results: Sequence[Variable],
+    inputs: Sequence[Variable],
+    values: Sequence[Any],
 ) -> None:
     both = [*node.outputs, *results]
     if any(x not in inputs and not isinstance(x, Constant) for x in graph_inputs(both)):

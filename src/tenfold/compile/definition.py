@@ -16,6 +16,8 @@ from tenfold.graph.types import TensorType
 from tenfold.ops.elementwise import as_variable, cast
 from tenfold.ops.views import specify_shape
 
+MOST_NODES = 2_000_000
+
 Pairs = Mapping[Variable, Any] | Iterable[tuple[Variable, Any]] | None
 
 
@@ -65,7 +67,7 @@ def define(
     while True:  # a default update may bring in more shared variables
         roots = substitute(roots, changes) if changes else roots
         leaves = [x for x in ancestors(roots) if x.owner is None and not isinstance(x, Constant)]
-        defaults = {
+        defaults: dict[Variable, Variable] = {
             x: conformed(x, x.default_update, "the default update")
             for x in leaves
             if isinstance(x, SharedVariable) and x.default_update is not None
@@ -86,7 +88,10 @@ def define(
             _report_unused(variable, position, on_unused_input)
     borrowed = tuple(bool(result.borrow) for result in results)
     updated = tuple(places[state] for state in states)
-    return Definition(Graph(places, roots), arguments, tuple(shared), borrowed, updated)
+    graph = Graph(places, roots)
+    if len(graph.nodes) > MOST_NODES:
+        raise ValueError(f"a function has at most {MOST_NODES:,} ops, not {len(graph.nodes):,}")
+    return Definition(graph, arguments, tuple(shared), borrowed, updated)
 
 
 class MissingInputError(ValueError):
@@ -152,4 +157,6 @@ def conformed(old: Variable, new: Any, role: str) -> Variable:
     same_kind = (type(old.type), old.dtype, old.ndim) == (type(value.type), value.dtype, value.ndim)
     if not (isinstance(old.type, TensorType) and same_kind and fits):
         raise TypeError(f"{role} of {old!r} must be {old.type}, but is {value.type}")
-    return specify_shape(value, [n if want is None else want for want, n in zip(old.type.shape, value.lengths)])
+    return specify_shape(
+        value, [n if want is None else want for want, n in zip(old.type.shape, value.lengths)]
+    )

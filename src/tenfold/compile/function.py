@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Function", "function"]
 
-_MISSING = object()
+_MISSING: Any = object()
 
 
 def function(
@@ -65,7 +66,9 @@ def function(
     elif not isinstance(outputs, list | tuple):
         form, outputs = ("none", []) if outputs is None else ("single", [outputs])
     if allow_input_downcast is not None:
-        inputs = [x if isinstance(x, In) else In(x, allow_downcast=allow_input_downcast) for x in inputs]
+        inputs = [
+            x if isinstance(x, In) else In(x, allow_downcast=allow_input_downcast) for x in inputs
+        ]
     policy = on_unused_input or config.on_unused_input
     definition = define(inputs, outputs, updates, givens, no_default_updates, policy)
     made = Function(definition, form, get_mode(mode), name, bool(profile))
@@ -96,13 +99,19 @@ class Function:
         profile: bool = False,
         cells: Sequence[list[Any]] | None = None,
     ) -> None:
-        from tenfold.compile import profiling, variants  # they bring in LLVM, which is slow to import
+        from tenfold.compile import (
+            profiling,
+            variants,
+        )  # they bring in LLVM, which is slow to import
 
         self.name, self.trust_input = name, False
         self.profile: Profile | None = profiling.Profile() if profile else None
         self._definition, self._form, self._mode = definition, form, mode
         graph, arguments = definition.graph, definition.arguments
-        self._defaults = [[_MISSING if a.value is None else self._converted(k, a.value)] for k, a in enumerate(arguments)]
+        self._defaults = [
+            [_MISSING if a.value is None else self._converted(k, a.value)]
+            for k, a in enumerate(arguments)
+        ]
         self._cells = [x._cell for x in definition.shared] if cells is None else cells
         self._places: dict[str, int | None] = {}
         for k, argument in enumerate(arguments):
@@ -142,19 +151,29 @@ class Function:
             return self._exports[0](results) if self._exports[0] else results
         if any(self._exports):
             results = [export(x) if export else x for export, x in zip(self._exports, results)]
-        return results if self._form == "list" else None if self._form == "none" else dict(zip(self._form, results))
+        return (
+            results
+            if self._form == "list"
+            else None
+            if self._form == "none"
+            else dict(zip(self._form, results))
+        )
 
     def _convert_and_run(self, /, *given: Any, **keywords: Any) -> Any:
         """The path for calls that no variant takes as they are."""
         count = len(self._defaults)
         if len(given) > count:
-            raise TypeError(f"{self._title} takes {count} arguments ({self._listing}), got {len(given)}")
+            raise TypeError(
+                f"{self._title} takes {count} arguments ({self._listing}), got {len(given)}"
+            )
         values = [*given, *[_MISSING] * (count - len(given))]
         for keyword, value in keywords.items():
             k = self._places.get(keyword)
             if k is None:
                 problem = "several inputs" if keyword in self._places else "no input"
-                raise TypeError(f"{self._title} has {problem} named {keyword!r}; its inputs are {self._listing}")
+                raise TypeError(
+                    f"{self._title} has {problem} named {keyword!r}; its inputs are {self._listing}"
+                )
             if values[k] is not _MISSING:
                 raise TypeError(f"{self._title} got two values for {keyword!r}")
             values[k] = value
@@ -165,7 +184,9 @@ class Function:
                     f"{self._title} takes {count} arguments ({self._listing}), "
                     f"and got none for {variable!r}"
                 )
-            values[k] = self._defaults[k][0].copy() if value is _MISSING else self._converted(k, value)
+            values[k] = (
+                deepcopy(self._defaults[k][0]) if value is _MISSING else self._converted(k, value)
+            )
         values += [self._converted(k, cell[0]) for k, cell in enumerate(self._cells, count)]
         return self._variants.run(values, self._adopt)
 
@@ -180,7 +201,9 @@ class Function:
         try:
             return variable.type.filter(value, *options)
         except (TypeError, ValueError) as error:
-            raise TypeError(f"bad value for input {k}, {variable!r}, of {self._title}: {error}") from None
+            raise TypeError(
+                f"bad value for input {k}, {variable!r}, of {self._title}: {error}"
+            ) from None
 
     @property
     def _title(self) -> str:
@@ -188,7 +211,9 @@ class Function:
 
     @property
     def _listing(self) -> str:
-        return ", ".join(argument.name or repr(argument.variable) for argument in self._definition.arguments)
+        return ", ".join(
+            argument.name or repr(argument.variable) for argument in self._definition.arguments
+        )
 
     def inspect(self) -> tuple[Graph, Plan | None]:
         """The rewritten graph and the plan of the latest variant. For `dprint` and `explain`."""
@@ -220,9 +245,16 @@ class Function:
                 raise TypeError(f"only a shared variable of {old.type} can replace {old!r}")
         changes: dict[Variable, Variable] = dict(swap.items())
         outputs = definition.graph.outputs[: len(definition.borrowed) if delete_updates else None]
-        graph = Graph([changes.get(x, x) for x in definition.graph.inputs], substitute(outputs, changes))
+        graph = Graph(
+            [changes.get(x, x) for x in definition.graph.inputs], substitute(outputs, changes)
+        )
         shared = tuple(swap.get(x, x) for x in definition.shared)
-        definition = replace(definition, graph=graph, shared=shared, updated=() if delete_updates else definition.updated)
+        definition = replace(
+            definition,
+            graph=graph,
+            shared=shared,
+            updated=() if delete_updates else definition.updated,
+        )
         return Function(definition, self._form, self._mode, name or self.name, bool(profile))
 
     __copy__ = copy
@@ -230,13 +262,20 @@ class Function:
     def _current(self) -> Definition:
         """The definition, with the defaults as updates have left them."""
         pairs = zip(self._definition.arguments, self._defaults)
-        arguments = (replace(a, update=None, value=None if cell[0] is _MISSING else cell[0]) for a, cell in pairs)
+        arguments = (
+            replace(a, update=None, value=None if cell[0] is _MISSING else cell[0])
+            for a, cell in pairs
+        )
         return replace(self._definition, arguments=tuple(arguments))
 
     def __reduce__(self) -> Any:
         definition, selection = self._current(), self._mode.selection
-        arguments = [(a.name, a.value, a.mutable, a.strict, a.allow_downcast) for a in definition.arguments]
-        guards = {key: value for key, value in vars(self._mode).items() if key.endswith("_is_error")}
+        arguments = [
+            (a.name, a.value, a.mutable, a.strict, a.allow_downcast) for a in definition.arguments
+        ]
+        guards = {
+            key: value for key, value in vars(self._mode).items() if key.endswith("_is_error")
+        }
         mode = self._mode.linker, sorted(selection.include), sorted(selection.exclude), guards
         wiring = definition.borrowed, definition.updated, self._form
         return serial.stored("function", definition.graph, arguments, wiring, mode, self.name)
@@ -245,11 +284,16 @@ class Function:
         return f"<{self._title} of {self._listing or 'no arguments'}>"
 
 
-def _restore(graph: Graph, arguments: Any, wiring: Any, stored_mode: Any, name: str | None) -> Function:
+def _restore(
+    graph: Graph, arguments: Any, wiring: Any, stored_mode: Any, name: str | None
+) -> Function:
     (borrowed, updated, form), (linker, include, exclude, guards) = wiring, stored_mode
     mode = Mode(linker, Selection(frozenset(include), frozenset(exclude)))
     vars(mode).update(guards)
-    inputs = tuple(In(x, keyword, value, None, *options) for x, (keyword, value, *options) in zip(graph.inputs, arguments))
+    inputs = tuple(
+        In(x, keyword, value, None, *options)
+        for x, (keyword, value, *options) in zip(graph.inputs, arguments)
+    )
     shared: Any = graph.inputs[len(inputs) :]
     return Function(Definition(graph, inputs, shared, borrowed, updated), form, mode, name)
 

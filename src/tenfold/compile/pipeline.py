@@ -33,8 +33,6 @@ from tenfold.plan.planner import Options, make_plan
 from tenfold.rewrite import optimize
 from tenfold.rewrite.driver import Watch
 
-MOST_NODES = 2_000_000
-
 
 class Compiled(NamedTuple):
     """All that binding needs, and what the cache holds. It names no data and no user's line.
@@ -88,11 +86,17 @@ class Compilation:
             x: filled(x.lengths, x.data.flat[0].item(), x.dtype) for x in self.fingerprint.uniform
         }
         if constants:
-            changes.update({x: constants.variables[k] for x, k in self.fingerprint.stand_ins.items()})
+            changes.update(
+                {x: constants.variables[k] for x, k in self.fingerprint.stand_ins.items()}
+            )
         with self.timed("specialize"):
-            graph = specialized(checked(self.graph), self.forms, changes, constants.variables if constants else ())
+            graph = specialized(
+                checked(self.graph), self.forms, changes, constants.variables if constants else ()
+            )
         with self.timed("rewrite"):
-            return optimize(graph, self.mode.selection, constants.settle if constants else None, watch)
+            return optimize(
+                graph, self.mode.selection, constants.settle if constants else None, watch
+            )
 
     def planned(self, watch: Watch | None = None) -> tuple[Graph, Plan, SetUp]:
         constants, selection = Constants(self.fingerprint.data), self.mode.selection
@@ -102,23 +106,35 @@ class Compilation:
             options = Options(ABILITIES, selection.enabled("fusion"), selection.enabled("inplace"))
             return graph, make_plan(main, self.contract, options, frozenset(movable)), setup
 
-    def compiled(self, plan: Plan, setup: SetUp, reuse: bool = False, **instruments: Any) -> Compiled:
-        """Machine code for a plan. With `reuse`, LLVM's part is cached under the text it is given."""
+    def compiled(
+        self, plan: Plan, setup: SetUp, reuse: bool = False, **instruments: Any
+    ) -> Compiled:
+        """Machine code for a plan. With `reuse`, LLVM's part is cached under its own input."""
         with self.timed("lower"):
             entry, interface = lower(plan, host().vector_bits, **instruments)
             module = Module([entry], standard_functions(host().vector_bits))
         with self.timed("emit"):
             code = cached_code(module.text, lambda: assemble(module)) if reuse else assemble(module)
-        own, extra = plan.graph.inputs[: len(self.forms)], plan.graph.inputs[len(self.forms) :]
-        orders = [sorted(range(x.ndim), key=lambda k: -plan.layouts[x].strides[k]) for x in extra]  # type: ignore[operator]
+        arguments, extra = (
+            plan.graph.inputs[: len(self.forms)],
+            plan.graph.inputs[len(self.forms) :],
+        )
+        strides: list[Any] = [plan.layouts[x].strides for x in extra]  # static, as data are
+        orders = [sorted(range(len(own)), key=own.__getitem__, reverse=True) for own in strides]
         targets = {plan.homes[x] for step in plan.steps for x in step.writes}
-        written = [plan.homes[x] in targets for x in own]
+        written = [plan.homes[x] in targets for x in arguments]
         interface.calls = [_detached(node) for node in interface.calls]
-        return Compiled(code, interface, setup, orders, written, [x.type.shape for x in plan.graph.outputs])
+        return Compiled(
+            code, interface, setup, orders, written, [x.type.shape for x in plan.graph.outputs]
+        )
 
     def fetch(self) -> tuple[Compiled, list[Any]]:
         """The code and its set-up arrays, from the cache if it has them."""
-        digest, data, selection = self.fingerprint.digest, self.fingerprint.data, self.mode.selection
+        digest, data, selection = (
+            self.fingerprint.digest,
+            self.fingerprint.data,
+            self.mode.selection,
+        )
         name = None
         if digest and not selection.has_user_rules and not config.optimizer_verbose:
             name = cache.key(digest, self.forms, self.contract, selection.key, config.floatX)

@@ -42,7 +42,9 @@ def c_function(x: Variable, outputs: Sequence[Variable], expand: bool = False) -
     graph = of_tensors(Graph([x], outputs))
     with collection_paused():
         contract = Contract(given=frozenset(range(len(outputs))))
-        compilation = Compilation(graph, Fingerprint(graph), general_forms(graph), contract, FAST_RUN)
+        compilation = Compilation(
+            graph, Fingerprint(graph), general_forms(graph), contract, FAST_RUN
+        )
         executable = bind(compilation, *compilation.fetch(), [None], {}, False, from_python=False)
     address = executable.runtime.library["expand" if expand else "evaluate"]
     return CFunction(address, executable.table.ctypes.data, executable)

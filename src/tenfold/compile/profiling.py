@@ -37,13 +37,15 @@ class Profile:
 
     @property
     def steps(self) -> list[StepTime]:
-        """The time in each kernel or other step, with its ops and the user's lines, longest first."""
+        """The time in each step, with its ops and the user's lines, longest first."""
         return sorted(
             (
                 StepTime(
                     int(spent) / 1e9,
                     step.kind,
-                    tuple(dict.fromkeys(getattr(n.op, "name", None) or str(n.op) for n in step.nodes)),
+                    tuple(
+                        dict.fromkeys(getattr(n.op, "name", None) or str(n.op) for n in step.nodes)
+                    ),
                     tuple(dict.fromkeys(str(node.origin) for node in step.nodes)),
                 )
                 for plan, clocks in self._plans
@@ -69,9 +71,14 @@ class Profile:
         """Print the compile time by pass, the peak memory and the slowest steps."""
         steps = self.steps
         total = sum(step.seconds for step in steps) or 1
-        passes = ", ".join(f"{name} {1e3 * spent:.1f}" for name, spent in self.compile_seconds.items())
+        passes = ", ".join(
+            f"{name} {1e3 * spent:.1f}" for name, spent in self.compile_seconds.items()
+        )
         lines = [f"compile (ms): {passes}", f"peak memory: {self.peak_bytes:,} bytes"]
         for step in steps[:n_steps]:
-            lines.append(f"{1e3 * step.seconds:10.3f} ms {step.seconds / total:4.0%}  {step.kind}: {' '.join(step.ops)}")
+            lines.append(
+                f"{1e3 * step.seconds:10.3f} ms {step.seconds / total:4.0%}  "
+                f"{step.kind}: {' '.join(step.ops)}"
+            )
             lines += [f"{'':20}{line}" for line in step.lines[:4]]
         print("\n".join(lines), file=file or sys.stdout)

@@ -39,7 +39,9 @@ def python_runner(compilation: Compilation) -> Runner:
 
     def watch(node: Apply, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
         for what in (what for output in outputs for what in faults(output)):
-            raise AssertionError(failure(getattr(node.op, "title", str(node.op)), f"gave {what}", node.origin))
+            raise AssertionError(
+                failure(getattr(node.op, "title", str(node.op)), f"gave {what}", node.origin)
+            )
 
     def guarded(values: Sequence[Any]) -> list[Any]:
         for variable, value in zip(graph.inputs, values):

@@ -53,7 +53,9 @@ class Constants:
         if not node.outputs[0].fixed or node.requirements:
             return False
         return all(
-            isinstance(x.type, TensorType) and None not in x.type.shape and (is_view(x) or prod(x.type.shape) <= self._limit)  # type: ignore[arg-type]
+            isinstance(x.type, TensorType)
+            and None not in x.type.shape
+            and (is_view(x) or prod(x.type.shape) <= self._limit)  # type: ignore[arg-type]
             for x in node.outputs
         )
 
@@ -68,7 +70,11 @@ class Constants:
             return None
         for step in pending:
             try:
-                results = run_node(step, [x.data if isinstance(x, Constant) else values[x] for x in step.inputs], {})
+                results = run_node(
+                    step,
+                    [x.data if isinstance(x, Constant) else values[x] for x in step.inputs],
+                    {},
+                )
             except Exception:  # not lost: the node stays, and raises this when it is bound or run
                 return None
             values.update(zip(step.outputs, results))
@@ -82,7 +88,9 @@ class Constants:
         """The graph with inputs in place of the data and of all that follows from them alone."""
         early: set[Variable] = set(self.variables)
         for node in graph.nodes:
-            if self._suits(node) and all(x in early or isinstance(x, Constant) for x in node.inputs):
+            if self._suits(node) and all(
+                x in early or isinstance(x, Constant) for x in node.inputs
+            ):
                 early.update(node.outputs)
         read = [x for node in graph.nodes if node.outputs[0] not in early for x in node.inputs]
         roots: dict[Variable, Variable] = {}
@@ -93,10 +101,14 @@ class Constants:
                 roots[x] = x.clone() if x.owner else x
                 roots[x].fixed = True
         checks = [x for x in graph.checks if x not in early]
-        rebuilt = substitute([*checks, *graph.outputs], {old: new for old, new in roots.items() if old.owner})
+        rebuilt = substitute(
+            [*checks, *graph.outputs], {old: new for old, new in roots.items() if old.owner}
+        )
         own = graph.inputs[: len(graph.inputs) - len(self.variables)]
         main = Graph([*own, *roots.values()], rebuilt[len(checks) :], rebuilt[: len(checks)])
-        program = Graph(self.variables, [*roots, *self._facts], [x for x in graph.checks if x in early])
+        program = Graph(
+            self.variables, [*roots, *self._facts], [x for x in graph.checks if x in early]
+        )
         return main, list(roots.values()), SetUp(program, tuple(self._facts.values()))
 
 

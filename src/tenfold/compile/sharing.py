@@ -30,10 +30,14 @@ def shared(
     if isinstance(value, Variable):
         raise TypeError(f"a shared variable holds a value, but {value!r} is symbolic")
     if isinstance(value, np.random.Generator):
-        generator: SharedVariable = RandomGeneratorType.shared_class(RandomGeneratorType(), value, name)
+        generator: SharedVariable = RandomGeneratorType.shared_class(
+            RandomGeneratorType(), value, name
+        )
         return generator
     array = as_array(value)
     if type(value) is float:
         array = array.astype(config.floatX)
     kind = TensorType(array.dtype, (None,) * array.ndim if shape is None else shape)
-    return SharedVariable(kind, array.astype(kind.dtype, copy=False), name, strict, allow_downcast, borrow)
+    return SharedVariable(
+        kind, array.astype(kind.dtype, copy=False), name, strict, allow_downcast, borrow
+    )

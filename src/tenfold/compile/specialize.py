@@ -71,7 +71,11 @@ def _with_checks(graph: Graph) -> Graph:
             return None
         if isinstance(op, Inlined):
             return op.graphs[0].inline(node.inputs)[0]
-        op = op.transformed(_with_checks) if type(op) is Branch else op.with_graphs([*map(_with_checks, op.graphs)])
+        op = (
+            op.transformed(_with_checks)
+            if type(op) is Branch
+            else op.with_graphs([*map(_with_checks, op.graphs)])
+        )
         copy = op.apply(node.inputs, node.origin)
         done.add(copy.op)
         return None if copy.op == node.op else copy.outputs
@@ -84,12 +88,21 @@ def _with_checks(graph: Graph) -> Graph:
             if need[:3] not in needs:
                 check = Require(node.op.title, need.relation, need.message)
                 sides = [length_variable(need.left), length_variable(need.right)]
-                needs[need[:3]] = node.out if type(node.op) is Require else check.apply(sides, node.origin).out
-    return Graph(graph.inputs, graph.outputs, dict.fromkeys([*graph.checks, *needs.values()])) if needs else graph
+                needs[need[:3]] = (
+                    node.out if type(node.op) is Require else check.apply(sides, node.origin).out
+                )
+    return (
+        Graph(graph.inputs, graph.outputs, dict.fromkeys([*graph.checks, *needs.values()]))
+        if needs
+        else graph
+    )
 
 
 def specialized(
-    graph: Graph, forms: Sequence[Form], changes: Mapping[Variable, Variable], extra: Sequence[Variable] = ()
+    graph: Graph,
+    forms: Sequence[Form],
+    changes: Mapping[Variable, Variable],
+    extra: Sequence[Variable] = (),
 ) -> Graph:
     """A checked graph over inputs of these forms and `extra`, with `changes` made."""
     inputs, changes = [], dict(changes)

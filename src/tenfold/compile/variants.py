@@ -75,7 +75,9 @@ class Variants:
         return Compilation(self.graph, self.fingerprint, forms, self.contract, self.mode)
 
     def inspect(self) -> tuple[Graph, Plan | None]:
-        compilation = self.compilation(self.made[-1].forms if self.made else general_forms(self.graph))
+        compilation = self.compilation(
+            self.made[-1].forms if self.made else general_forms(self.graph)
+        )
         with collection_paused():
             return compilation.planned()[:2] if self.native else (compilation.rewritten(), None)
 
@@ -98,7 +100,11 @@ class Variants:
                 if variant.written[k] and not self._expendable(k, values):
                     value = value.copy("K")
                 value = np.asarray(value, order="F" if form.fortran else "C")
-                values[k] = value.view(inputs[k].dtype) if value.dtype.char != np.dtype(inputs[k].dtype).char else value
+                values[k] = (
+                    value.view(inputs[k].dtype)
+                    if value.dtype.char != np.dtype(inputs[k].dtype).char
+                    else value
+                )
         return variant.run(*values)
 
     def _expendable(self, k: int, values: Sequence[Any]) -> bool:
@@ -123,7 +129,9 @@ class Variants:
         forms = map(Form.widened, self.made[-1].forms, seen) if self.made else seen
         # An update is written in C order, so its variable is read so too.
         changing = {*self.contract.updates.values(), *self.contract.mutable}
-        return tuple(form._replace(fortran=False) if k in changing else form for k, form in enumerate(forms))
+        return tuple(
+            form._replace(fortran=False) if k in changing else form for k, form in enumerate(forms)
+        )
 
     def _compile(self, forms: tuple[Form, ...], on_compile: Callable[[Any], None]) -> Variant:
         compilation = self.compilation(forms)
@@ -134,9 +142,14 @@ class Variants:
             compiled, arrays = compilation.fetch()
         else:
             _, plan, setup = compilation.planned()
-            compiled, arrays = compilation.compiled(plan, setup, clocked=True), setup.run(self.fingerprint.data) or []
+            compiled, arrays = (
+                compilation.compiled(plan, setup, clocked=True),
+                setup.run(self.fingerprint.data) or [],
+            )
             clocks = self.profile.track(plan, compilation.seconds)
-        executable = bind(compilation, compiled, arrays, self.cells, self.update_cells, self.single, clocks=clocks)
+        executable = bind(
+            compilation, compiled, arrays, self.cells, self.update_cells, self.single, clocks=clocks
+        )
         on_compile(executable)
         return Variant(forms, executable.builtin(_unsuited, direct=True), compiled.written)
 
@@ -145,7 +158,9 @@ class Variants:
         update_cells, single = self.update_cells, self.single
 
         def run(*values: Any) -> Any:
-            outputs = [np.array(x, order="C") if isinstance(x, np.ndarray) else x for x in runner(values)]
+            outputs = [
+                np.array(x, order="C") if isinstance(x, np.ndarray) else x for x in runner(values)
+            ]
             for position, cell in update_cells.items():
                 cell[0] = outputs[position]
             return outputs[0] if single else outputs[: len(outputs) - len(update_cells)]
@@ -154,4 +169,6 @@ class Variants:
 
 
 def _unsuited(*values: Any) -> None:
-    raise RuntimeError("converted arguments do not suit the code compiled for them: a fault in Tenfold")
+    raise RuntimeError(
+        "converted arguments do not suit the code compiled for them: a fault in Tenfold"
+    )

@@ -10,8 +10,11 @@ import numpy as np
 
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.graph.op import Primitive
+from tenfold.graph.origin import Origin
 from tenfold.graph.traversal import toposort
 from tenfold.graph.types import Type
+
+DEEPEST_NESTING = 32  # passes recurse into inner graphs, and only there
 
 
 class Graph:
@@ -36,6 +39,14 @@ class Graph:
         return toposort(self.checks + self.outputs)
 
     @cached_property
+    def nesting(self) -> int:
+        """How many graphs deep its loops and branches go."""
+        inner = (
+            g for node in self.nodes if Nested in type(node.op).__mro__ for g in node.op.graphs
+        )
+        return max((1 + graph.nesting for graph in inner), default=0)
+
+    @cached_property
     def clients(self) -> dict[Variable, list[Apply | None]]:
         """The readers of each variable that has any, once for each read. None is the caller."""
         clients: dict[Variable, list[Apply | None]] = {}
@@ -51,7 +62,9 @@ class Graph:
         numbers: dict[Variable, int] = {variable: k for k, variable in enumerate(self.inputs)}
 
         def mention(variables: Iterable[Variable]) -> tuple[Any, ...]:
-            return tuple(constant_key(v) if isinstance(v, Constant) else numbers[v] for v in variables)
+            return tuple(
+                constant_key(v) if isinstance(v, Constant) else numbers[v] for v in variables
+            )
 
         steps = []
         for node in self.nodes:
@@ -76,7 +89,9 @@ class Graph:
 
     def inline(self, arguments: Sequence[Variable]) -> tuple[list[Variable], list[Variable]]:
         """The outputs and the checks, rebuilt over `arguments`."""
-        roots = substitute(self.checks + self.outputs, dict(zip(self.inputs, arguments, strict=True)))
+        roots = substitute(
+            self.checks + self.outputs, dict(zip(self.inputs, arguments, strict=True))
+        )
         return roots[len(self.checks) :], roots[: len(self.checks)]
 
     def retyped(self, types: Sequence[Type]) -> Graph:
@@ -98,6 +113,13 @@ class Nested(Primitive):
         """The same op over equivalent graphs."""
         raise NotImplementedError
 
+    def apply(self, inputs: Sequence[Variable], origin: Origin) -> Apply:
+        if any(graph.nesting >= DEEPEST_NESTING for graph in self.graphs):
+            raise ValueError(
+                f"loops and branches nest at most {DEEPEST_NESTING} deep (at {origin})"
+            )
+        return super().apply(inputs, origin)
+
 
 def constant_key(variable: Constant) -> Any:
     """Equal for constants that hold the same bits."""
@@ -106,7 +128,7 @@ def constant_key(variable: Constant) -> Any:
 
 
 def substitute(outputs: Sequence[Variable], changes: Mapping[Variable, Variable]) -> list[Variable]:
-    """`outputs` with all that lies downstream of `changes` rebuilt. Nothing is merged or checked."""
+    """`outputs` with all that lies downstream of `changes` rebuilt. Nothing is merged."""
     new = dict(changes)
     for node in toposort(outputs, changes):
         if any(variable in new for variable in node._inputs):

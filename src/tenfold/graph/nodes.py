@@ -157,7 +157,9 @@ class Constant(Variable):
         return " ".join(str(self.data).split()) if small else f"<constant {self.type}>"
 
 
-def constant(x: Any, name: str | None = None, ndim: int | None = None, dtype: Any = None) -> Constant:
+def constant(
+    x: Any, name: str | None = None, ndim: int | None = None, dtype: Any = None
+) -> Constant:
     """A constant holding a copy of `x`. Python's floats become `config.floatX`."""
     array = as_array(x.data if isinstance(x, Constant) else x)
     if dtype is None:

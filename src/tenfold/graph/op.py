@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from tenfold.graph.lengths import Dim, Length, Lengths, Requirement, depth
+from tenfold.graph.lengths import Dim, Length, Requirement, depth
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.origin import Origin, here
 from tenfold.graph.types import Type, tensor_type
@@ -218,7 +218,9 @@ class Primitive(Op, metaclass=_Pattern):
             results = self.reference(*inputs)
             if len(node.outputs) == 1 and not isinstance(results, list | tuple):
                 results = (results,)
-            return [np.asarray(r, out.type.dtype) for r, out in zip(results, node.outputs, strict=True)]
+            return [
+                np.asarray(r, out.type.dtype) for r, out in zip(results, node.outputs, strict=True)
+            ]
 
     def perform(self, node: Apply, inputs: Sequence[Any], output_storage: list[list[Any]]) -> None:
         for cell, result in zip(output_storage, self.compute(node, inputs)):

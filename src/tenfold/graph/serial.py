@@ -95,13 +95,17 @@ def _restore_node(op: Any, inputs: Any, types: Any, notes: Any, origin: Origin) 
 
 def _store_primitive(self: Primitive) -> Any:
     if Primitive.by_name.get(self.name) is not type(self):  # a user's subclass
-        state = {key: value for key, value in vars(self).items() if key not in ("_hash", "settings")}
+        state = {
+            key: value for key, value in vars(self).items() if key not in ("_hash", "settings")
+        }
         return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
     return stored("primitive", self.name, self.settings)
 
 
 def _store_graph(graph: Graph) -> Any:
-    return stored("graph", graph.inputs, graph.nodes, _mentions(graph.outputs), _mentions(graph.checks))
+    return stored(
+        "graph", graph.inputs, graph.nodes, _mentions(graph.outputs), _mentions(graph.checks)
+    )
 
 
 RESTORERS.update(
@@ -122,5 +126,5 @@ copyreg.pickle(RandomGeneratorType, lambda _: stored("generator_type"))
 copyreg.pickle(Apply, _store_node)
 copyreg.pickle(Graph, _store_graph)
 # `copyreg` matches classes exactly, and these two have subclasses without end.
-Variable.__reduce__ = _store_variable  # type: ignore[method-assign]
-Primitive.__reduce__ = _store_primitive  # type: ignore[method-assign]
+Variable.__reduce__ = _store_variable  # type: ignore[method-assign, assignment]
+Primitive.__reduce__ = _store_primitive  # type: ignore[method-assign, assignment]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from tenfold.graph.lengths import Length
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.loops.frame import Site
-from tenfold.loops.ir import Value
+from tenfold.loops.ir import BITS, Value
 from tenfold.loops.routines.registry import Call
 from tenfold.loops.scope import Scope
 from tenfold.plan.data import Plan
@@ -24,7 +24,9 @@ class _Matrix(NamedTuple):
 
 def _matrix(plan: Plan, variable: Variable) -> _Matrix:
     (m, n), (down, across) = variable.lengths[-2:], plan.layouts[variable].strides[-2:]
-    if (n == 1 or across == 1) and (m == 1 or down == n or (type(down) is int is type(n) and down > n)):
+    if (n == 1 or across == 1) and (
+        m == 1 or down == n or (type(down) is int is type(n) and down > n)
+    ):
         return _Matrix(True, n if m == 1 else down)
     return _Matrix(False, m if n == 1 else across)
 
@@ -40,9 +42,19 @@ def multiply(scope: Scope, plan: Plan, node: Apply, call: Call) -> None:
         scope.fail(length > _LONGEST, site, length)
     if added:
         call.copy(added[0], out)
-    elif k.op != "constant" or not k.setting:  # with nothing to add up, gemv leaves its output alone
+    elif (
+        k.op != "constant" or not k.setting
+    ):  # with nothing to add up, gemv leaves its output alone
         with b.when(k.eq(0)):
-            b.call("memset", [out.pointer, b.constant(0, "int32"), out.size * node.out.type.numpy_dtype.itemsize], "ptr")  # type: ignore[attr-defined]
+            b.call(
+                "memset",
+                [
+                    out.pointer,
+                    b.constant(0, "int32"),
+                    out.size * (BITS[out.dtype] // 8),
+                ],
+                "ptr",
+            )
     alpha = added[1].pointer if added else b.cell(b.constant(1, out.dtype))
     beta = b.cell(b.constant(bool(added), out.dtype))
 

@@ -1,4 +1,4 @@
-"""Building loop IR, with constant folding, value numbering and hoisting as each instruction is made.
+"""Building loop IR, with folding, value numbering and hoisting as each instruction is made.
 
 A pure instruction goes to the outermost loop level at which its operands exist, and is made once.
 Python numbers take the dtype of the other operand, and scalars are splat to meet vectors.
@@ -131,7 +131,7 @@ class Builder:
         return tuple([self.like(x, model) for x in operands])
 
     def binary(self, op: str, x: Any, y: Any) -> Value:
-        """add, sub, mul, div, quotient, remainder, mulhi, and, or, xor, shl, shr, or a comparison."""
+        """add, sub, mul, div, quotient, remainder, mulhi, and, or, xor, shl, shr, or a test."""
         if type(x) is not Value or (type(y) is Value and y.lanes > x.lanes):
             x = self.like(x, y)
         elif type(y) is not Value or y.lanes != x.lanes:
@@ -248,7 +248,7 @@ class Builder:
     def load(
         self, pointer: Value, index: Any, dtype: str, lanes: int = 1, stable: bool = False
     ) -> Value:
-        """Elements from `index` on. A `stable` load is of memory that this function never writes."""
+        """Elements from `index` on. A `stable` load is of memory that the function never writes."""
         address = self.offset(pointer, index, dtype)
         if stable:
             return self.pure("load", (address,), dtype, lanes, "stable")
@@ -278,7 +278,9 @@ class Builder:
         """A pointer to a function, or to a symbol as `call` names them."""
         return self.pure("address", (), "ptr", 1, target)
 
-    def call(self, target: Function | str | Value, args: Sequence[Any], dtype: str = "void") -> Value:
+    def call(
+        self, target: Function | str | Value, args: Sequence[Any], dtype: str = "void"
+    ) -> Value:
         """Call a function of this IR, a pointer, or a C symbol. Python integers pass as int64.
 
         A symbol is a name in the C library or Python ("sin", "malloc"), or has a prefix:

@@ -54,13 +54,21 @@ class Driver:
             lower_kernel(scope, plan, step, not self.committed)
         elif step.kind != "join":
             scope.program.work += SHARED_WORK * (step.kind not in ("learn", "require"))
-            self.committed |= plan.contract.transactional and bool(plan.contract.updates) and k >= plan.commit and step.kind == "routine"
+            self.committed |= (
+                plan.contract.transactional
+                and bool(plan.contract.updates)
+                and k >= plan.commit
+                and step.kind == "routine"
+            )
             getattr(self, step.kind)(scope, step)
         self.free(scope, k)
 
     def allocate(self, scope: Scope, buffer: Buffer, value: Variable) -> Value:
         b = scope.b
-        rough = prod((b.cast(n, "float64") for n in scope.lengths(value.lengths)), start=b.constant(16, "float64"))
+        rough = prod(
+            (b.cast(n, "float64") for n in scope.lengths(value.lengths)),
+            start=b.constant(16, "float64"),
+        )
         size = b.select(rough < _LARGEST_ALLOCATION, scope.length(buffer.size), 2**62)
         pointer = b.call("runtime.allocate", [size], "ptr")
         with b.when(pointer.eq(0)):
@@ -120,7 +128,9 @@ class Driver:
                     self.describe(scope, parameter, operand)
                 given = side.contract.given or ()
                 for k in given:
-                    scope.bound[_home(side, side.graph.outputs[k])] = scope.pointer(plan, node.outputs[k])
+                    scope.bound[_home(side, side.graph.outputs[k])] = scope.pointer(
+                        plan, node.outputs[k]
+                    )
                 with self.nested(scope, side):
                     for output, result in zip(node.outputs, side.graph.outputs):
                         if output.index in given:
@@ -129,7 +139,9 @@ class Driver:
                             scope.define(Symbol(output, axis), scope.length(result.lengths[axis]))
                         if own_axes(output):
                             self.allocate(scope, plan.homes[output], output)
-                        _move(scope, scope.pointer(plan, output), scope.pointer(side, result), output)
+                        _move(
+                            scope, scope.pointer(plan, output), scope.pointer(side, result), output
+                        )
 
     def loop(self, scope: Scope, step: Step) -> None:
         if scope.b.function.hot:
@@ -137,7 +149,11 @@ class Driver:
             return
         b = Builder("loop", ["ptr"])
         inner = Scope(scope.program, b, b.parameters[0])
-        inner.bound = {buffer: b.parameter("ptr") for buffer in scope.bound if scope.b.sees(scope.bound[buffer])}
+        inner.bound = {
+            buffer: b.parameter("ptr")
+            for buffer in scope.bound
+            if scope.b.sees(scope.bound[buffer])
+        }
         arguments = [scope.frame, *(scope.bound[buffer] for buffer in inner.bound)]
         self.iterate(inner, step, outermost=True)
         b.finish(b.constant(0, "int32"))
@@ -165,8 +181,15 @@ class Driver:
         for trace in traces if op.until else ():
             zero, size = b.constant(0, "int32"), scope.length(bytes_of(trace))
             b.call("memset", [scope.pointer(plan, trace), zero, size], "ptr")
-        starts = {x: (scope.pointer(plan, x), scope.length(plan.layouts[x].strides[0] * _width(x))) for x in (*sequences, *traces)}
-        carried = [b.load(scope.pointer(plan, initial[k]), at, initial[k].dtype) for k in held for at in held[k]]
+        starts = {
+            x: (scope.pointer(plan, x), scope.length(plan.layouts[x].strides[0] * _width(x)))
+            for x in (*sequences, *traces)
+        }
+        carried = [
+            b.load(scope.pointer(plan, initial[k]), at, initial[k].dtype)
+            for k in held
+            for at in held[k]
+        ]
 
         with b.loop(0, n, [b.value(0), *carried]) as loop:
             row = n - 1 - loop.index if op.reverse else loop.index
@@ -181,8 +204,14 @@ class Driver:
                 for k, (state, new) in enumerate(zip(states, new_states)):
                     if k not in held and _home(body, new) is not body.homes[state]:
                         _move(scope, scope.pointer(body, state), scope.pointer(body, new), state)
-                stop = b.load(scope.pointer(body, body.graph.outputs[-1]), 0, "bool") if op.until else None
-            nexts = [scope.registers[_home(body, new_states[k])][at] for k in held for at in held[k]]
+                stop = (
+                    b.load(scope.pointer(body, body.graph.outputs[-1]), 0, "bool")
+                    if op.until
+                    else None
+                )
+            nexts = [
+                scope.registers[_home(body, new_states[k])][at] for k in held for at in held[k]
+            ]
             loop.next(loop.index + 1, *nexts, until=stop)
         values = iter(loop.results[1:])
         for k, places in held.items():

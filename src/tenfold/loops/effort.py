@@ -38,7 +38,9 @@ def effort_of(plan: Plan, step: Step) -> Effort:
         space, name = plan.spaces[node], node.op.name
         count = prod(tile_shape(space.roles))
         if node.op.__class__ in (Gather, Scatter):
-            scattered = any(inner in roles for roles in space.operands[1 + (name == "scatter") :] if roles)
+            scattered = any(
+                inner in roles for roles in space.operands[1 + (name == "scatter") :] if roles
+            )
             lane_by_lane += count * scattered * (2 if name == "scatter" else 1)
             work += 4 * count
         elif is_math(name):
@@ -47,7 +49,10 @@ def effort_of(plan: Plan, step: Step) -> Effort:
             count *= 2 * prod(tile_shape(space.operands[0] or ()))
         work += count * (8 if name in ("true_div", "sqrt") else 1)
         size += count
-        for x, roles in (*zip(node.inputs, space.operands), *zip(node.outputs, space.results or ())):
+        for x, roles in (
+            *zip(node.inputs, space.operands),
+            *zip(node.outputs, space.results or ()),
+        ):
             widest = max(widest, BITS[x.dtype] if x.lengths else 0)
             layout = plan.layouts[x]
             in_memory = x in stored or layout.root.owner not in inside

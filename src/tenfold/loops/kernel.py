@@ -8,7 +8,9 @@ same on any number of threads.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from math import prod
+from typing import Any
 
 from tenfold.graph.lengths import product
 from tenfold.graph.nodes import Apply, Variable
@@ -93,9 +95,13 @@ class _Kernel:
             if always or self.revisits(node):
                 (output,) = node.outputs
                 start = scope.b.constant(identity(fold_of(node), output.dtype), output.dtype)
-                _fill(scope.pointer(self.plan, output), scope.length(product(output.lengths)), start)
+                _fill(
+                    scope.pointer(self.plan, output), scope.length(product(output.lengths)), start
+                )
 
-    def nest(self, scope: Scope, start: Value, stop: Value, indices: list[Value], adding: bool = False) -> None:
+    def nest(
+        self, scope: Scope, start: Value, stop: Value, indices: list[Value], adding: bool = False
+    ) -> None:
         """The loops from the one after `indices` inward. With `adding`, all results accumulate."""
         b, plan = scope.b, self.plan
         if len(indices) < self.inner:
@@ -135,16 +141,19 @@ class _Kernel:
         common: dict[Buffer, Apply] = {
             plan.homes[node.out]: node
             for node in self.sinks
-            if type(node.op) is Scatter or (type(node.op) is not SetSlice and 0 not in self.kept(node))
+            if type(node.op) is Scatter
+            or (type(node.op) is not SetSlice and 0 not in self.kept(node))
         }
-        sizes = [product(node.out.lengths) for node in common.values()]
+        sizes: list[Any] = [product(node.out.lengths) for node in common.values()]
         elements = sum(size if type(size) is int else _MOST_PARTIALS for size in sizes)
         ordered = any(type(node.op) is Scatter and not node.op.add for node in self.sinks)
         splits = not ordered and 4 * elements <= _MOST_PARTIALS
         most = min(_MOST_CHUNKS, _MOST_PARTIALS // max(elements, 1)) if splits else _MOST_CHUNKS
         if not splits:
             common = {}
-        self.clear(scope, [node for node in self.reductions if node not in common.values()], not splits)
+        self.clear(
+            scope, [node for node in self.reductions if node not in common.values()], not splits
+        )
 
         total = scope.length(domain[0])
         row_work = b.greater(scope.length(product(domain[1:])) * self.effort.work, 1)
@@ -154,16 +163,26 @@ class _Kernel:
             rows = (rows + 63) & -64
         count = b.binary("quotient", total, rows)
         count = b.select(count < SHARED_WORK // CHUNK_WORK - 1, 1, count)
-        partials = {buffer: b.stack(node.out.dtype, most * size) for (buffer, node), size in zip(common.items(), sizes)}  # type: ignore[operator]
+        partials = {
+            buffer: b.stack(node.out.dtype, most * size)
+            for (buffer, node), size in zip(common.items(), sizes)
+        }
 
         task = Builder("chunk", ["ptr", "int64"])
         task.function.c_convention = True
         chunk, inner = task.parameters[1], Outlined(scope, task, task.parameters[0])
         for (buffer, node), size in zip(common.items(), sizes):
-            own = task.offset(inner.imported(node, lambda k=buffer: partials[k]), chunk * size, node.out.dtype)  # type: ignore[misc]
+            own = task.offset(
+                inner.imported(node, partial(partials.__getitem__, buffer)),
+                chunk * size,
+                node.out.dtype,
+            )
             inner.bound[buffer] = own
             self.clear(inner, [node], type(node.op) is Scatter)
-        each, last = inner.imported("rows", lambda: rows), inner.imported("count", lambda: count) - 1
+        each, last = (
+            inner.imported("rows", lambda: rows),
+            inner.imported("count", lambda: count) - 1,
+        )
         stop = task.select(chunk.eq(last), inner.length(domain[0]), chunk * each + each)
         self.nest(inner, chunk * each, stop, [], not splits)
         task.finish(task.constant(0, "int32"))
@@ -177,7 +196,9 @@ class _Kernel:
         for (buffer, node), size in zip(common.items(), sizes):
             self.gather_partials(scope, node, partials[buffer], scope.length(size), count)
 
-    def gather_partials(self, scope: Scope, node: Apply, partials: Value, size: Value, count: Value) -> None:
+    def gather_partials(
+        self, scope: Scope, node: Apply, partials: Value, size: Value, count: Value
+    ) -> None:
         b, dtype, fold = scope.b, node.out.dtype, fold_of(node)
         target = scope.pointer(self.plan, node.out)
         with b.loop(0, size) as element:

@@ -29,10 +29,15 @@ def _fallible(node: Apply, kind: str) -> bool:
 ABILITIES = Abilities(has_instructions, has_routine, _fallible)
 
 
-def lower(plan: Plan, vector_bits: int, clocked: bool = False, observer: Callable[[int, Step], Op] | None = None) -> tuple[Function, Interface]:
+def lower(
+    plan: Plan,
+    vector_bits: int,
+    clocked: bool = False,
+    observer: Callable[[int, Step], Op] | None = None,
+) -> tuple[Function, Interface]:
     """The function `int32 entry(frame)`. If `clocked`, it adds each step's time to an array.
 
-    `observer` gives an op for each step, which is called from native code with what that step wrote.
+    `observer` gives an op for each step, which is called from native code with what the step wrote.
     """
     program = Program(vector_bits)
     interface, graph = program.interface, plan.graph
@@ -72,10 +77,14 @@ def lower(plan: Plan, vector_bits: int, clocked: bool = False, observer: Callabl
         began = b.call("runtime.clock", [], "int64") if clocked else None
         driver.step(scope, k)
         if observer and plan.steps[k].writes:
-            lower_python_call(scope, plan, Apply(observer(k, plan.steps[k]), plan.steps[k].writes, ()))
+            lower_python_call(
+                scope, plan, Apply(observer(k, plan.steps[k]), plan.steps[k].writes, ())
+            )
         if began is not None:
             spent = b.call("runtime.clock", [], "int64") - began
-            b.atomic("add", b.offset(b.load(scope.frame, interface.clocks, "ptr"), k, "int64"), spent)
+            b.atomic(
+                "add", b.offset(b.load(scope.frame, interface.clocks, "ptr"), k, "int64"), spent
+            )
     for x, result in zip(graph.outputs, interface.outputs):
         for axis, length in enumerate(x.lengths if result.kind != GIVEN else ()):
             scope.b.store(scope.frame, result.slot + LENGTHS + axis, scope.length(length))

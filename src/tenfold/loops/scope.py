@@ -75,10 +75,12 @@ class Scope:
 
     def length(self, length: Length) -> Value:
         b = self.b
-        if type(length) is not Dim:
+        if not isinstance(length, Dim):
             return b.value(max(-_HUGE, min(length, _HUGE)))
 
-        def product(x: Value, y: Value) -> Value:  # it saturates, so that no check passes by overflow
+        def product(
+            x: Value, y: Value
+        ) -> Value:  # it saturates, so that no check passes by overflow
             rough = b.cast(x, "float64") * b.cast(y, "float64")
             return b.select(abs(rough) < _HUGE, x * y, b.select(rough < 0, -_HUGE, b.value(_HUGE)))
 
@@ -148,7 +150,9 @@ class Outlined(Scope):
                 self._imported[key] = b.parameter(argument.dtype)
             else:
                 here, b.block = b.block, b.root
-                self._imported[key] = b.load(self.packed, len(self.arguments), argument.dtype, 1, True)
+                self._imported[key] = b.load(
+                    self.packed, len(self.arguments), argument.dtype, 1, True
+                )
                 b.block = here
             self.arguments.append(argument)
         return self._imported[key]

@@ -74,7 +74,9 @@ def _flat(tile: Tile, shape: tuple[int, ...]) -> Sequence[Any]:
 
 def _folded(combine: str, terms: Sequence[Value]) -> Value:
     chains = 1 + len(terms) // 8  # several short chains hide latency
-    partial = [reduce(lambda x, y: combined(combine, x, y), terms[k::chains]) for k in range(chains)]
+    partial = [
+        reduce(lambda x, y: combined(combine, x, y), terms[k::chains]) for k in range(chains)
+    ]
     return reduce(lambda x, y: combined(combine, x, y), partial)
 
 
@@ -94,7 +96,9 @@ class Turn:
             for x, roles in zip(node.inputs, plan.spaces[node].operands)
             if roles is not None or type(node.op) is Gather
         )
-        self.overwritten = self.written & {plan.homes[x] for x in loaded if x.owner not in self.inside}
+        self.overwritten = self.written & {
+            plan.homes[x] for x in loaded if x.owner not in self.inside
+        }
         self.late: list[tuple[Buffer, Value, Value, str | None]] = []
 
     def run(self) -> dict[Apply, Tile]:
@@ -103,7 +107,9 @@ class Turn:
         contract, self.b.contract = self.b.contract, True
         for node in self.step.nodes:
             space = self.plan.spaces[node]
-            operands = [None if r is None else self.read(x, r) for x, r in zip(node.inputs, space.operands)]
+            operands = [
+                None if r is None else self.read(x, r) for x, r in zip(node.inputs, space.operands)
+            ]
             result = _rule(type(node.op))(self, node, space, *operands)
             if space.results is None:
                 if result is not None:
@@ -123,7 +129,10 @@ class Turn:
         layout = self.plan.layouts[variable]
         if layout.root.owner in self.inside:
             return self.viewed(variable)
-        loads = [self.load(layout.root, at) for at in self.positions(layout.offset, layout.strides, roles)]
+        loads = [
+            self.load(layout.root, at)
+            for at in self.positions(layout.offset, layout.strides, roles)
+        ]
         return _tile(loads, tile_shape(roles))
 
     def viewed(self, variable: Variable) -> Tile:
@@ -150,8 +159,8 @@ class Turn:
         """The index in its buffer of each element of a tile."""
         length = self.scope.length
         start = length(offset)
-        for role, stride in sorted((r, k) for k, r in enumerate(roles) if r >= 0):
-            start = start + self.indices[role] * length(strides[stride])
+        for role, axis in sorted((r, k) for k, r in enumerate(roles) if r >= 0):
+            start = start + self.indices[role] * length(strides[axis])
         result = [start]
         for role, stride in zip(roles, strides):
             if role < ~1:
@@ -167,14 +176,18 @@ class Turn:
             return scope.registers[buffer][at.setting]
         if (buffer, at) not in self.loads:
             stable = buffer not in self.written if self.step.domain else buffer in scope.steady
-            self.loads[buffer, at] = self.b.load(scope.buffer(self.plan, buffer), at, root.dtype, 1, stable)
+            self.loads[buffer, at] = self.b.load(
+                scope.buffer(self.plan, buffer), at, root.dtype, 1, stable
+            )
         return self.loads[buffer, at]
 
     def write(self, layout: Layout, roles: Roles, tile: Tile, fold: str | None = None) -> None:
         positions = self.positions(layout.offset, layout.strides, roles)
         self.write_at(layout.root, positions, _flat(tile, tile_shape(roles)), fold)
 
-    def write_at(self, root: Variable, positions: Sequence[Value], values: Sequence[Value], fold: str | None) -> None:
+    def write_at(
+        self, root: Variable, positions: Sequence[Value], values: Sequence[Value], fold: str | None
+    ) -> None:
         buffer = self.plan.homes[root]
         # A lane that is repeated after an overwrite has loaded new values, and may store nothing.
         mode = fold or ("update" if self.overwritten else None)
@@ -215,8 +228,11 @@ class Turn:
 
     def packed_math(self, name: str, rows: Sequence[tuple[Value, ...]]) -> list[Value]:
         """With no loop to vectorize, the elements of a tile share vectors."""
-        b, distinct, results = self.b, list(dict.fromkeys(rows)), {}
-        lanes = max(_PACKED_LANES, min(256, self.scope.program.vector_bits) // BITS[rows[0][-1].dtype])
+        b, distinct = self.b, list(dict.fromkeys(rows))
+        results: dict[tuple[Value, ...], Value] = {}
+        lanes = max(
+            _PACKED_LANES, min(256, self.scope.program.vector_bits) // BITS[rows[0][-1].dtype]
+        )
         for start in range(0, len(distinct), lanes):
             group = distinct[start : start + lanes]
             padded = group + group[:1] * (lanes - len(group))
@@ -228,7 +244,9 @@ class Turn:
         b = self.b
         position = b.select(index < 0, index + length, index)
         outside = b.bitcast(position, "uint64") >= b.bitcast(length, "uint64")
-        self.scope.fail(outside, Site(IndexError, "indexing", OUT_OF_BOUNDS, node.origin), index, length)
+        self.scope.fail(
+            outside, Site(IndexError, "indexing", OUT_OF_BOUNDS, node.origin), index, length
+        )
         return b.pin(position)
 
     def check(self, node: Apply, space: Space, value: Tile, *conditions: Tile) -> Tile:
@@ -252,7 +270,9 @@ class Turn:
     def matmul(self, node: Apply, space: Space, a: Tile, b: Tile) -> Tile:
         *batch, m, k, n = tile_shape(space.roles)
         shape = (*batch, m, n, k)
-        pairs = zip(_flat(a[..., None, :], shape), _flat(b.swapaxes(-1, -2)[..., None, :, :], shape))
+        pairs = zip(
+            _flat(a[..., None, :], shape), _flat(b.swapaxes(-1, -2)[..., None, :, :], shape)
+        )
         products = [combined("mul", x, y) for x, y in pairs]
         sums = [_folded("add", products[at : at + k]) for at in range(0, len(products), k)]
         return _tile(sums, shape[:-1])
@@ -295,14 +315,19 @@ class Turn:
         if source is not None:
             return source[(*(index.data for index in node.inputs[1:]), ...)].reshape(shape)
         root = self.plan.layouts[node.inputs[0]].root
-        return _tile([self.load(root, at) for at in self.selection(node.inputs[0], indices, space.roles)], shape)
+        return _tile(
+            [self.load(root, at) for at in self.selection(node.inputs[0], indices, space.roles)],
+            shape,
+        )
 
     def scatter(self, node: Apply, space: Space, base: Tile | None, y: Tile, *indices: Tile) -> Any:
         output, values = node.outputs[0], _flat(y, tile_shape(space.roles))
         if base is None:
             positions = self.selection(output, indices, space.roles)
             return self.write_at(output, positions, values, "add" if node.op.add else None)
-        return _rewritten(base, (*(index.data for index in node.inputs[2:]), ...), values, node.op.add)
+        return _rewritten(
+            base, (*(index.data for index in node.inputs[2:]), ...), values, node.op.add
+        )
 
     def set_slice(self, node: Apply, space: Space, base: Tile | None, y: Tile) -> Any:
         if base is None:

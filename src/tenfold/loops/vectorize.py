@@ -7,7 +7,7 @@ copy too.
 
 The loop must be straight-line code, but for `if` blocks that return. Its turns may meet only in
 carried values that start at the identity of their fold, and in stores whose mode says so: "update"
-for every store of a loop that overwrites what it loads, or the name of the fold by which they accumulate.
+for every store of a loop that overwrites what it loads, or the name of the fold by which it adds.
 """
 
 from __future__ import annotations
@@ -109,7 +109,7 @@ class _Body:
 
     def vector(self, value: Value) -> Value:
         if value not in self.vectors:
-            first, step = self.form(value) or ()
+            first, step = self.affine.get(value) or (value, self.b.value(0))
             uniform = self.lanes == 1 or _is(step, 0)
             ramped = first if uniform else _ramp(self.b, self.lanes) * step + first
             self.vectors[value] = self.b.splat(ramped, self.lanes)
@@ -162,11 +162,15 @@ class _Body:
         elif form and stable and _is(form[1], -1):
             backward = b.load(form[0], 1 - self.lanes, value.dtype, self.lanes, True)
             self.vectors[value] = self.reversed(backward)
-        elif form and stable and self.lanes > 2 and BITS[value.dtype] == 64 and self.paired(address):
+        elif (
+            form and stable and self.lanes > 2 and BITS[value.dtype] == 64 and self.paired(address)
+        ):
             self.vectors[value] = self.load_column(address, value.dtype)
         else:
             addresses = [self.lane(address, k) for k in range(self.lanes)]
-            self.vectors[value] = b.pack([b.load(at, 0, value.dtype, 1, stable) for at in addresses])
+            self.vectors[value] = b.pack(
+                [b.load(at, 0, value.dtype, 1, stable) for at in addresses]
+            )
 
     def reversed(self, x: Value) -> Value:
         return self.b.shuffle(x, x, range(self.lanes - 1, -1, -1))

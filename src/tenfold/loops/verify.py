@@ -48,7 +48,9 @@ def _verify(function: Function, block: Block, visible: set[Value]) -> None:
         visible.add(value)
         visible.update(value.results)
     defined(block.yields, "yield")
-    visible.difference_update(block.parameters, block.body, *(x.results for x in block.body if x.results))
+    visible.difference_update(
+        block.parameters, block.body, *(x.results for x in block.body if x.results)
+    )
 
 
 def _well_typed(function: Function, value: Value) -> bool:
@@ -68,7 +70,9 @@ def _well_typed(function: Function, value: Value) -> bool:
         fits = _types(body.yields) in (carried, [*carried, _TRUTH])
         return fits and args[:3] == [_INDEX] * 3 and _types(body.parameters) == [_INDEX, *carried]
     if op == "if":
-        return args == [_TRUTH] and all(_types(b.yields) == _types(value.results) for b in value.blocks)
+        return args == [_TRUTH] and all(
+            _types(b.yields) == _types(value.results) for b in value.blocks
+        )
     if op == "call" and isinstance(value.setting, Function):
         return args == _types(value.setting.block.parameters)
     if op == "return":

@@ -57,7 +57,10 @@ def _take_frame() -> Function:
     """A frame for one call, or null. Concurrent calls never share one."""
     b = Builder("take_frame", ["ptr"])
     (table,) = b.parameters
-    arena, memory = _word(table, ARENA), b.bitcast(b.atomic("xchg", _idle_place(b, table), 0), "ptr")
+    arena, memory = (
+        _word(table, ARENA),
+        b.bitcast(b.atomic("xchg", _idle_place(b, table), 0), "ptr"),
+    )
     with b.when(memory.eq(0), [memory]) as branch:
         size = _word(table, N_SLOTS) * 8
         fresh = b.call("aligned_alloc", [64, (arena + size + 63) & -64], "ptr")
@@ -86,7 +89,9 @@ def _leave_frame() -> Function:
 
 
 @contextmanager
-def _records(table: Value, first: int, count: int, frame: Value) -> Iterator[tuple[Value, Value, Value]]:
+def _records(
+    table: Value, first: int, count: int, frame: Value
+) -> Iterator[tuple[Value, Value, Value]]:
     """Each record with its number and its slots."""
     b = table.builder
     with b.loop(0, _word(table, count), [b.offset(table, _word(table, first), "int64")]) as loop:
@@ -118,13 +123,17 @@ def _accept() -> Function:
     insist(direct | alone | _word(record, EXCLUSIVE).eq(0))
     turned = (wanted & F_CONTIGUOUS).ne(0)  # the code takes the transpose of such an array
     with b.loop(0, rank) as axis:
-        length = _word(_word(given, _DIMENSIONS, "ptr"), b.select(turned, rank - 1 - axis.index, axis.index))
+        length = _word(
+            _word(given, _DIMENSIONS, "ptr"), b.select(turned, rank - 1 - axis.index, axis.index)
+        )
         static = _word(record, axis.index + RECORD)
         insist((static < 0) | static.eq(length))
         b.store(place, axis.index + slots.LENGTHS, length)
     data = _word(given, _DATA, "ptr")
     with b.when(_word(record, GUARDED).ne(0)):
-        with b.when(_word(record, GUARDED).eq(8), [b.cast(_word(data, 0, "int32"), "int64")]) as wide:
+        with b.when(
+            _word(record, GUARDED).eq(8), [b.cast(_word(data, 0, "int32"), "int64")]
+        ) as wide:
             wide.give(_word(data, 0))
         insist(wide.results[0].eq(_word(record, GUARD)))
     b.store(place, slots.DATA, data)
@@ -162,7 +171,9 @@ def _wrap(free_capsule: Function) -> Function:
         branch.give(_word(source, slots.DATA, "ptr"), owner)
         branch.otherwise()
         data = _word(place, slots.DATA, "ptr")
-        owner = b.call("PyCapsule_New", [data, b.constant(0, "ptr"), b.address(free_capsule)], "ptr")
+        owner = b.call(
+            "PyCapsule_New", [data, b.constant(0, "ptr"), b.address(free_capsule)], "ptr"
+        )
         with b.when(owner.eq(0)):
             b.finish(owner)
         b.store(place, slots.DATA, b.value(0))
@@ -206,7 +217,10 @@ def _call(take_frame: Function, leave_frame: Function) -> Function:
 
     def each_shared(function: str) -> None:
         with b.when(n_arguments < _word(table, N_INPUTS)):  # noqa: SIM117
-            with _records(table, INPUTS, N_INPUTS, frame) as (k, _, place), b.when(k >= n_arguments):
+            with (
+                _records(table, INPUTS, N_INPUTS, frame) as (k, _, place),
+                b.when(k >= n_arguments),
+            ):
                 b.call(function, [_word(place, slots.HELD, "ptr")])
 
     each_shared("Py_IncRef")  # another thread may replace them meanwhile
@@ -249,7 +263,9 @@ def _call(take_frame: Function, leave_frame: Function) -> Function:
             with b.when(single & (k < n_results)) as sort:
                 b.store(result, 0, array)
                 sort.otherwise()
-                holder = b.select(k < n_results, _word(result, 0, "ptr"), _word(record, CELL, "ptr"))
+                holder = b.select(
+                    k < n_results, _word(result, 0, "ptr"), _word(record, CELL, "ptr")
+                )
                 b.call("PyList_SetItem", [holder, b.select(k < n_results, k, 0), array], "int32")
             outcome.otherwise()
             b.call("Py_DecRef", [array])
@@ -257,10 +273,15 @@ def _call(take_frame: Function, leave_frame: Function) -> Function:
     failure = [b.cast(_word(status, 0, "int32"), "int64"), _word(frame, 0), _word(frame, 1)]
     b.call(leave_frame, [table, frame])
     with b.when(failure[0].ne(0) & failure[0].ne(slots.INTERRUPTED)):
-        report = b.call("PyBytes_FromStringAndSize", [b.cell(b.pack(failure + failure[:1])), 24], "ptr")
+        report = b.call(
+            "PyBytes_FromStringAndSize", [b.cell(b.pack(failure + failure[:1])), 24], "ptr"
+        )
         with b.when(report.ne(0)):
             raiser = _word(items, SELF_RAISER, "ptr")
-            b.call("Py_DecRef", [b.call("PyObject_Vectorcall", [raiser, b.cell(report), 1, null], "ptr")])
+            b.call(
+                "Py_DecRef",
+                [b.call("PyObject_Vectorcall", [raiser, b.cell(report), 1, null], "ptr")],
+            )
             b.call("Py_DecRef", [report])
     b.finish(_word(result, 0, "ptr"))
     return b.function

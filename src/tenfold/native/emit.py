@@ -160,11 +160,15 @@ class _Writer:
             if op in _BINARY:
                 x, y = value.args
                 flags = " contract" if value.setting else ""
-                names[value] = self.let(f"{_BINARY[op][_KINDS[x.dtype[0]]]}{flags} {typed(x)}, {name(y)}")
+                names[value] = self.let(
+                    f"{_BINARY[op][_KINDS[x.dtype[0]]]}{flags} {typed(x)}, {name(y)}"
+                )
             elif op in _INTRINSICS:
                 callee = self.module.intrinsic(_INTRINSICS[op], value)
                 kind = _type(value.dtype, value.lanes)
-                names[value] = self.let(f"call {kind} {callee}({', '.join(map(typed, value.args))})")
+                names[value] = self.let(
+                    f"call {kind} {callee}({', '.join(map(typed, value.args))})"
+                )
             else:
                 names[value] = getattr(self, "on_" + op)(value, *value.args)
 
@@ -218,7 +222,9 @@ class _Writer:
         return self.let(f"shufflevector {self.typed(x)}, {self.typed(y)}, {mask}")
 
     def on_any(self, value: Value, x: Value) -> str:
-        return self.let(f"icmp ne i{x.lanes} {self.let(f'bitcast {self.typed(x)} to i{x.lanes}')}, 0")
+        return self.let(
+            f"icmp ne i{x.lanes} {self.let(f'bitcast {self.typed(x)} to i{x.lanes}')}, 0"
+        )
 
     def on_pin(self, value: Value, x: Value) -> str:
         return self.name(x)
@@ -230,7 +236,11 @@ class _Writer:
     def on_load(self, value: Value, pointer: Value) -> str:
         kind = _type("uint8" if value.dtype == "bool" else value.dtype, value.lanes)
         loaded = self.let(f"load {kind}, {self.typed(pointer)}, align {BITS[value.dtype] // 8}")
-        return self.let(f"icmp ne {kind} {loaded}, zeroinitializer") if value.dtype == "bool" else loaded
+        return (
+            self.let(f"icmp ne {kind} {loaded}, zeroinitializer")
+            if value.dtype == "bool"
+            else loaded
+        )
 
     def on_store(self, value: Value, pointer: Value, x: Value) -> None:
         stored = self.typed(x)
@@ -241,7 +251,9 @@ class _Writer:
 
     def on_stack(self, value: Value) -> str:
         name = self.new()
-        self.slots.append(f"{name} = alloca [{value.setting} x i8], align {64 if value.setting >= 256 else 16}")
+        self.slots.append(
+            f"{name} = alloca [{value.setting} x i8], align {64 if value.setting >= 256 else 16}"
+        )
         return name
 
     def on_atomic(self, value: Value, pointer: Value, x: Value) -> str:
@@ -294,7 +306,9 @@ class _Writer:
         self.start(end[1:])
         self.merge(value, sources)
 
-    def on_loop(self, value: Value, start: Value, stop: Value, step: Value, *initial: Value) -> None:
+    def on_loop(
+        self, value: Value, start: Value, stop: Value, step: Value, *initial: Value
+    ) -> None:
         (body,), head, end, before = value.blocks, self.new(), self.new(), self.label
         sources: list[tuple[str, Sequence[Value]]] = []
         if start.op == stop.op == "constant" and start.setting < stop.setting:

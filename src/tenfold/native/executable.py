@@ -139,7 +139,9 @@ class Executable:
         return self._explain(status - frame.FIRST_SITE, first, second)
 
 
-def _record(port: Port, kind: int, extra: int, source: int, guard: Sequence[int] = (0, 0)) -> list[int]:
+def _record(
+    port: Port, kind: int, extra: int, source: int, guard: Sequence[int] = (0, 0)
+) -> list[int]:
     lengths = [-1 if length is None else min(length, 2**63 - 1) for length in port.shape]
     cell = 0 if port.cell is None else id(port.cell)
     return [cell, port.slot, len(lengths), kind, extra, source, *guard, *lengths]

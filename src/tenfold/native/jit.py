@@ -36,7 +36,10 @@ def assemble(functions: Sequence[Function] | Module, target: Target | None = Non
         machine = _machine(target, 1)
         header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
         # A context of its own, because a context never frees the constants made in it.
-        with llvm.create_context() as context, llvm.parse_assembly(header + module.text, context) as parsed:
+        with (
+            llvm.create_context() as context,
+            llvm.parse_assembly(header + module.text, context) as parsed,
+        ):
             return Code(machine.emit_object(parsed), tuple(module.symbols))
 
 
@@ -50,7 +53,9 @@ class Library:
             # llvmlite's memory manager keeps code and constants within reach of each other, but
             # leaves no room for the calls to libm that LLVM adds where the CPU has no FMA.
             self._engine = llvm.create_mcjit_compiler(
-                llvm.parse_assembly(""), host().machine(0), use_lmm="-fma" not in host().features.split(",")
+                llvm.parse_assembly(""),
+                host().machine(0),
+                use_lmm="-fma" not in host().features.split(","),
             )
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code.image))
             self._engine.finalize_object()

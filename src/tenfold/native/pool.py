@@ -98,7 +98,9 @@ def _worker(clock: Function) -> Function:
     with b.loop(0):
         idle_since = b.call(clock, [])
         with b.loop(0) as spin:
-            spin.next(until=(state[UNCLAIMED] > 0) | (b.call(clock, []) - idle_since > _SPIN_NANOSECONDS))
+            spin.next(
+                until=(state[UNCLAIMED] > 0) | (b.call(clock, []) - idle_since > _SPIN_NANOSECONDS)
+            )
         with b.when(state[UNCLAIMED] <= 0):
             b.call("pthread_mutex_lock", [state.at(MUTEX)], "int32")
             state.add(SLEEPERS, 1)
@@ -154,7 +156,9 @@ def _run_chunks(worker: Function, poll: Function) -> Function:
                     b.call("sched_yield", [], "int32")
                 wait.next(until=state.add(DONE, 0).eq(count))
             # An interrupt has set Python's exception, so it must be what the caller hears of.
-            status = b.select(front.results[0].ne(0), front.results[0], b.cast(state[STATUS], "int32"))
+            status = b.select(
+                front.results[0].ne(0), front.results[0], b.cast(state[STATUS], "int32")
+            )
             b.atomic("xchg", state.at(BUSY), 0)
             b.finish(status)
     with b.loop(0, count) as alone:

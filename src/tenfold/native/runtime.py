@@ -18,9 +18,9 @@ from tenfold.native.jit import Code, Library, assemble
 from tenfold.native.target import host
 
 _FASTCALL_WITH_KEYWORDS = 0x80 | 0x02
-_new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)(
-    ("PyCFunction_NewEx", ctypes.pythonapi)
-)
+_new_builtin = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+)(("PyCFunction_NewEx", ctypes.pythonapi))
 _libc = ctypes.CDLL(None)
 _lock = threading.Lock()
 _loaded: dict[int, Runtime] = {}  # by vector width
@@ -56,9 +56,13 @@ class Runtime:
         names = ["clock", "poll", "allocate", "run_chunks"]
         names += [function.name for function in standard_functions(host().vector_bits)]
         self.symbols = {f"runtime.{name}": self.library[name] for name in names}
-        self._definition = _MethodDefinition(b"tenfold_call", self.library["call"], _FASTCALL_WITH_KEYWORDS)
+        self._definition = _MethodDefinition(
+            b"tenfold_call", self.library["call"], _FASTCALL_WITH_KEYWORDS
+        )
         os.register_at_fork(after_in_child=lambda: self.reset(forked=True))
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))  # workers run its code until the very end
+        ctypes.pythonapi.Py_IncRef(
+            ctypes.py_object(self)
+        )  # workers run its code until the very end
 
     def reset(self, forked: bool) -> None:
         """Start with no workers, as a forked child must."""
@@ -68,7 +72,9 @@ class Runtime:
         _libc.pthread_cond_init(ctypes.c_void_p(self.state[pool.CONDITION :].ctypes.data), None)
 
     def builtin(self, self_items: tuple[Any, ...]) -> Callable[..., Any]:
-        result: Callable[..., Any] = _new_builtin(ctypes.addressof(self._definition), self_items, None)
+        result: Callable[..., Any] = _new_builtin(
+            ctypes.addressof(self._definition), self_items, None
+        )
         return result
 
 

@@ -13,7 +13,7 @@ from tenfold.graph.lengths import Length, product
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.ops.gather import Scatter
 from tenfold.ops.slicing import SetSlice
-from tenfold.plan.access import Place, places_read, place_written
+from tenfold.plan.access import Place, place_written, places_read
 from tenfold.plan.copies import is_zeros
 from tenfold.plan.data import Buffer, Plan, Step, bytes_of
 from tenfold.plan.layout import own_axes
@@ -94,7 +94,9 @@ class _Placer:
         self.holder[buffer] = value
         buffer.last = max(buffer.last, k, self.last_read.get(value, k))
 
-    def place(self, value: Variable, step: Step, k: int, places: dict[Variable, set[Place]] | None) -> None:
+    def place(
+        self, value: Variable, step: Step, k: int, places: dict[Variable, set[Place]] | None
+    ) -> None:
         plan = self.plan
         if value in plan.parts or step.kind == "join":
             whole = plan.parts.get(value, value)
@@ -168,7 +170,9 @@ class _Placer:
             allowed = [x for x in self.candidates(value, []) if plan.layouts.covers(x)]
             return len(reads) == 1 and reads[0] in allowed
         # A write into an array that it cannot overwrite copies that array before the loops start.
-        bases = [n for n in step.nodes if _writes_into_base(plan, n) and self.root(n.inputs[0]) is old]
+        bases = [
+            n for n in step.nodes if _writes_into_base(plan, n) and self.root(n.inputs[0]) is old
+        ]
         if _writes_into_base(plan, node):
             if bases != [node] or not plan.layouts.covers(node.inputs[0]):
                 return False
@@ -188,7 +192,11 @@ class _Placer:
             return "the array that it changes is needed later"
         if source in self.states and k < self.plan.commit:
             return "shared state is not written while the call can still fail"
-        if source is not None and source.owner is None and source not in self.writable | self.states:
+        if (
+            source is not None
+            and source.owner is None
+            and source not in self.writable | self.states
+        ):
             return "the array that it changes is an input, a constant or a shared value"
         return "the same kernel reads the array elsewhere"
 
@@ -200,7 +208,11 @@ def _writes_into_base(plan: Plan, node: Apply) -> bool:
 
 def _kind(value: Variable) -> str:
     size = bytes_of(value)
-    return "arena" if type(size) is int and size <= _LARGEST_IN_ARENA and not own_axes(value) else "heap"
+    return (
+        "arena"
+        if type(size) is int and size <= _LARGEST_IN_ARENA and not own_axes(value)
+        else "heap"
+    )
 
 
 def _lay_out_arena(plan: Plan) -> None:

@@ -71,17 +71,25 @@ class _Checker:
         found = buffer is not None and root in self.holds.get(buffer, ())
         _require(found, "{} is read when its buffer holds another value", root)
         assert buffer is not None
-        _require(buffer.kind not in ("arena", "heap") or k <= buffer.last, "{} is read after it is freed", root)
+        _require(
+            buffer.kind not in ("arena", "heap") or k <= buffer.last,
+            "{} is read after it is freed",
+            root,
+        )
         return buffer
 
     def step(self, k: int, step: Step) -> None:
-        _require(not (self.committed and step.fallible), "a step can fail after shared state is written")
+        _require(
+            not (self.committed and step.fallible), "a step can fail after shared state is written"
+        )
         readers: dict[Buffer | None, list[tuple[Apply, int]]] = {}
         if step.learned is not None:
             self.read(step.learned, k)
         made: set[Variable] = set()
         for node in step.nodes if step.kind != "require" else ():
-            for position, x in enumerate(node.inputs if step.kind == "python" else node.op.operands(node)):
+            for position, x in enumerate(
+                node.inputs if step.kind == "python" else node.op.operands(node)
+            ):
                 if self.root(x) not in made:
                     readers.setdefault(self.read(x, k), []).append((node, position))
             made.update(node.outputs)
@@ -93,7 +101,9 @@ class _Checker:
             if step.kind == "join":
                 _require(set(readers) == {buffer}, "the parts of {} are not in its buffer", value)
             elif whole is not None:
-                _require(buffer not in readers, "{} is a part of a join over a buffer in use", value)
+                _require(
+                    buffer not in readers, "{} is a part of a join over a buffer in use", value
+                )
                 others = self.holds.get(buffer, set())
                 if others and self.plan.parts.get(next(iter(others))) is whole:
                     others.add(value)
@@ -102,7 +112,11 @@ class _Checker:
                 chained = type(value.op) is Scatter and value.args[0] is written[buffer]
                 _require(chained, "two writers of one buffer, one of them {}", value)
             elif buffer in readers:
-                _require(self.overlaps_safely(value, step, readers[buffer]), "{} overwrites what its own step reads", value)
+                _require(
+                    self.overlaps_safely(value, step, readers[buffer]),
+                    "{} overwrites what its own step reads",
+                    value,
+                )
             written[buffer] = value
             self.holds[buffer] = {value}
 
@@ -114,11 +128,15 @@ class _Checker:
             _require(not early, "{} is written to shared state before the commit point", value)
             self.committed = True
         elif buffer.kind in ("arena", "heap"):
-            _require(buffer.first <= k <= buffer.last, "{} is written outside its buffer's life", value)
+            _require(
+                buffer.first <= k <= buffer.last, "{} is written outside its buffer's life", value
+            )
             late = self.committed and buffer.kind == "heap" and buffer.first == k > self.plan.commit
             _require(not late, "{} is allocated after shared state is written", value)
 
-    def overlaps_safely(self, value: Variable, step: Step, readers: list[tuple[Apply, int]]) -> bool:
+    def overlaps_safely(
+        self, value: Variable, step: Step, readers: list[tuple[Apply, int]]
+    ) -> bool:
         plan, node = self.plan, value.node
         if step.kind == "loop":
             return readers == [(node, 1 + value.index)] and value.index < node.op.n_states
@@ -138,10 +156,15 @@ class _Checker:
         roles = space.roles if space.results is None else space.results[value.index]
         target = [(role, stride) for role, stride in zip(roles, layout.strides) if role != ~1]
         for reader, position in readers:
-            taken, source = plan.spaces[reader].operands[position], plan.layouts[reader.inputs[position]]
+            taken, source = (
+                plan.spaces[reader].operands[position],
+                plan.layouts[reader.inputs[position]],
+            )
             if taken is None or source.offset != layout.offset:
                 return False
-            if [(role, stride) for role, stride in zip(taken, source.strides) if role != ~1] != target:
+            if [
+                (role, stride) for role, stride in zip(taken, source.strides) if role != ~1
+            ] != target:
                 return False
         return True
 
@@ -150,13 +173,19 @@ class _Checker:
         seen: set[Buffer | None] = set()
         for position, output in enumerate(plan.graph.outputs):
             buffer = self.read(output, len(plan.steps))
-            _require(buffer is not None and buffer not in seen, "the output {} has no memory of its own", output)
+            _require(
+                buffer is not None and buffer not in seen,
+                "the output {} has no memory of its own",
+                output,
+            )
             seen.add(buffer)
             if position in contract.updates:
                 own = plan.homes[plan.graph.inputs[contract.updates[position]]]
                 fine = buffer is own or (buffer is not None and buffer.kind != "input")
             else:
-                fine = position in contract.borrowed or (buffer not in self.protected and buffer not in self.states)
+                fine = position in contract.borrowed or (
+                    buffer not in self.protected and buffer not in self.states
+                )
             _require(fine, "the output {} aliases an input", output)
 
 

@@ -127,7 +127,11 @@ class Copier:
         (m, n), (down, across) = matrix.lengths[-2:], self.layouts[matrix].strides[-2:]
         return any(
             (length == 1 or unit == 1)
-            and (other == 1 or lead == length or (type(lead) is int is type(length) and lead > length))
+            and (
+                other == 1
+                or lead == length
+                or (type(lead) is int is type(length) and lead > length)
+            )
             for length, unit, other, lead in ((n, across, m, down), (m, down, n, across))
         )
 

@@ -82,12 +82,13 @@ class _Legalizer:
         return self.positions[index, length]
 
     def accumulated(self, node: Apply) -> Variable | None:
-        """`c + alpha * dot(a, b)` as one node, where the product goes to BLAS and has no other use."""
+        """`c + alpha * dot(a, b)` as one node, if the product goes to BLAS and has no other use."""
         output = node.outputs[0]
         if output.ndim not in (1, 2) or output.dtype[0] != "f":
             return None
         for side in (1,) if type(node.op) is Sub else (1, 0):
-            term, c, alpha = node.inputs[side], node.inputs[1 - side], literal(1, output.dtype)
+            term, c = node.inputs[side], node.inputs[1 - side]
+            alpha: Variable = literal(1, output.dtype)
             if not term.lengths == c.lengths == output.lengths or c.fixed:
                 continue
             path = [term]
@@ -104,7 +105,9 @@ class _Legalizer:
             if self.spaces.of(term.node) or any(len(self.graph.clients[x]) > 1 for x in path):
                 continue
             a, b, c, alpha = (self.new.get(x, x) for x in (*term.args, c, alpha))
-            total = MatmulAdd()(a, b, transpose(c, order), -alpha if type(node.op) is Sub else alpha)
+            total = MatmulAdd()(
+                a, b, transpose(c, order), -alpha if type(node.op) is Sub else alpha
+            )
             return transpose(total, [k for k, axis in enumerate(order) if axis is not None])
         return None
 

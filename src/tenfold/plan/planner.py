@@ -80,21 +80,27 @@ def _step(group: list[Task], copier: Copier, contract: Contract, options: Option
     elif step.kind == "branch":
         given = frozenset(x.index for x in nodes[0].outputs if None not in x.type.shape)
         sides = Contract(given=given, transactional=False, small=contract.small)
-        step.inner = [make_plan(legalize(g, sides.small), sides, options) for g in nodes[0].op.graphs]
+        step.inner = [
+            make_plan(legalize(g, sides.small), sides, options) for g in nodes[0].op.graphs
+        ]
     return step
 
 
 def _body_plan(node: Apply, options: Options) -> Plan:
     body, n_states = node.op.body, node.op.n_states
     outputs = list(body.outputs)
-    outputs[:n_states] = [specify_shape(new, old.lengths) for new, old in zip(outputs[:n_states], body.inputs)]
+    outputs[:n_states] = [
+        specify_shape(new, old.lengths) for new, old in zip(outputs[:n_states], body.inputs)
+    ]
     contract = Contract(
         updates={k: k for k in range(n_states)},
         given=frozenset(range(n_states, len(outputs) - node.op.until)),
         transactional=False,
         small=_SMALL_IN_LOOPS,
     )
-    return make_plan(legalize(Graph(body.inputs, outputs, body.checks), contract.small), contract, options)
+    return make_plan(
+        legalize(Graph(body.inputs, outputs, body.checks), contract.small), contract, options
+    )
 
 
 def _placed(

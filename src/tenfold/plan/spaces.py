@@ -98,7 +98,9 @@ class Spaces:
         """The node's space, or None if it cannot be part of a kernel."""
         kind = type(node.op)
         if kind not in self._rules:
-            self._rules[kind] = next((_RULES[base] for base in kind.__mro__ if base in _RULES), None)
+            self._rules[kind] = next(
+                (_RULES[base] for base in kind.__mro__ if base in _RULES), None
+            )
         rule = self._rules[kind]
         return rule(self, node) if rule else None
 
@@ -161,7 +163,12 @@ class Spaces:
         if high <= _SHORT and all(role < 0 for _, roles in splits for role in roles[-2:]):
             looped = [r >= 0 for r in max(splits, key=lambda s: (len(s[0]), len(s[1])))[1][:-2]]
             looped = [True] * (len(batch) - len(looped)) + looped
-            looped = [*(on or splits[2][1][k] >= 0 for k, on in enumerate(looped)), False, False, False]
+            looped = [
+                *(on or splits[2][1][k] >= 0 for k, on in enumerate(looped)),
+                False,
+                False,
+                False,
+            ]
         elif all(x == 1 for x in batch) and (
             middle <= _SHORT or (low == 1 and middle <= _ROW <= high)
         ):

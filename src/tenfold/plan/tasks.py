@@ -70,7 +70,12 @@ class Tasks:
     def _merge(self, need: Requirement) -> None:
         at_entry = all(s.variable.owner is None for side in need[0:3:2] for s in symbols(side))
         left, right = self.canonical(need.left), self.canonical(need.right)
-        if need.relation == "==" and at_entry and type(left) is Dim is type(right) and left != right:
+        if (
+            need.relation == "=="
+            and at_entry
+            and type(left) is Dim is type(right)
+            and left != right
+        ):
             self._equal[right] = left
 
     def _task(self, kind: str, node: Apply | None, waits: Iterable[Task]) -> Task:
@@ -149,10 +154,14 @@ class Tasks:
             return self._roles.get(variable) == roles
         # Additions by index commute, so a chain of them into one array can share a pass.
         adds = node.op == variable.op == Scatter(True) and position == 0
-        return adds and self.copier.spaces[variable.node].results is None and len(self._clients[variable]) == 1
+        return (
+            adds
+            and self.copier.spaces[variable.node].results is None
+            and len(self._clients[variable]) == 1
+        )
 
     def _live(self, roots: list[Task]) -> list[Task]:
-        # A merged domain leans on its requirement, so those at entry run even if no node needs them.
+        # A merged domain leans on its requirement, so those at entry always run.
         roots += [t for t in self._all if t.kind == "require" and self._equal and _at_entry(t)]
         live = set(roots)
         while roots:

@@ -9,7 +9,7 @@
 A routine writes loop IR with `call.b`. Every array is C-contiguous, and outputs are allocated
 already. For a `CoreOp` the arrays are one item of the batch, and the caller supplies the loop over
 the items; for any other op they are whole. An output may be the very memory of an input that the
-op's `may_overwrite` lists. Any length may be zero. Routines must be imported by `routines/__init__`.
+op's `may_overwrite` lists. Any length may be zero. Import routines in `routines/__init__`.
 """
 
 from __future__ import annotations
@@ -47,7 +47,7 @@ class Call:
         inputs: One for each of the op's `operands`.
         scratch: Given a dtype and a count, a pointer to memory that lasts as long as the routine.
         fail: Given a scalar condition, an exception class and a message, stops the function if
-            the condition holds. Only a routine declared `fallible` may use it.
+            the condition holds. Only a `fallible` routine may use it.
     """
 
     b: Builder
