@@ -64,8 +64,8 @@ def define(
     states = {x: conformed(x, new, "the update") for x, new in states.items()}
     roots = [as_variable(result.variable) for result in results] + list(states.values())
     skipped = () if isinstance(no_default_updates, bool) else no_default_updates
+    roots = substitute(roots, changes) if changes else roots
     while True:  # a default update may bring in more shared variables
-        roots = substitute(roots, changes) if changes else roots
         leaves = [x for x in ancestors(roots) if x.owner is None and not isinstance(x, Constant)]
         defaults: dict[Variable, Variable] = {
             x: conformed(x, x.default_update, "the default update")
@@ -76,7 +76,7 @@ def define(
         if not defaults:
             break
         states |= defaults
-        roots += defaults.values()
+        roots += substitute(list(defaults.values()), changes)
 
     shared = [x for x in dict.fromkeys([*leaves, *states]) if isinstance(x, SharedVariable)]
     places = {x: k for k, x in enumerate([*variables, *shared])}

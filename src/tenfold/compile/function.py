@@ -67,7 +67,8 @@ def function(
         form, outputs = ("none", []) if outputs is None else ("single", [outputs])
     if allow_input_downcast is not None:
         inputs = [
-            x if isinstance(x, In) else In(x, allow_downcast=allow_input_downcast) for x in inputs
+            replace(x, allow_downcast=allow_input_downcast) if x.allow_downcast is None else x
+            for x in (x if isinstance(x, In) else In(x) for x in inputs)
         ]
     policy = on_unused_input or config.on_unused_input
     definition = define(inputs, outputs, updates, givens, no_default_updates, policy)
@@ -141,7 +142,7 @@ class Function:
         self._fastest: Callable[..., Any] = self._convert_and_run
         self.__call__ = self._fastest if self._plain else self._wrapped
 
-    def _wrapped(self, *arguments: Any, **keywords: Any) -> Any:
+    def _wrapped(self, /, *arguments: Any, **keywords: Any) -> Any:
         if self._turn is None:
             results = self._fastest(*arguments, **keywords)
         else:

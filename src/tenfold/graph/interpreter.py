@@ -7,6 +7,7 @@ their last read, and results may alias the arguments.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from tenfold.graph.frozen import Graph
@@ -16,9 +17,19 @@ from tenfold.graph.op import failure
 
 Watcher = Callable[[Apply, Sequence[Any], Sequence[Any]], None]
 
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
 
 def interpret(graph: Graph, arguments: Sequence[Any], watch: Watcher | None = None) -> list[Any]:
-    """The graph's outputs. `watch` sees each node with its inputs and outputs."""
+    """The graph's outputs. `watch` sees each node, inner ones too, with its inputs and outputs."""
+    before = _watcher.set(watch or _watcher.get())
+    try:
+        return _interpret(graph, arguments, _watcher.get())
+    finally:
+        _watcher.reset(before)
+
+
+def _interpret(graph: Graph, arguments: Sequence[Any], watch: Watcher | None) -> list[Any]:
     values: dict[Variable, Any] = dict(zip(graph.inputs, arguments, strict=True))
     facts: dict[Symbol, int] = {}
     for variable, value in values.items():

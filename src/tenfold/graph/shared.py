@@ -46,6 +46,6 @@ class SharedVariable(Variable):
         """Store a copy of `new_value`, or with `borrow` perhaps the value itself."""
         try:
             value = self.type.filter(new_value, self._strict, self._allow_downcast)
-        except TypeError as error:
+        except (TypeError, ValueError) as error:
             raise TypeError(f"bad value for the shared variable {self!r}: {error}") from None
         self._cell[0] = value if borrow else deepcopy(value)
