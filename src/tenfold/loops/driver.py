@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from math import prod
+from math import inf, prod
 from typing import Any
 
 from tenfold.graph.lengths import Symbol
@@ -29,9 +29,14 @@ _TURNS_BETWEEN_POLLS = 1 << 16  # of a loop that is all in registers
 class Driver:
     """Lowers the steps of one plan."""
 
-    def __init__(self, plan: Plan, committed: bool = False) -> None:
+    def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.committed = committed
+        states = {plan.homes[plan.graph.inputs[k]] for k in plan.contract.updates.values()}
+        writers = (
+            k for k, s in enumerate(plan.steps) if any(plan.homes[x] in states for x in s.writes)
+        )
+        # Once shared state is being written, not even an interrupt may stop the call.
+        self.polls_until = next(writers, inf) if plan.contract.transactional else inf
         self.born: dict[int, list[Buffer]] = {}
         self.dying: dict[int, list[Buffer]] = {}
         for buffer in dict.fromkeys(plan.homes.values()):
@@ -48,18 +53,11 @@ class Driver:
             for inner in step.inner:
                 scope.program.arenas[inner] = scope.program.arenas[plan] + step.scratch.offset
         if step.kind == "kernel":
-            states = (plan.homes[plan.graph.inputs[i]] for i in plan.contract.updates.values())
-            if plan.contract.transactional and k >= plan.commit and not self.committed:
-                self.committed = not {plan.homes[x] for x in step.writes}.isdisjoint(states)
-            lower_kernel(scope, plan, step, not self.committed)
+            lower_kernel(scope, plan, step, k < self.polls_until)
+        elif step.kind == "routine":
+            lower_routine(scope, plan, step.nodes[0], k < self.polls_until)
         elif step.kind != "join":
             scope.program.work += SHARED_WORK * (step.kind not in ("learn", "require"))
-            self.committed |= (
-                plan.contract.transactional
-                and bool(plan.contract.updates)
-                and k >= plan.commit
-                and step.kind == "routine"
-            )
             getattr(self, step.kind)(scope, step)
         self.free(scope, k)
 
@@ -95,9 +93,6 @@ class Driver:
         else:
             broken = left.ne(right) if need.relation == "==" else left > right
         scope.fail(broken, Site(need.error, node.op.title, need.message, node.origin), left, right)
-
-    def routine(self, scope: Scope, step: Step) -> None:
-        lower_routine(scope, self.plan, step.nodes[0], step.fallible)
 
     def python(self, scope: Scope, step: Step) -> None:
         lower_python_call(scope, self.plan, step.nodes[0])

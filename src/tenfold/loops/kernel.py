@@ -8,35 +8,33 @@ same on any number of threads.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from math import prod
 from typing import Any
 
 from tenfold.graph.lengths import product
 from tenfold.graph.nodes import Apply, Variable
-from tenfold.loops.builder import Builder
-from tenfold.loops.effort import CHUNK_WORK, SHARED_WORK, Effort, effort_of, lanes_for
-from tenfold.loops.frame import MAY_POLL, MAY_SPLIT
-from tenfold.loops.ir import Value
+from tenfold.loops.chunks import MOST_CHUNKS, chunked
+from tenfold.loops.effort import SHARED_WORK, Effort, effort_of, lanes_for
+from tenfold.loops.ir import BITS, Value
 from tenfold.loops.scalars import combined, identity
-from tenfold.loops.scope import Outlined, Scope
+from tenfold.loops.scope import Scope
 from tenfold.loops.tiles import Turn, fold_of
 from tenfold.loops.vectorize import vectorize
 from tenfold.ops.core import Matmul
 from tenfold.ops.gather import Scatter
 from tenfold.ops.slicing import SetSlice
+from tenfold.plan.access import written_block
 from tenfold.plan.copies import is_zeros
-from tenfold.plan.data import Buffer, Plan, Step, bytes_of
+from tenfold.plan.data import Buffer, Plan, Step
 from tenfold.plan.spaces import Roles, tile_shape
 
-_MOST_CHUNKS = 1024
 _MOST_PARTIALS = 8192  # elements, on the stack
 
 
 def lower_kernel(scope: Scope, plan: Plan, step: Step, may_poll: bool) -> None:
     for output in step.writes:
         if type(output.op) in (Scatter, SetSlice) and plan.spaces[output.node].results is None:
-            _start_from_base(scope, plan, step, output)
+            _start_from_base(scope, plan, output)
     if not step.domain:
         Turn(scope, plan, step, ()).run()
         scope.program.work += 4 * len(step.nodes)
@@ -53,15 +51,31 @@ def lower_kernel(scope: Scope, plan: Plan, step: Step, may_poll: bool) -> None:
             kernel.in_chunks(inner, may_poll)
 
 
-def _start_from_base(scope: Scope, plan: Plan, step: Step, output: Variable) -> None:
-    base = output.args[0]
+def _start_from_base(scope: Scope, plan: Plan, output: Variable) -> None:
+    """Give a write that is not in place the elements of the array that it changes."""
+    b, base = scope.b, output.args[0]
     if plan.homes[plan.layouts[base].root] is plan.homes[output]:
         return
-    target, size = scope.pointer(plan, output), scope.length(bytes_of(output))
-    if is_zeros(base, plan.layouts):
-        scope.b.call("memset", [target, scope.b.constant(0, "int32"), size], "ptr")
-    else:
-        scope.b.call("memcpy", [target, scope.pointer(plan, base), size], "ptr")
+    target, width = scope.pointer(plan, output), BITS[output.dtype] // 8
+
+    def copy(start: Any, count: Any) -> None:
+        at, size = b.value(start) * width, b.value(count) * width
+        if is_zeros(base, plan.layouts):
+            b.call("memset", [b.offset(target, at), b.constant(0, "int32"), size], "ptr")
+        else:
+            source = b.offset(scope.pointer(plan, base), at)
+            b.call("memcpy", [b.offset(target, at), source, size], "ptr")
+
+    block = written_block(plan, output.node)
+    if block is None:
+        copy(0, scope.length(product(output.lengths)))
+        return
+    first, rows, stride, run = block
+    with b.loop(1, rows) as row:
+        copy(row.index * stride + (first + run - stride), stride - run)
+    end = first + (rows - 1) * stride + run
+    copy(0, first)
+    copy(end, product(output.lengths) - end)
 
 
 def _fill(pointer: Value, count: Value, x: Value) -> None:
@@ -148,53 +162,32 @@ class _Kernel:
         elements = sum(size if type(size) is int else _MOST_PARTIALS for size in sizes)
         ordered = any(type(node.op) is Scatter and not node.op.add for node in self.sinks)
         splits = not ordered and 4 * elements <= _MOST_PARTIALS
-        most = min(_MOST_CHUNKS, _MOST_PARTIALS // max(elements, 1)) if splits else _MOST_CHUNKS
+        most = min(MOST_CHUNKS, _MOST_PARTIALS // max(elements, 1)) if splits else MOST_CHUNKS
         if not splits:
             common = {}
         self.clear(
             scope, [node for node in self.reductions if node not in common.values()], not splits
         )
 
-        total = scope.length(domain[0])
-        row_work = b.greater(scope.length(product(domain[1:])) * self.effort.work, 1)
-        rows = b.binary("quotient", b.value(CHUNK_WORK + 40 * elements * splits), row_work)
-        rows = b.greater(rows, b.binary("quotient", total, most)) + 1
-        if len(domain) == 1:
-            rows = (rows + 63) & -64
-        count = b.binary("quotient", total, rows)
-        count = b.select(count < SHARED_WORK // CHUNK_WORK - 1, 1, count)
-        partials = {
-            buffer: b.stack(node.out.dtype, most * size)
-            for (buffer, node), size in zip(common.items(), sizes)
-        }
-
-        task = Builder("chunk", ["ptr", "int64"])
-        task.function.c_convention = True
-        chunk, inner = task.parameters[1], Outlined(scope, task, task.parameters[0])
-        for (buffer, node), size in zip(common.items(), sizes):
-            own = task.offset(
-                inner.imported(node, partial(partials.__getitem__, buffer)),
-                chunk * size,
-                node.out.dtype,
-            )
-            inner.bound[buffer] = own
-            self.clear(inner, [node], type(node.op) is Scatter)
-        each, last = (
-            inner.imported("rows", lambda: rows),
-            inner.imported("count", lambda: count) - 1,
-        )
-        stop = task.select(chunk.eq(last), inner.length(domain[0]), chunk * each + each)
-        self.nest(inner, chunk * each, stop, [], not splits)
-        task.finish(task.constant(0, "int32"))
-
-        packed = b.stack("int64", len(inner.arguments))
-        for k, argument in enumerate(inner.arguments):
-            b.store(packed, k, argument)
-        manner = MAY_SPLIT * splits + MAY_POLL * may_poll
-        arguments = [scope.frame, b.address(task.function), packed, count, manner]
-        scope.stop_on(b.call("runtime.run_chunks", arguments, "int32"))
-        for (buffer, node), size in zip(common.items(), sizes):
-            self.gather_partials(scope, node, partials[buffer], scope.length(size), count)
+        partials = [b.stack(n.out.dtype, most * size) for n, size in zip(common.values(), sizes)]
+        with chunked(
+            scope,
+            scope.length(domain[0]),
+            scope.length(product(domain[1:])) * self.effort.work,
+            splits,
+            may_poll,
+            most,
+            multiple=64 if len(domain) == 1 else 1,
+            overhead=40 * elements * splits,
+        ) as chunk:
+            inner = chunk.scope
+            for (buffer, node), size, memory in zip(common.items(), sizes, partials):
+                own = inner.b.offset(inner.taken(memory), chunk.number * size, node.out.dtype)
+                inner.bound[buffer] = own
+                self.clear(inner, [node], type(node.op) is Scatter)
+            self.nest(inner, chunk.start, chunk.stop, [], not splits)
+        for node, size, memory in zip(common.values(), sizes, partials):
+            self.gather_partials(scope, node, memory, scope.length(size), chunk.count)
 
     def gather_partials(
         self, scope: Scope, node: Apply, partials: Value, size: Value, count: Value

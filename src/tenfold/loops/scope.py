@@ -157,6 +157,12 @@ class Outlined(Scope):
             self.arguments.append(argument)
         return self._imported[key]
 
+    def taken(self, value: Value) -> Value:
+        """A value of the caller's."""
+        if value.op == "constant":
+            return self.b.constant(value.setting, value.dtype)
+        return self.imported(value, lambda: value)
+
     @property
     def frame(self) -> Value:
         return self.imported("frame", lambda: self.outer.frame)

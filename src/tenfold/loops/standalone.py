@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from tenfold.graph.lengths import Symbol
+from tenfold.graph.lengths import Length, Symbol, product
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.loops import blas
+from tenfold.loops.chunks import chunked
+from tenfold.loops.effort import SHARED_WORK
 from tenfold.loops.frame import CALLBACK, FIRST_SITE, OUT_OF_MEMORY, Site
 from tenfold.loops.ir import BITS, Value
 from tenfold.loops.routines import sequential as sequential
@@ -20,6 +22,7 @@ from tenfold.plan.layout import own_axes
 from tenfold.plan.ops import MatmulAdd
 
 _LARGEST_ON_STACK = 1 << 15
+_LARGEST_SHARED_ITEM = 64**3
 
 
 def _is_product(node: Apply) -> bool:
@@ -37,16 +40,36 @@ def routine_can_fail(node: Apply) -> bool:
     return True
 
 
-def lower_routine(outer: Scope, plan: Plan, node: Apply, fallible: bool) -> None:
-    with outer.outlined("routine", fallible) as scope, ExitStack() as loops:
-        b, op = scope.b, node.op
-        values = [*op.operands(node), *node.outputs]
-        ranks = [x.ndim for x in values]
+def _work(node: Apply, axes: int) -> Length:
+    """A guess for one item, after `axes` batch axes: a row's work for each element of a matrix."""
+    each = product(node.inputs[0].lengths[-1:]) if isinstance(node.op, CoreOp) else 100
+    return 2000 + product(node.outputs[0].lengths[axes:]) * each
+
+
+def lower_routine(outer: Scope, plan: Plan, node: Apply, may_poll: bool) -> None:
+    op = node.op
+    values = [*op.operands(node), *node.outputs]
+    ranks, batch = [x.ndim for x in values], node.outputs[0].lengths[:0]
+    if isinstance(op, CoreOp):
+        ranks = [len(names) for side in op.core_axes for names in side]
+        batch = node.outputs[0].lengths[: op.batch_rank(node)]
+    each = _work(node, len(batch))
+    work = each * product(batch)
+    outer.program.work += work if isinstance(work, int) else SHARED_WORK
+    with outer.outlined("routine", True) as scope, ExitStack() as loops:
         indices = []
-        if isinstance(op, CoreOp):
-            ranks = [len(names) for side in op.core_axes for names in side]
-            for length in node.outputs[0].lengths[: op.batch_rank(node)]:
-                indices.append(loops.enter_context(b.loop(0, scope.length(length))).index)
+        if batch and not (isinstance(work, int) and work < SHARED_WORK):
+            # BLAS has threads of its own for large items.
+            splits = isinstance(each, int) and each < _LARGEST_SHARED_ITEM
+            row_work = scope.length(each * product(batch[1:]))
+            chunk = loops.enter_context(
+                chunked(scope, scope.length(batch[0]), row_work, splits, may_poll)
+            )
+            scope = chunk.scope
+            indices.append(loops.enter_context(scope.b.loop(chunk.start, chunk.stop)).index)
+        b = scope.b
+        for length in batch[len(indices) :]:
+            indices.append(loops.enter_context(b.loop(0, scope.length(length))).index)
         items = [_item(scope, plan, x, rank, indices) for x, rank in zip(values, ranks)]
         allocated: list[Value] = []
 

@@ -31,6 +31,7 @@ from tenfold.ops.shape import AxisLength, Range
 from tenfold.ops.slicing import OUT_OF_BOUNDS, WHOLE, SetSlice, Slice
 from tenfold.ops.softmax import Peak
 from tenfold.ops.views import Broadcast, Reshape
+from tenfold.plan.access import written_block
 from tenfold.plan.data import Buffer, Plan, Step
 from tenfold.plan.layout import Layout
 from tenfold.plan.spaces import Roles, Space, through, tile_shape
@@ -129,6 +130,9 @@ class Turn:
         layout = self.plan.layouts[variable]
         if layout.root.owner in self.inside:
             return self.viewed(variable)
+        return self.loaded(layout, roles)
+
+    def loaded(self, layout: Layout, roles: Roles) -> Tile:
         loads = [
             self.load(layout.root, at)
             for at in self.positions(layout.offset, layout.strides, roles)
@@ -332,7 +336,13 @@ class Turn:
     def set_slice(self, node: Apply, space: Space, base: Tile | None, y: Tile) -> Any:
         if base is None:
             region = self.plan.layouts[node.outputs[0]].sliced(node.op.runs(node))
-            return self.write(region, space.roles, y, "add" if node.op.add else None)
+            if not node.op.add or written_block(self.plan, node) is None:
+                return self.write(region, space.roles, y, "add" if node.op.add else None)
+            old = self.loaded(
+                self.plan.layouts[node.inputs[0]].sliced(node.op.runs(node)), space.roles
+            )
+            sums = [combined("add", *pair) for pair in zip(old.flat, _flat(y, old.shape))]
+            return self.write(region, space.roles, _tile(sums, old.shape))
         return _rewritten(base, _key(node), _flat(y, tile_shape(space.roles)), node.op.add)
 
 
