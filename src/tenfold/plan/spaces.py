@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from math import inf, prod
 from typing import Any, NamedTuple
 
-from tenfold.graph.lengths import Length, Lengths
+from tenfold.graph.lengths import Length, Lengths, product
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.ops.accumulate import Accumulate
 from tenfold.ops.check import CheckAndRaise
@@ -243,7 +243,11 @@ def through(view: Apply, roles: Roles) -> Roles | None:
         kept = [r if r != UNIT else None for r in (UNIT,) * (len(lengths) - len(roles)) + roles]
     else:  # the view rearranges the last axes, or for a reshape all after the last loop
         looped = max((axis + 1 for axis, role in enumerate(roles) if role >= 0), default=0)
-        if kind is Reshape and lengths[:looped] != view.inputs[0].lengths[:looped]:
+        before = view.inputs[0].lengths
+        if kind is Reshape and (
+            lengths[:looped] != before[:looped]
+            or product(lengths[looped:]) != product(before[looped:])  # where a loop is empty
+        ):
             return None
         if kind is not Reshape and looped > min(len(roles), len(lengths)) - 1:
             return None
