@@ -79,6 +79,13 @@ def test_domains_and_infinities_survive(mode):
     assert_allclose(tenfold.function([x, y], outputs, mode=mode)(a, b), wanted, rtol=1e-14)
 
 
+def test_log_of_a_mean_of_exponentials_does_not_overflow():
+    x = pt.dvector()
+    y = pt.log(pt.exp(x).mean())
+    f = tenfold.function([x], [y, tenfold.grad(y, x)], mode="FAST_COMPILE")
+    assert_allclose(np.hstack(f([900.0, 900.0])), [900, 0.5, 0.5])
+
+
 def test_quotient_that_is_rounded_or_returned_is_exact():
     x, s = pt.dvector(), pt.dscalar()
     f = tenfold.function([x, s], [pt.floor((x + 49) / s), x / 49, (2 * x / s).astype("int64")])

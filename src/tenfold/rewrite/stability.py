@@ -49,7 +49,11 @@ from tenfold.rewrite.registry import rewrite, stabilize
 
 _MOST_EXPONENTIALS = 8
 _SELECTING = (Transpose, Slice, Gather, Reshape)
-_HAS_STABLE_LOG = (Exp, Sigmoid, Softmax, Erfc)
+
+
+def _has_stable_log(x: Variable) -> bool:
+    kind = type(x.op)
+    return kind in (Exp, Sigmoid, Softmax, Erfc) or (kind is Sum and type(x._0.op) is Exp)
 
 
 @rewrite(Add, Sub, stage=stabilize)
@@ -182,8 +186,7 @@ def log_before_indexing(value: Variable) -> Any:
     while type(x.op) in _SELECTING and len(views) < 4:
         views.append(x)
         x = x._0
-    summed = type(x.op) is Sum and type(x._0.op) is Exp
-    if not views or not is_real(x) or not (summed or type(x.op) in _HAS_STABLE_LOG):
+    if not views or not is_real(x) or not _has_stable_log(x):
         return None
     result = log(x)
     for view in reversed(views):
@@ -203,8 +206,8 @@ def log_of_product(value: Variable) -> Any:
         return factor.fixed or spanned(factor) != spanned(x)
 
     splits = any(
-        (type(one.op) is Exp and (is_free(other) or nonnegative(other)))
-        or (type(one.op) in _HAS_STABLE_LOG and is_free(other))
+        (_has_stable_log(one) and (is_free(other) or not other.ndim))
+        or (type(one.op) is Exp and nonnegative(other))
         for one, other in ((a, b), (b, a))
     )
     if type(x.op) is Mul:
