@@ -72,11 +72,11 @@ def test_values_inside_a_side_keep_their_identity():
 
 def test_branches_nest_up_to_the_stated_limit():
     x = y = pt.dscalar()
-    for k in range(40):
+    for k in range(32):
         y = ifelse(x > k, x * k, y)
     assert tenfold.function([x], [y, tenfold.grad(y, x)])(2.5) == [5, 2]
-    with pytest.raises(RuntimeError, match="more than 40"):
-        tenfold.function([x], ifelse(x > 40, x, y))(2.5)
+    with pytest.raises(RuntimeError, match="more than 32"):
+        tenfold.function([x], ifelse(x > 32, x, y))(2.5)
 
 
 def test_a_constant_condition_leaves_no_branch():

@@ -10,14 +10,12 @@ from collections.abc import Collection, Sequence
 
 from tenfold.control.branch import Branch
 from tenfold.control.closure import as_literal, parameter_for
-from tenfold.graph.frozen import Graph, Nested, substitute
+from tenfold.graph.frozen import DEEPEST_NESTING, Graph, Nested, substitute
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.traversal import toposort
 
 # The sides of branches that alone need a value, or None where it is needed in any case.
 Readers = frozenset[tuple[Apply, int]] | None
-
-MAX_NESTING = 40  # passes over inner graphs recurse, within Python's default limit
 
 
 class NestingError(RuntimeError):
@@ -31,9 +29,9 @@ def deferred(
     nodes = toposort(outputs, keep)
     if not any(_holds_a_branch(node.op) for node in nodes):
         return list(outputs)
-    if depth >= MAX_NESTING:
+    if depth >= DEEPEST_NESTING:
         raise NestingError(
-            f"more than {MAX_NESTING} of ifelse are nested, each needed by only one side of the "
+            f"more than {DEEPEST_NESTING} of ifelse are nested, each needed by only one side of the "
             "next; use switch, or index a stack of the values"
         )
     moved = _moved(nodes, outputs, keep)
