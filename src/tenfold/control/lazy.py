@@ -31,8 +31,8 @@ def deferred(
         return list(outputs)
     if depth >= DEEPEST_NESTING:
         raise NestingError(
-            f"more than {DEEPEST_NESTING} of ifelse are nested, each needed by only one side of the "
-            "next; use switch, or index a stack of the values"
+            f"more than {DEEPEST_NESTING} of ifelse are nested, each needed by only one side of "
+            "the next; use switch, or index a stack of the values"
         )
     moved = _moved(nodes, outputs, keep)
     new: dict[Variable, Variable] = {}
