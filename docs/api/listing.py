@@ -1,0 +1,102 @@
+"""The entries of the API reference. A page asks for a module's with `.. public:: MODULE`.
+
+Autodoc alone would skip the elementwise ops and the input types, which are instances.
+"""
+
+import inspect
+from functools import cache
+from importlib import import_module
+from textwrap import indent
+
+from tenfold import aliases
+from tenfold.graph import Op
+from tenfold.tensor import TensorType
+
+# An object is described under its first name in this order. Later names refer to that one.
+MODULES = (
+    "tenfold",
+    "tenfold.compile",
+    "tenfold.graph",
+    "tenfold.tensor",
+    "tenfold.tensor.special",
+    "tenfold.tensor.fft",
+    "tenfold.tensor.signal",
+    "tenfold.tensor.linalg",
+    "tenfold.tensor.random",
+    "tenfold.tensor.random.op",
+    "tenfold.gradient",
+    "tenfold.scan",
+    "tenfold.raise_op",
+    "tenfold.extend",
+    "tenfold.editing",
+    "tenfold.scalar",
+    "tenfold.printing",
+    "tenfold.pymc",
+)
+
+# Attributes of public classes that only the compiler uses.
+INTERNAL = (
+    "args, as_length, compute, export, fixed, inspect, lengths, node, op, operands, remake, "
+    "selective_pullback, track"
+)
+
+# A value has no docstring of its own.
+VALUES = {
+    "tenfold.compile.FAST_COMPILE": "The mode that runs on NumPy, after few rewrites.",
+    "tenfold.compile.FAST_RUN": "The default mode: every rewrite, and native code.",
+    "tenfold.tensor.TensorLike": "For annotations: what `as_tensor_variable` accepts.",
+    "tenfold.tensor.mgrid": "Dense grids from slices, as `numpy.mgrid` gives.",
+    "tenfold.tensor.newaxis": "None, which adds an axis of length 1 in an index.",
+    "tenfold.tensor.ogrid": "Open grids from slices, as `numpy.ogrid` gives.",
+}
+
+
+def public_names(module):
+    home = "tenfold." + aliases.PATHS[module[8:]] if module[8:] in aliases.PATHS else module
+    names = {*getattr(import_module(home), "__all__", ())}
+    names.update(*map(str.split, aliases.BORROWED.get(module, {}).values()))
+    found = {name: getattr(import_module(module), name) for name in sorted(names, key=str.lower)}
+    return {name: value for name, value in found.items() if not inspect.ismodule(value)}
+
+
+@cache
+def first_names(last):
+    """The name under which each object is described, for the modules up to `last`."""
+    first = {}
+    for module in MODULES[: MODULES.index(last) + 1]:
+        for name, value in public_names(module).items():
+            second = module == "tenfold.tensor" and name in aliases.SECOND_SPELLINGS
+            if not second:
+                first.setdefault(id(value), f"{module}.{name}")
+    return first
+
+
+def description(path, value):
+    if path in VALUES:
+        return VALUES[path]
+    if isinstance(value, TensorType):
+        return f"The type `{value}`. Call it, with a name or none, to make an input."
+    if isinstance(value, float):
+        return f"The float `{value}`."
+    return inspect.getdoc(value)
+
+
+def entry(module, name, value):
+    path = f"{module}.{name}"
+    first = first_names(max(module, "tenfold.tensor", key=MODULES.index))[id(value)]
+    if first != path:
+        return f".. py:data:: {name}\n\n   The same as :py:obj:`{first}`."
+    if inspect.isclass(value):
+        return f".. autoclass:: {name}\n   :members:\n   :exclude-members: {INTERNAL}"
+    if inspect.isfunction(value):
+        return f".. autofunction:: {name}"
+    heading = f".. py:data:: {name}"
+    if isinstance(value, Op) and hasattr(value, "arity"):
+        operands = ", ".join("xyzw"[: value.arity]) if value.arity < 3 else "*operands"
+        heading = f".. py:function:: {name}({operands})"
+    return f"{heading}\n\n{indent(description(path, value), '   ')}"
+
+
+def section(module):
+    entries = [entry(module, name, value) for name, value in public_names(module).items()]
+    return "\n\n".join([f".. py:module:: {module}", *entries, ""])
