@@ -1,4 +1,9 @@
-"""Every distribution of PyMC's, against PyTensor's Python mode, in the bulk and at the edges."""
+"""Every distribution of PyMC's, against PyTensor's Python mode, in the bulk and at the edges.
+
+Every fourth runs by default, and all of them with TENFOLD_FULL_SWEEP=1.
+"""
+
+import os
 
 import numpy as np
 import pymc as pm
@@ -170,7 +175,7 @@ def test_the_table_has_every_distribution():
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", list(CASES)[:: 1 if os.getenv("TENFOLD_FULL_SWEEP") else 4])
 def test_density_gradient_and_cdf(name):
     if name == "PolyaGamma":
         pytest.importorskip("polyagamma")

@@ -66,6 +66,18 @@ def test_a_chain_depends_on_its_seed_alone(local):
     assert not np.allclose(*other.posterior["rate"])
 
 
+def test_the_same_model_on_new_data_is_a_cache_hit(tmp_path, monkeypatch):
+    monkeypatch.setenv("TENFOLD_CACHE_DIR", str(tmp_path))
+    stored = []
+    for centre in (-4, 9):
+        with pm.Model():
+            seen = np.random.default_rng(0).normal(centre, 1, 200)
+            pm.Normal("y", pm.Normal("centre", 0, 77), 1, observed=pm.Data("seen", seen))
+            assert_allclose(sample(**SHORT).posterior["centre"].mean(), seen.mean(), atol=0.05)
+        stored.append({path for path in tmp_path.rglob("*") if path.is_file()})
+    assert stored[0] and stored[0] == stored[1]
+
+
 def test_settings_and_starts_reach_the_sampler():
     with pm.Model():
         pm.NormalMixture("x", [0.5, 0.5], [-50, 50], 1)

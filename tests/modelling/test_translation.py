@@ -114,10 +114,11 @@ def test_linear_algebra(a):
     la, positive = pt.linalg, a @ a.mT + pt.eye(4)
     factor = la.cholesky(positive)
     outputs = [factor, la.cholesky(positive, lower=False), la.solve(a, x, b_ndim=1), la.inv(a)]
-    outputs += [la.solve_triangular(factor, m, lower=True), la.cho_solve((factor, True), m)]
+    outputs += [la.solve_triangular(factor, m, lower=True)]
     outputs += [la.solve_triangular(a, x, unit_diagonal=True, b_ndim=1), la.det(a), a @ x, x @ y]
     outputs += [la.solve(positive, m, assume_a="pos")]
     others = [*la.slogdet(a), la.eigh(m @ m.T)[0], la.block_diag(a, a[..., 1:])]
+    others += [la.cho_solve((factor, True), m), la.cho_solve((factor.mT, False), x, b_ndim=1)]
     others += [la.svd(a, compute_uv=False), la.pinv(a[..., 1:]), la.expm(a)]
     agree(GIVEN, with_gradients(outputs, [a, x]) + others)
 

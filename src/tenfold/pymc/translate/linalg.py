@@ -10,6 +10,8 @@ from tenfold.graph.lengths import broadcast
 from tenfold.graph.nodes import Variable, literal
 from tenfold.ops.core import matmul
 from tenfold.ops.elementwise import Elementwise, cast
+from tenfold.ops.linalg.common import chain, grid, triangle
+from tenfold.ops.logic import eq, isnan, switch
 from tenfold.ops.reduce import All, Any_
 from tenfold.ops.views import View, broadcast_to, reshape
 from tenfold.pymc.translate.rules import Site, translates
@@ -68,6 +70,22 @@ def log_determinant(site: Site, a: Variable) -> Any:
 def eigh(site: Site, a: Variable, *metric: Variable) -> Any:
     lower = site.op.UPLO == "L" if hasattr(site.op, "UPLO") else site.op.lower
     return linalg.eigh(a, *metric, lower=lower)
+
+
+@translates("EighGrad")
+def eigh_gradient(
+    site: Site, _: Variable, values: Variable, vectors: Variable, *cotangents: Variable
+) -> Any:
+    row, column = grid(values.lengths[0], values.lengths[0])
+    gaps = values[:, None] - values
+    inner = switch(eq(row, column), cotangents[0], matmul(cotangents[1].T, vectors) / gaps)
+    whole, lower = chain(vectors, inner, vectors.T), site.op.UPLO == "L"
+    return triangle(whole, lower) + triangle(whole.T, lower, strict=True)
+
+
+@translates("pymc.PosDefMatrix")
+def is_positive_definite(site: Site, a: Variable) -> Any:
+    return ~isnan(linalg.cholesky(a, lower=False)).any(axis=(-2, -1))
 
 
 @translates("Eigvalsh", batched=True, opaque=True)
