@@ -20,7 +20,9 @@ def counts(function, smallest=0):
     for step in plan.steps:
         for value in step.writes:
             if value in plan.copies:
-                stored = type(value.op) is Copy and plan.layouts[value.args[0]].root.owner in step.nodes
+                stored = (
+                    type(value.op) is Copy and plan.layouts[value.args[0]].root.owner in step.nodes
+                )
                 copies += not stored
     buffers = [x for x in set(plan.homes.values()) if x.kind not in ("input", "constant")]
     return Counts(

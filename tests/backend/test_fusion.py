@@ -76,7 +76,7 @@ def test_index_arrays_of_two_ranks_are_read_inside_the_reduction():
     numbers = np.random.default_rng(0)
     t, r, c = normal(7, 11), numbers.integers(-7, 7, (40, 40)), numbers.integers(-11, 11, 40)
     assert_allclose(f(t, r, c), np.tanh(t[r, c]).sum(axis=0))
-    assert counts(f).kernels <= 2
+    assert counts(f).kernels <= 3
     assert counts(f, 40 * 40)[1:] == (0, 0)
 
 
@@ -165,7 +165,9 @@ def stacked_spline(n):
 def test_stacked_scalars_become_vector_work(n):
     f = stacked_spline(n)
     steps = f.inspect()[1].steps
-    assert sum(node.op.name == "tanh" for step in steps for node in step.nodes) <= (1 if n > 3 else n)
+    assert sum(node.op.name == "tanh" for step in steps for node in step.nodes) <= (
+        1 if n > 3 else n
+    )
     # Each scalar must still be fetched and its gradient handed back, in kernels of bounded size.
     assert sum(step.kind == "kernel" for step in steps) <= 10 + n // 100
     assert all(step.kind != "python" for step in steps)

@@ -2,15 +2,15 @@
 
 import numpy as np
 import pytest
+import tenfold.scalar as ps
 from numpy.testing import assert_allclose, assert_array_equal
 from plan_counts import counts, op_names
+from tenfold.tensor.elemwise import Elemwise
 
 import tenfold
-import tenfold.scalar as ps
 import tenfold.tensor as pt
 from tenfold import In, function, shared
 from tenfold.graph import Apply, Op
-from tenfold.tensor.elemwise import Elemwise
 
 N = 1003
 LARGE = 8 * 1000  # bytes
@@ -87,8 +87,8 @@ def test_a_scatter_copies_an_input_or_a_live_array_once():
 
 def test_other_readers_run_before_the_write_in_place():
     grown, value = pt.exp(x), normal(N)
-    outputs = [pt.set_subtensor(grown[:30], 0), grown[::-1].cumsum()[-1]]
-    expected = [np.exp(value) * (np.arange(N) >= 30), np.exp(value).sum()]
+    outputs = [pt.set_subtensor(grown[:30], 0), (grown[::-1] / x.max()).sum()]
+    expected = [np.exp(value) * (np.arange(N) >= 30), np.exp(value).sum() / value.max()]
     assert counts(called([x], outputs, [value], expected)).copies == 0
 
 
@@ -212,7 +212,13 @@ class Backwards(Op):
 @pytest.mark.parametrize("mode", ["FAST_RUN", "FAST_COMPILE"])
 def test_two_user_ops_that_destroy_one_value_both_get_the_right_data(mode):
     z, value = pt.exp(x), normal(N)
-    outputs = [AddInPlace(1)(z), AddInPlace(2)(z), z, AddInPlace(3)(Backwards()(x)), AddInPlace(4)(x)]
+    outputs = [
+        AddInPlace(1)(z),
+        AddInPlace(2)(z),
+        z,
+        AddInPlace(3)(Backwards()(x)),
+        AddInPlace(4)(x),
+    ]
     expected = [np.exp(value) + 1, np.exp(value) + 2, np.exp(value), value[::-1] + 3, value + 4]
     called([x], outputs, [value], expected, mode=mode)
 

@@ -35,24 +35,30 @@ def test_equal_instructions_are_made_once_and_constants_fold():
     b = Builder("f", ["int64"])
     (n,) = b.parameters
     b.finish((n * (b.value(2) + 3) + 0) ^ (n * 5 - n * 1))
-    assert_text(b, """
+    assert_text(
+        b,
+        """
         f(v0: int64)
           v1: int64 = mul v0, 5
           v2: int64 = sub v1, v0
           v3: int64 = xor v1, v2
           return v3
-        """)
+        """,
+    )
 
 
 def test_a_float_times_zero_is_kept_for_the_sake_of_nan():
     b = Builder("f", ["float64"])
     b.finish(b.parameters[0] * 0.0 + 0.0)
-    assert_text(b, """
+    assert_text(
+        b,
+        """
         f(v0: float64)
           v1: float64 = mul v0, 0.0
           v2: float64 = add v1, 0.0
           return v2
-        """)
+        """,
+    )
 
 
 def test_loads_merge_only_if_stable():
@@ -60,7 +66,9 @@ def test_loads_merge_only_if_stable():
     p, q = b.parameters
     loads = [b.load(at, 0, "int64", stable=at is p) for at in (p, p, q, q)]
     b.finish(loads[0] * loads[1] + loads[2] * loads[3])
-    assert_text(b, """
+    assert_text(
+        b,
+        """
         f(v0: ptr, v1: ptr)
           v2: int64 = load.stable v0
           v3: int64 = load v1
@@ -69,7 +77,8 @@ def test_loads_merge_only_if_stable():
           v6: int64 = mul v3, v4
           v7: int64 = add v5, v6
           return v7
-        """)
+        """,
+    )
 
 
 def test_each_instruction_rises_to_the_outermost_loop_that_can_hold_it():
@@ -78,7 +87,9 @@ def test_each_instruction_rises_to_the_outermost_loop_that_can_hold_it():
     with b.loop(0, n) as row, b.loop(0, n) as column:
         b.store(out, row.index * n + column.index, b.sqrt(scale))
     b.finish()
-    assert_text(b, """
+    assert_text(
+        b,
+        """
         f(v0: ptr, v1: int64, v2: float64)
           v3: float64 = sqrt v2
           loop 0, v1, 1 as (v4: int64)
@@ -88,7 +99,8 @@ def test_each_instruction_rises_to_the_outermost_loop_that_can_hold_it():
               v8: ptr = offset.8 v0, v7
               store v8, v3
           return
-        """)
+        """,
+    )
 
 
 def test_nothing_rises_out_of_a_condition_or_past_a_pin():
@@ -99,7 +111,9 @@ def test_nothing_rises_out_of_a_condition_or_past_a_pin():
             b.store(out, 0, b.binary("quotient", 100, n))
         b.store(out, 0, b.pin(n) * n)
     b.finish()
-    assert_text(b, """
+    assert_text(
+        b,
+        """
         f(v0: ptr, v1: int64)
           v2: bool = gt v1, 0
           loop 0, 4, 1 as (v3: int64)
@@ -110,7 +124,8 @@ def test_nothing_rises_out_of_a_condition_or_past_a_pin():
             v6: int64 = mul v5, v1
             store v0, v6
           return
-        """)
+        """,
+    )
 
 
 def test_pruning_drops_unread_values_and_keeps_effects():
@@ -123,13 +138,16 @@ def test_pruning_drops_unread_values_and_keeps_effects():
     b.call("rand", [], "int32")
     b.finish()
     prune(b.function)
-    assert_text(b, """
+    assert_text(
+        b,
+        """
         f(v0: ptr, v1: float64)
           loop 0, 8, 1 as (v2: int64)
             store v0, v1
           v3: int32 = call.rand
           return
-        """)
+        """,
+    )
 
 
 def test_math_becomes_calls_of_one_shared_function():
@@ -137,12 +155,15 @@ def test_math_becomes_calls_of_one_shared_function():
     b.math("log", *b.parameters)
     b.finish(b.math("exp", b.math("exp", *b.parameters)))
     expand_math(b.function)
-    assert_text(b, """
+    assert_text(
+        b,
+        """
         f(v0: float64 x4)
           v1: float64 x4 = call.exp.float64x4 v0
           v2: float64 x4 = call.exp.float64x4 v1
           return v2
-        """)
+        """,
+    )
     first, second, _ = b.function.block.body
     assert first.setting is second.setting
     verify(first.setting)
@@ -200,7 +221,9 @@ def columns(b, out, x, indices, k):
 
 
 def test_a_whole_number_of_vectors_needs_no_tail():
-    assert_text(vectorized(doubled, fewest=4, whole=True), """
+    assert_text(
+        vectorized(doubled, fewest=4, whole=True),
+        """
         f(v0: ptr, v1: ptr, v2: ptr, v3: int64)
           loop 0, v3, 4 as (v4: int64)
             v5: ptr = offset.8 v1, v4
@@ -209,11 +232,14 @@ def test_a_whole_number_of_vectors_needs_no_tail():
             v8: ptr = offset.8 v0, v4
             store v8, v7
           return
-        """)
+        """,
+    )
 
 
 def test_a_tail_is_a_last_vector_moved_back_whose_repeated_lanes_do_not_count():
-    assert_text(vectorized(total, summed=True, fewest=4), """
+    assert_text(
+        vectorized(total, summed=True, fewest=4),
+        """
         f(v0: ptr, v1: ptr, v2: ptr, v3: int64)
           v4: int64 = and v3, 3
           v5: bool = eq v4, 0
@@ -244,11 +270,14 @@ def test_a_tail_is_a_last_vector_moved_back_whose_repeated_lanes_do_not_count():
           v32: float64 = add v30, v31
           store v0, v32
           return
-        """)
+        """,
+    )
 
 
 def test_only_a_loop_that_may_be_short_has_a_scalar_copy():
-    assert_text(vectorized(doubled, whole=True), """
+    assert_text(
+        vectorized(doubled, whole=True),
+        """
         f(v0: ptr, v1: ptr, v2: ptr, v3: int64)
           v4: bool = ge v3, 4
           if v4
@@ -266,11 +295,14 @@ def test_only_a_loop_that_may_be_short_has_a_scalar_copy():
               v14: ptr = offset.8 v0, v10
               store v14, v13
           return
-        """)
+        """,
+    )
 
 
 def test_a_gather_loads_lane_by_lane():
-    assert_text(vectorized(gathered, 2, fewest=2, whole=True), """
+    assert_text(
+        vectorized(gathered, 2, fewest=2, whole=True),
+        """
         f(v0: ptr, v1: ptr, v2: ptr, v3: int64)
           loop 0, v3, 2 as (v4: int64)
             v5: ptr = offset.8 v2, v4
@@ -285,11 +317,14 @@ def test_a_gather_loads_lane_by_lane():
             v14: ptr = offset.8 v0, v4
             store v14, v13
           return
-        """)
+        """,
+    )
 
 
 def test_an_accumulating_store_takes_its_lanes_in_turn():
-    assert_text(vectorized(scattered, 2, fewest=2, whole=True), """
+    assert_text(
+        vectorized(scattered, 2, fewest=2, whole=True),
+        """
         f(v0: ptr, v1: ptr, v2: ptr, v3: int64)
           loop 0, v3, 2 as (v4: int64)
             v5: ptr = offset.8 v2, v4
@@ -309,7 +344,8 @@ def test_an_accumulating_store_takes_its_lanes_in_turn():
             v18: float64 = add v17, v14
             store v13, v18
           return
-        """)
+        """,
+    )
 
 
 @pytest.mark.parametrize("lanes", [2, 8])

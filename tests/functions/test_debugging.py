@@ -6,6 +6,7 @@ import io
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from tenfold.tensor.rewriting.basic import register_canonicalize
 
 import tenfold
 import tenfold.tensor as pt
@@ -14,7 +15,6 @@ from tenfold.compile.debug_modes import DebugMode, NanGuardMode
 from tenfold.graph import node_rewriter
 from tenfold.loops.scalars import INSTRUCTIONS
 from tenfold.rewrite.registry import RULES
-from tenfold.tensor.rewriting.basic import register_canonicalize
 
 
 def this_line():
@@ -36,7 +36,9 @@ def test_debug_mode_passes_a_right_program():
 def test_debug_mode_passes_a_loop_and_a_rule_that_mends_rounding():
     x = pt.dvector("x")
     trace = tenfold.scan(lambda a, s: s / 2 + a, x, pt.zeros(()), return_updates=False)
-    f = function([x], [trace, pt.log(1 + pt.exp(1000 * x)), pt.log(1 - pt.sigmoid(33 * x))], "DebugMode")
+    f = function(
+        [x], [trace, pt.log(1 + pt.exp(1000 * x)), pt.log(1 - pt.sigmoid(33 * x))], "DebugMode"
+    )
     assert_allclose(f([1.0, 2.0]), [[1, 2.5], [1000, 2000], [-33, -66]])
 
 

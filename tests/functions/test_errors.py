@@ -6,11 +6,11 @@ import runpy
 
 import numpy as np
 import pytest
+from tenfold.raise_op import Assert
 
 import tenfold.tensor as pt
 from tenfold import In, function, shared
 from tenfold.compile.definition import MissingInputError, UnusedInputError
-from tenfold.raise_op import Assert
 
 
 def message(kind, call, *arguments, **keywords):

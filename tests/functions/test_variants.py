@@ -134,7 +134,9 @@ def test_changing_an_array_after_using_it_as_a_constant_changes_nothing(mode):
 def test_what_shapes_code_is_in_the_key(compiles, monkeypatch):
     x, value = pt.dvector("x"), np.arange(40.0)
     plain = tenfold.get_mode("FAST_RUN")
-    for count, (factor, mode) in enumerate([(2, plain), (3, plain), (2, plain.excluding("fusion"))]):
+    for count, (factor, mode) in enumerate(
+        [(2, plain), (3, plain), (2, plain.excluding("fusion"))]
+    ):
         for _ in range(2):
             assert_array_equal(function([x], factor * x + 1, mode)(value), factor * value + 1)
             assert len(compiles) == count + 1
