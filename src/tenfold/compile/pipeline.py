@@ -18,6 +18,7 @@ from tenfold.compile.setup import Constants, SetUp
 from tenfold.compile.specialize import Form, checked, specialized
 from tenfold.configuration import config
 from tenfold.graph.frozen import Graph
+from tenfold.graph.lengths import within_pass
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.origin import Origin
 from tenfold.loops.expand import standard_functions
@@ -80,6 +81,7 @@ class Compilation:
         yield
         self.seconds[stage] = time.perf_counter() - began
 
+    @within_pass()
     def rewritten(self, constants: Constants | None = None, watch: Watch | None = None) -> Graph:
         """The optimized graph. Given `constants`, their variables stand for the data."""
         changes: dict[Variable, Variable] = {
@@ -98,6 +100,7 @@ class Compilation:
                 graph, self.mode.selection, constants.settle if constants else None, watch
             )
 
+    @within_pass()
     def planned(self, watch: Watch | None = None) -> tuple[Graph, Plan, SetUp]:
         constants, selection = Constants(self.fingerprint.data), self.mode.selection
         graph = self.rewritten(constants, watch)

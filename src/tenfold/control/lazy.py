@@ -11,8 +11,10 @@ from collections.abc import Collection, Sequence
 from tenfold.control.branch import Branch
 from tenfold.control.closure import as_literal, parameter_for
 from tenfold.graph.frozen import DEEPEST_NESTING, Graph, Nested, substitute
+from tenfold.graph.lengths import symbol, within_pass
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.traversal import toposort
+from tenfold.ops.shape import AxisLength, length_variable
 
 # The sides of branches that alone need a value, or None where it is needed in any case.
 Readers = frozenset[tuple[Apply, int]] | None
@@ -34,6 +36,13 @@ def deferred(
             f"more than {DEEPEST_NESTING} of ifelse are nested, each needed by only one side of "
             "the next; use switch, or index a stack of the values"
         )
+    with within_pass():  # asking for a value's length must not make it needed
+        asked = (node.out for node in nodes if type(node.op) is AxisLength)
+        derived = (x for x in asked if x.as_length != symbol(x._0, x.op.axis) and x not in keep)
+        direct = {x: length_variable(x.as_length) for x in derived}
+    if direct:
+        outputs = substitute(outputs, {**direct, **{x: x for x in keep}})
+        nodes = toposort(outputs, keep)
     moved = _moved(nodes, outputs, keep)
     new: dict[Variable, Variable] = {}
     for node in nodes:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tenfold.graph.frozen import Graph, constant_key
+from tenfold.graph.lengths import within_pass
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.graph.origin import Origin
 
@@ -51,7 +52,8 @@ class Builder:
         return Graph(inputs, outputs, [check for check in checks if check.owner])
 
     def copy(self, variables: Iterable[Variable]) -> list[Variable]:
-        return [self._copy(variable) for variable in variables]
+        with within_pass():
+            return [self._copy(variable) for variable in variables]
 
     def _copy(self, root: Variable) -> Variable:
         final, table = self.final, self._nodes

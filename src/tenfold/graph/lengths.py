@@ -9,8 +9,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
 from math import inf
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 
 class Symbol(NamedTuple):
@@ -21,26 +24,69 @@ class Symbol(NamedTuple):
 
 
 class Call(NamedTuple):
-    """One of `FUNCTIONS`, applied to two lengths."""
+    """One of `FUNCTIONS`, or as a source also "add", applied to two lengths."""
 
     function: str
     left: Length
     right: Length
 
 
-class Dim:
-    """`offset` plus the sum of each atom in `terms` times its coefficient."""
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_in_pass = ContextVar("in_pass", default=False)
 
-    __slots__ = ("_hash", "depth", "offset", "terms")
+
+@contextmanager
+def within_pass() -> Iterator[None]:
+    """Build lengths from their symbols alone, so that no value that a pass replaces returns."""
+    before = _in_pass.set(True)
+    try:
+        yield
+    finally:
+        _in_pass.reset(before)
+
+
+def source_of(length: Dim) -> Symbol | Call | None:
+    return None if _in_pass.get() else length.source
+
+
+def _traced(name: str) -> Callable[[_Function], _Function]:
+    def decorate(function: Any) -> Any:
+        @wraps(function)
+        def traced(a: Length, b: Length) -> Any:
+            result = function(a, b)
+            derived = type(result) is Dim and result is not a and result is not b
+            return result.taken_from(Call(name, a, b)) if derived else result
+
+        return traced
+
+    return decorate
+
+
+class Dim:
+    """`offset` plus the sum of each atom in `terms` times its coefficient.
+
+    `source`, which equality ignores, is how the length was come by: as a variable's axis or value,
+    or from two other lengths. A graph that is built from a length follows that path, so it depends
+    on the variable that was asked, and stays right when that variable is replaced.
+    """
+
+    __slots__ = ("_hash", "depth", "offset", "source", "terms")
 
     def __init__(self, terms: dict[Symbol | Call, int], offset: int = 0) -> None:
         self.terms = terms
         self.offset = offset
+        self.source: Symbol | Call | None = None
         self._hash = hash((frozenset(terms.items()), offset))
         self.depth: int = max(
             0 if isinstance(atom, Symbol) else 1 + max(depth(atom.left), depth(atom.right))
             for atom in terms
         )
+
+    def taken_from(self, source: Symbol | Call) -> Dim:
+        copy = object.__new__(Dim)
+        copy.terms, copy.offset, copy.source = self.terms, self.offset, source
+        copy._hash, copy.depth = self._hash, self.depth
+        return copy
 
     def __hash__(self) -> int:
         return self._hash
@@ -50,6 +96,7 @@ class Dim:
             isinstance(other, Dim) and self.offset == other.offset and self.terms == other.terms
         )
 
+    @_traced("add")
     def __add__(self, other: Length) -> Length:
         if not isinstance(other, Dim):
             return Dim(self.terms, self.offset + other) if other else self
@@ -60,6 +107,7 @@ class Dim:
         offset = self.offset + other.offset
         return Dim(terms, offset) if terms else offset
 
+    @_traced("mul")
     def __mul__(self, other: Length) -> Length:
         if isinstance(other, Dim):
             return Dim({Call("mul", self, other): 1})
@@ -137,14 +185,17 @@ def at_most(a: Length, b: Length) -> bool:
     return bounds(b - a)[0] >= 0
 
 
+@_traced("maximum")
 def larger(a: Length, b: Length) -> Length:
     return b if at_most(a, b) else a if at_most(b, a) else Dim({Call("maximum", a, b): 1})
 
 
+@_traced("minimum")
 def smaller(a: Length, b: Length) -> Length:
     return a if at_most(a, b) else b if at_most(b, a) else Dim({Call("minimum", a, b): 1})
 
 
+@_traced("floor_div")
 def quotient(a: Length, b: Length) -> Length:
     """Floor division, which gives 0 for a divisor of 0 as NumPy does."""
     if isinstance(b, int):

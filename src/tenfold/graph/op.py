@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from tenfold.graph.lengths import Dim, Length, Requirement, depth
+from tenfold.graph.lengths import Dim, Length, Requirement, Symbol, depth
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.origin import Origin, here
 from tenfold.graph.types import Type, tensor_type
@@ -194,7 +194,8 @@ class Primitive(Op, metaclass=_Pattern):
         if len(outputs) == 1 and outputs[0].type.dtype == "int64" and not outputs[0].type.ndim:
             length = self.as_length(inputs)
             if length is not None and depth(length) <= _DEEPEST_LENGTH:
-                outputs[0]._as_length = length
+                own = Symbol(outputs[0], None)
+                outputs[0]._as_length = length.taken_from(own) if type(length) is Dim else length
         return node
 
     def unsettled(self, needs: Sequence[Requirement], origin: Origin) -> list[Requirement]:
@@ -239,5 +240,8 @@ def _output(kind: str | Type, lengths: Sequence[Length | None]) -> Variable:
     output = Variable(tensor_type(kind, shape))
     if None in lengths:
         lengths = [own if n is None else n for n, own in zip(lengths, output.lengths)]
+    if None in shape:
+        own = enumerate(lengths)
+        lengths = [n.taken_from(Symbol(output, k)) if type(n) is Dim else n for k, n in own]
     output._lengths = tuple(lengths)  # type: ignore[arg-type]
     return output

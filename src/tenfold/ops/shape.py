@@ -9,26 +9,40 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.graph.lengths import Dim, Length, Requirement, Symbol, evaluate, symbols
+from tenfold.graph.lengths import Dim, Length, Requirement, Symbol, evaluate, source_of, symbols
 from tenfold.graph.nodes import Apply, Variable, literal
 from tenfold.graph.op import Primitive, Result
-from tenfold.ops.arithmetic import floor_div, maximum, minimum, mul
+from tenfold.ops.arithmetic import add, floor_div, maximum, minimum, mul
 from tenfold.ops.elementwise import cast
 
 _LONGEST = 2**48  # more than any address space holds, and far from overflowing
-_FUNCTIONS: dict[str, Any] = {op.name: op for op in (mul, floor_div, maximum, minimum)}
+_LONGEST_PATH = 8  # of arithmetic that is retraced; a longer one starts from the symbols
+_FUNCTIONS: dict[str, Any] = {op.name: op for op in (add, mul, floor_div, maximum, minimum)}
 
 
 def length_variable(length: Any) -> Variable:
     """An int64 scalar from a length expression, an integer or an integer scalar variable."""
     if isinstance(length, Dim):
-        result: Variable = evaluate(length, _symbol_variable, _FUNCTIONS)
-        return result
+        return _rebuilt(length, _LONGEST_PATH)
     if not isinstance(length, Variable):
         return literal(operator.index(length), "int64")
     if length.ndim or "int" not in length.dtype:
         raise TypeError(f"a length is an integer scalar, but {length!r} is {length.type}")
     return cast(length, "int64")
+
+
+def _rebuilt(length: Length, steps: int) -> Variable:
+    if not isinstance(length, Dim):
+        return literal(length, "int64")
+    source = source_of(length)
+    if isinstance(source, Symbol):
+        return _symbol_variable(source)
+    if source is None or not steps:
+        result: Variable = evaluate(length, _symbol_variable, _FUNCTIONS)
+    else:
+        sides = (_rebuilt(side, steps - 1) for side in (source.left, source.right))
+        result = _FUNCTIONS[source.function](*sides)
+    return result
 
 
 def _symbol_variable(symbol: Symbol) -> Variable:
