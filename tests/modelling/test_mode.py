@@ -152,7 +152,9 @@ def test_other_draws_run_through_perform_and_their_shapes_need_no_draw():
         stats.kstest(draws.ravel(), stats.moyal.cdf).pvalue > 1e-3 and len(np.unique(draws)) == 1000
     )
     n = pt.lscalar()
-    assert function([n], (pm.Flat.dist(size=(n, 2)) + 1).shape)(3).tolist() == [3, 2]
+    flat = pm.Flat.dist(size=(n, 2)) + 1
+    shape, ones = function([n], [flat.shape, pt.ones_like(flat)])(3)
+    assert shape.tolist() == [3, 2] and ones.tolist() == [[1, 1]] * 3
 
 
 def regression():

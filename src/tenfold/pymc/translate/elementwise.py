@@ -26,7 +26,7 @@ from tenfold.ops.reduce import reduce as reduce_axes
 from tenfold.ops.views import Broadcast, Transpose, broadcast_to, filled
 from tenfold.pymc.translate.rules import Site, entry_for, translates
 from tenfold.pymc.translate.translation import settled
-from tenfold.pymc.translate.values import is_opaque
+from tenfold.pymc.translate.values import is_opaque, lengths_alone
 
 
 def _named(module: Any, names: str, **renamed: str) -> dict[str, Any]:
@@ -145,7 +145,7 @@ def _switch(site: Site, condition: Variable, a: Variable, b: Variable) -> Any:
 
 
 def _second(site: Site, model: Variable, value: Variable) -> Variable:
-    return broadcast_to(value, broadcast([model.lengths, value.lengths], []))
+    return broadcast_to(value, broadcast([lengths_alone(model), value.lengths], []))
 
 
 def _composite(site: Site, *operands: Variable) -> list[Variable]:

@@ -25,7 +25,7 @@ from tenfold.ops.views import (
     transpose,
 )
 from tenfold.pymc.translate.rules import Site, translates
-from tenfold.pymc.translate.values import is_opaque, known
+from tenfold.pymc.translate.values import is_opaque, known, lengths_alone
 
 
 def as_lengths(scalars: Sequence[Variable]) -> list[Length]:
@@ -34,12 +34,12 @@ def as_lengths(scalars: Sequence[Variable]) -> list[Length]:
 
 @translates("Shape")
 def shape(site: Site, x: Variable) -> Variable:
-    return site.translation.vector([length_variable(n) for n in x.lengths])
+    return site.translation.vector([length_variable(n) for n in lengths_alone(x)])
 
 
 @translates("Shape_i")
 def axis_length(site: Site, x: Variable) -> Variable:
-    return length_variable(x.lengths[site.op.i])
+    return length_variable(lengths_alone(x)[site.op.i])
 
 
 @translates("SpecifyShape", opaque=True)

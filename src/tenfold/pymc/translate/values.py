@@ -14,6 +14,7 @@ from pytensor.scalar import ScalarType
 from pytensor.tensor.random.type import RandomGeneratorType
 
 from tenfold.graph.generator import STATE_WORDS, pack, random_generator_type, unpack
+from tenfold.graph.lengths import Dim, Lengths
 from tenfold.graph.nodes import Constant, Variable, literal
 from tenfold.graph.types import DTYPES, TensorType, Type, tensor_type
 from tenfold.ops.views import SpecifyShape
@@ -90,6 +91,12 @@ def plain(variable: Variable) -> Variable:
         return variable
     state: Variable = SpecifyShape()(variable, literal(STATE_WORDS, "int64"))
     return state
+
+
+def lengths_alone(variable: Variable) -> Lengths:
+    """Its lengths, with no tie to the nodes that compute it: PyMC asks for the shapes of variables
+    that cannot be drawn."""
+    return tuple(Dim(n.terms, n.offset) if isinstance(n, Dim) else n for n in variable.lengths)
 
 
 def is_opaque(variable: Variable) -> bool:
