@@ -25,5 +25,12 @@ def expand_listings(app, page, source):
     source[0] = re.sub(r"^\.\. public:: (\S+)$", lambda m: section(m[1]), source[0], flags=re.M)
 
 
+def end_code_spans(app, kind, name, value, options, lines):
+    # Docstrings are plain text, in which a letter may follow code: "the `n`th". Not so in reST.
+    for k, line in enumerate(lines):
+        lines[k] = re.sub(r"(?<=\s)(`\w+`)(?=\w)", r"\1\\ ", line)
+
+
 def setup(app):
+    app.connect("autodoc-process-docstring", end_code_spans)
     app.connect("source-read", expand_listings)

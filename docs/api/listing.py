@@ -4,6 +4,7 @@ Autodoc alone would skip the elementwise ops and the input types, which are inst
 """
 
 import inspect
+import re
 from functools import cache
 from importlib import import_module
 from textwrap import indent
@@ -36,14 +37,16 @@ MODULES = (
 
 # Attributes of public classes that only the compiler uses.
 INTERNAL = (
-    "args, as_length, compute, export, fixed, inspect, lengths, node, op, operands, remake, "
-    "selective_pullback, track"
+    "args, as_length, batch, compute, core, derived_lengths, expand, export, fixed, infer, inline, "
+    "inspect, lengths, node, op, operands, out, outer_lengths, remake, selective_pullback, title, "
+    "variable_class"
 )
 
 # A value has no docstring of its own.
 VALUES = {
     "tenfold.compile.FAST_COMPILE": "The mode that runs on NumPy, after few rewrites.",
     "tenfold.compile.FAST_RUN": "The default mode: every rewrite, and native code.",
+    "tenfold.config": "The settings: the one instance of :py:class:`~.configuration.Config`.",
     "tenfold.tensor.TensorLike": "For annotations: what `as_tensor_variable` accepts.",
     "tenfold.tensor.mgrid": "Dense grids from slices, as `numpy.mgrid` gives.",
     "tenfold.tensor.newaxis": "None, which adds an axis of length 1 in an index.",
@@ -93,10 +96,12 @@ def entry(module, name, value):
     heading = f".. py:data:: {name}"
     if isinstance(value, Op) and hasattr(value, "arity"):
         operands = ", ".join("xyzw"[: value.arity]) if value.arity < 3 else "*operands"
-        heading = f".. py:function:: {name}({operands})"
+        stated = re.search(rf"`{name}\((.*?)\)`", description(path, value))
+        heading = f".. py:function:: {name}({stated[1] if stated else operands})"
     return f"{heading}\n\n{indent(description(path, value), '   ')}"
 
 
 def section(module):
     entries = [entry(module, name, value) for name, value in public_names(module).items()]
-    return "\n\n".join([f".. py:module:: {module}", *entries, ""])
+    kind = "currentmodule" if module == "tenfold.scan" else "module"  # it is a function too
+    return "\n\n".join([f".. py:{kind}:: {module}", *entries, ""])
