@@ -65,6 +65,7 @@ BORROWED: dict[str, dict[str, str]] = {
         "graph.shared": "SharedVariable",
     },
     "tenfold.graph": {"editing": _EDITING, "transform.batching": "vectorize_graph"},
+    "tenfold.graph.traversal": {"editing": "explicit_graph_inputs"},
     "tenfold.tensor": {"gradient": "grad hessian jacobian"},
 }
 

@@ -145,3 +145,10 @@ def test_graph_refuses_what_does_not_fit():
         OpFromGraph([a], [-a])(a, b)
     with pytest.raises(TypeError, match="expects float64 with 1 axes"):
         OpFromGraph([a], [-a])(pt.dmatrix())
+
+
+def test_a_list_of_pullbacks_overrides_some_inputs_and_keeps_the_others():
+    x, y, z = pt.scalars("xyz")
+    doubled = lambda inputs, outputs, cotangents: 2 * inputs[2] * cotangents[0]
+    cost = tenfold.OpFromGraph([x, y, z], [x + y * z], pullback=[None, doubled, None])(x, y, z)
+    assert tenfold.function([x, y, z], tenfold.grad(cost, [x, y, z]))(2, 3, 5) == [1, 10, 3]

@@ -67,8 +67,12 @@ def store(name: str, contents: bytes) -> None:
     try:
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=root, suffix=".partial", delete=False) as file:
-            file.write(_checksum(name, contents) + contents)
-        os.replace(file.name, root / f"{name}.entry")
+            partial = Path(file.name)
+        try:
+            partial.write_bytes(_checksum(name, contents) + contents)
+            partial.replace(root / f"{name}.entry")
+        finally:
+            partial.unlink(missing_ok=True)
         # Listing the folder is slow, so it is done about once for each sixteenth of the limit.
         if int(name[:8], 16) / 2**32 < 16 * len(contents) / LARGEST_SIZE:
             trim(LARGEST_SIZE * 3 // 4)

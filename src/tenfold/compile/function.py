@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
@@ -16,6 +15,7 @@ from tenfold.graph import serial
 from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.nodes import Variable
 from tenfold.graph.shared import SharedVariable
+from tenfold.native.locks import new_lock
 from tenfold.rewrite import Selection
 
 if TYPE_CHECKING:
@@ -105,6 +105,8 @@ class Function:
             variants,
         )  # they bring in LLVM, which is slow to import
 
+        if profile and mode.linker != "native":
+            raise ValueError(f"only native code keeps a profile, and the linker is {mode.linker!r}")
         self.name, self.trust_input = name, False
         self.profile: Profile | None = profiling.Profile() if profile else None
         self._definition, self._form, self._mode = definition, form, mode
@@ -137,7 +139,7 @@ class Function:
             form == "single",
             self.profile,
         )
-        self._turn = threading.RLock() if updates else None
+        self._turn = new_lock() if updates else None
         self._plain = not updates and not any(self._exports) and form in ("single", "list")
         self._fastest: Callable[..., Any] = self._convert_and_run
         self.__call__ = self._fastest if self._plain else self._wrapped

@@ -6,7 +6,6 @@ symbolic in the next, and after four comes one that takes anything.
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -24,6 +23,7 @@ from tenfold.control.interpreted import holds_only_tensors
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Variable
 from tenfold.graph.types import TensorType
+from tenfold.native.locks import new_lock
 from tenfold.plan.data import Contract, Plan
 
 MOST_SPECIAL_VARIANTS = 4
@@ -59,7 +59,7 @@ class Variants:
         self.cells, self.update_cells, self.profile = cells, update_cells, profile
         self.made: list[Variant] = []
         self._lengths = length_inputs(graph, steady)
-        self._lock = threading.RLock()
+        self._lock = new_lock()
 
     @cached_property
     def fingerprint(self) -> Fingerprint:

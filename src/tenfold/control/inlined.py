@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -95,7 +95,8 @@ class OpFromGraph(Op):
     Args:
         pullback: A function of `(inputs, outputs, cotangents)`, or an `OpFromGraph` of all those
             in a row, that gives each input's cotangent in place of the true derivative. Forward
-            mode follows from it.
+            mode follows from it. Or a list with one such function for each input, giving that
+            input's cotangent alone, in which None keeps the true derivative.
         lop_overrides: An older name for `pullback`.
         strict: Refuse shared variables that are not among the inputs.
         inline, connection_pattern, on_unused_input: Accepted, and without effect.
@@ -107,8 +108,8 @@ class OpFromGraph(Op):
         outputs: Sequence[Variable],
         *,
         inline: bool = False,
-        pullback: Callable[..., Any] | None = None,
-        lop_overrides: Callable[..., Any] | None = None,
+        pullback: Any = None,
+        lop_overrides: Any = None,
         connection_pattern: Any = None,
         strict: bool = False,
         name: str | None = None,
@@ -162,11 +163,21 @@ class OpFromGraph(Op):
             parameters, free, closure.rebuilt(outputs, dict(zip(inputs, parameters)))
         )
 
-    def _state_derivative(self, override: Callable[..., Any]) -> None:
+    def _state_derivative(self, override: Any) -> None:
         inputs, outputs = ([x.type() for x in xs] for xs in (self.inner_inputs, self.inner_outputs))
         given = [_cotangent_like(output, output).type() for output in outputs]
         if isinstance(override, OpFromGraph):
             results = override(*inputs, *outputs, *given, return_list=True)
+        elif isinstance(override, list | tuple):
+            true = list(
+                self._op.selective_pullback(
+                    [*inputs, *self._captured], outputs, given, [True] * len(self._op.body.inputs)
+                )
+            )
+            results = [
+                true[k] if each is None else each(inputs, outputs, given)
+                for k, each in enumerate(override)
+            ]
         else:
             results = override(inputs, outputs, given)
         results = list(results) if isinstance(results, list | tuple) else [results]

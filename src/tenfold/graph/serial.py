@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import copyreg
 from collections.abc import Callable, Iterable
+from importlib import import_module
 from typing import Any
 
 from tenfold.graph.frozen import Graph
@@ -23,6 +24,7 @@ from tenfold.graph.types import TensorType
 
 VERSION = 1
 RESTORERS: dict[str, Callable[..., Any]] = {}
+_LATE_RESTORERS = {"function": "tenfold.compile.function"}  # loaded only once they are needed
 
 
 def restore(version: int, kind: str, *fields: Any) -> Any:
@@ -31,6 +33,8 @@ def restore(version: int, kind: str, *fields: Any) -> Any:
             f"this was stored in format {version}, by a newer Tenfold; "
             f"this one reads formats up to {VERSION}"
         )
+    if kind not in RESTORERS:
+        import_module(_LATE_RESTORERS[kind])
     return RESTORERS[kind](*fields)
 
 

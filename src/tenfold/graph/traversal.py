@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 
+from tenfold import aliases
 from tenfold.graph.nodes import Apply, Variable
+
+__getattr__ = aliases.resolver(__name__)
 
 
 def toposort(outputs: Iterable[Variable], blockers: Collection[Variable] = ()) -> list[Apply]:

@@ -216,10 +216,8 @@ class Driver:
             b.store(scope.pointer(plan, node.outputs[-1]), 0, loop.results[0])
 
     def poll(self, scope: Scope, n: Value, turn: Value, brief: bool) -> None:
-        b = scope.b
         if not (brief and n.op == "constant" and n.setting <= _TURNS_BETWEEN_POLLS):
-            with b.when((turn & (_TURNS_BETWEEN_POLLS - 1 if brief else 7)).eq(0)):
-                scope.stop_on(b.call("runtime.poll", [scope.frame], "int32"))
+            scope.poll((turn & (_TURNS_BETWEEN_POLLS - 1 if brief else 7)).eq(0))
 
 
 def _home(plan: Plan, variable: Variable) -> Buffer:

@@ -15,8 +15,8 @@ from tenfold.graph.nodes import Apply, Constant
 from tenfold.graph.origin import Origin
 
 # The header: two numbers for a failure's message, the function that runs Python's ops, whether to
-# poll for interrupts and when that was last done, and whether to use the thread pool.
-FIRST_DETAIL, SECOND_DETAIL, CALLBACK, POLLS, LAST_POLL, THREADS, HEADER = range(7)
+# poll for interrupts, when that was last done and whether one came, and whether to use threads.
+FIRST_DETAIL, SECOND_DETAIL, CALLBACK, POLLS, LAST_POLL, STOPPING, THREADS, HEADER = range(8)
 DATA, HELD, LENGTHS = range(3)  # from the first slot of an input or output
 
 OUT_OF_MEMORY, PYTHON_FAILED, INTERRUPTED, FIRST_SITE = range(1, 5)

@@ -25,7 +25,7 @@ from tenfold.ops.gather import Scatter
 from tenfold.ops.slicing import SetSlice
 from tenfold.plan.access import written_block
 from tenfold.plan.copies import is_zeros
-from tenfold.plan.data import Buffer, Plan, Step
+from tenfold.plan.data import BRIEF_TURNS, Buffer, Plan, Step
 from tenfold.plan.spaces import Roles, tile_shape
 
 _MOST_PARTIALS = 8192  # elements, on the stack
@@ -90,6 +90,7 @@ class _Kernel:
         length = step.domain[-1]
         self.static_length = length if type(length) is int else None
         self.lanes = lanes_for(effort, self.static_length, vector_bits)
+        self.polls_in_chunks = False
         self.sinks = [node for node in step.nodes if plan.spaces[node].results is None]
         self.reductions = [n for n in self.sinks if type(n.op) not in (Scatter, SetSlice)]
 
@@ -120,6 +121,8 @@ class _Kernel:
         b, plan = scope.b, self.plan
         if len(indices) < self.inner:
             with b.loop(start, stop) as loop:
+                if self.polls_in_chunks and len(indices) == self.inner - 1:
+                    scope.poll((loop.index & 63).eq(0))
                 end = scope.length(self.step.domain[len(indices) + 1])
                 self.nest(scope, b.value(0), end, [*indices, loop.index], adding)
             return
@@ -169,6 +172,8 @@ class _Kernel:
             scope, [node for node in self.reductions if node not in common.values()], not splits
         )
 
+        turns = product(domain)
+        self.polls_in_chunks = may_poll and not (isinstance(turns, int) and turns < BRIEF_TURNS)
         partials = [b.stack(n.out.dtype, most * size) for n, size in zip(common.values(), sizes)]
         with chunked(
             scope,

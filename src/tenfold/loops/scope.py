@@ -118,6 +118,11 @@ class Scope:
         with self.b.when(status.ne(0)):
             self.b.finish(status)
 
+    def poll(self, due: Value) -> None:
+        """Stop for an interrupt, if it is time to look and there is one."""
+        with self.b.when(due):
+            self.stop_on(self.b.call("runtime.poll", [self.frame], "int32"))
+
     @contextmanager
     def outlined(self, name: str, fallible: bool) -> Iterator[Outlined]:
         """Build a function of its own, and call it from here."""

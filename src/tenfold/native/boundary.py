@@ -243,6 +243,7 @@ def _call(take_frame: Function, leave_frame: Function) -> Function:
                 b.store(place, slots.DATA, _word(array, _DATA, "ptr"))
     with b.when(fine()):
         b.store(frame, slots.LAST_POLL, b.value(0))
+        b.store(frame, slots.STOPPING, b.value(0))
         with b.when(_word(table, BRIEF).eq(0), [null]) as released:
             released.give(b.call("PyEval_SaveThread", [], "ptr"))
         b.store(status, 0, b.call(_word(table, ENTRY, "ptr"), [frame], "int32"))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -11,10 +10,10 @@ import llvmlite.binding as llvm
 
 from tenfold.loops.ir import Function
 from tenfold.native.emit import Module
+from tenfold.native.locks import llvm_lock
 from tenfold.native.symbols import address_of
 from tenfold.native.target import Target, host
 
-_lock = threading.RLock()  # a target machine serves one module at a time
 _machine = cache(Target.machine)
 
 
@@ -32,7 +31,7 @@ def assemble(functions: Sequence[Function] | Module, target: Target | None = Non
     """
     target = target or host()
     module = functions if isinstance(functions, Module) else Module(functions)
-    with _lock:
+    with llvm_lock:
         machine = _machine(target, 1)
         header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
         # A context of its own, because a context never frees the constants made in it.
@@ -47,9 +46,10 @@ class Library:
     """Loaded code, which is freed with this object. `library[name]` is a function's address."""
 
     def __init__(self, code: Code, known: Mapping[str, int] | None = None) -> None:
-        for symbol in code.symbols:
-            llvm.add_symbol(f"tenfold.{symbol}", (known or {}).get(symbol) or address_of(symbol))
-        with _lock:
+        addresses = {name: (known or {}).get(name) or address_of(name) for name in code.symbols}
+        with llvm_lock:
+            for name, address in addresses.items():
+                llvm.add_symbol(f"tenfold.{name}", address)
             # llvmlite's memory manager keeps code and constants within reach of each other, but
             # leaves no room for the calls to libm that LLVM adds where the CPU has no FMA.
             self._engine = llvm.create_mcjit_compiler(
@@ -61,4 +61,5 @@ class Library:
             self._engine.finalize_object()
 
     def __getitem__(self, name: str) -> int:
-        return int(self._engine.get_function_address(name))
+        with llvm_lock:
+            return int(self._engine.get_function_address(name))

@@ -12,7 +12,15 @@ import mmap
 import time
 
 from tenfold.loops.builder import Builder
-from tenfold.loops.frame import INTERRUPTED, LAST_POLL, MAY_POLL, MAY_SPLIT, POLLS, THREADS
+from tenfold.loops.frame import (
+    INTERRUPTED,
+    LAST_POLL,
+    MAY_POLL,
+    MAY_SPLIT,
+    POLLS,
+    STOPPING,
+    THREADS,
+)
 from tenfold.loops.ir import Function, Value
 
 # The words of the pool's state. Those that threads contend for have cache lines of their own.
@@ -44,8 +52,8 @@ def _poll(clock: Function) -> Function:
                 raised = b.call("PyErr_CheckSignals", [], "int32")
                 b.call("PyGILState_Release", [held])
                 with b.when(raised.ne(0)):
-                    b.finish(b.constant(INTERRUPTED, "int32"))
-    b.finish(b.constant(0, "int32"))
+                    b.store(frame, STOPPING, b.value(INTERRUPTED))
+    b.finish(b.cast(b.load(frame, STOPPING, "int64"), "int32"))  # workers hear of it this way
     return b.function
 
 
@@ -142,23 +150,20 @@ def _run_chunks(worker: Function, poll: Function) -> Function:
                 b.call("pthread_mutex_lock", [state.at(MUTEX)], "int32")
                 b.call("pthread_cond_broadcast", [state.at(CONDITION)], "int32")
                 b.call("pthread_mutex_unlock", [state.at(MUTEX)], "int32")
-            with b.loop(0, carried=[fine]) as front:
+            with b.loop(0) as front:
                 claimed = state.add(UNCLAIMED, -1) > 0
-                with b.when(claimed & front.carried[0].eq(0), front.carried) as branch:
-                    interrupted = polled()
-                    state.report(interrupted)
-                    branch.give(interrupted)
                 with b.when(claimed):
+                    state.report(polled())
                     state.run(front.index)
-                front.next(*branch.results, until=~claimed)
+                front.next(until=~claimed)
             with b.loop(0) as wait:
                 with b.when(wait.index > 2000):
+                    polled()
                     b.call("sched_yield", [], "int32")
                 wait.next(until=state.add(DONE, 0).eq(count))
             # An interrupt has set Python's exception, so it must be what the caller hears of.
-            status = b.select(
-                front.results[0].ne(0), front.results[0], b.cast(state[STATUS], "int32")
-            )
+            stopping = b.load(frame, STOPPING, "int64")
+            status = b.cast(b.select(stopping.ne(0), stopping, state[STATUS]), "int32")
             b.atomic("xchg", state.at(BUSY), 0)
             b.finish(status)
     with b.loop(0, count) as alone:

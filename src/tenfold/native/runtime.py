@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +14,7 @@ from tenfold.loops.expand import standard_functions
 from tenfold.native import pool
 from tenfold.native.boundary import boundary_functions
 from tenfold.native.jit import Code, Library, assemble
+from tenfold.native.locks import new_lock
 from tenfold.native.target import host
 
 _FASTCALL_WITH_KEYWORDS = 0x80 | 0x02
@@ -22,7 +22,7 @@ _new_builtin = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
 )(("PyCFunction_NewEx", ctypes.pythonapi))
 _libc = ctypes.CDLL(None)
-_lock = threading.Lock()
+_lock = new_lock()
 _loaded: dict[int, Runtime] = {}  # by vector width
 
 

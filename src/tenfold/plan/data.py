@@ -14,6 +14,8 @@ from tenfold.graph.nodes import Apply, Variable
 from tenfold.plan.layout import Layouts
 from tenfold.plan.spaces import Space
 
+BRIEF_TURNS = 10**7  # a kernel of fewer turns is over before an interrupt matters
+
 
 class Abilities(NamedTuple):
     """What the layers below can run natively."""

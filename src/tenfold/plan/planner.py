@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tenfold.graph.frozen import Graph
+from tenfold.graph.lengths import product
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.ops.gather import Scatter
 from tenfold.ops.slicing import SetSlice
@@ -12,7 +13,7 @@ from tenfold.ops.views import Reshape, specify_shape
 from tenfold.plan.buffers import place_buffers
 from tenfold.plan.checker import check_plan
 from tenfold.plan.copies import Copier
-from tenfold.plan.data import Abilities, Contract, Plan, Step
+from tenfold.plan.data import BRIEF_TURNS, Abilities, Contract, Plan, Step
 from tenfold.plan.layout import Layout, Layouts, dense_strides
 from tenfold.plan.legalize import legalize
 from tenfold.plan.schedule import schedule
@@ -71,10 +72,7 @@ def _step(group: list[Task], copier: Copier, contract: Contract, options: Option
             for x in operands(node, step.kind)
             if copier.layouts[x].root.owner not in inside
         ]
-    if step.kind in ("kernel", "routine"):
-        step.fallible = any(options.abilities.fallible(node, step.kind) for node in nodes)
-    else:
-        step.fallible = step.kind not in ("learn", "join")
+    step.fallible = any(task.fallible for task in group) or _may_run_long(step, copier)
     if step.kind == "loop":
         step.inner = [_body_plan(nodes[0], options)]
     elif step.kind == "branch":
@@ -84,6 +82,17 @@ def _step(group: list[Task], copier: Copier, contract: Contract, options: Option
             make_plan(legalize(g, sides.small), sides, options) for g in nodes[0].op.graphs
         ]
     return step
+
+
+def _may_run_long(step: Step, copier: Copier) -> bool:
+    """Whether a kernel must be open to interrupts, because no array in memory bounds its work."""
+    turns = product(step.domain)
+    if not copier.contract.updates or (isinstance(turns, int) and turns < BRIEF_TURNS):
+        return False
+    arrays = [copier.layouts[x].root for x in step.reads]
+    arrays += [node.outputs[0] for node in step.nodes if copier.spaces[node].results is None]
+    longest = max((sum(n != 1 for n in x.lengths) for x in arrays), default=0)
+    return longest < len(step.domain)
 
 
 def _body_plan(node: Apply, options: Options) -> Plan:

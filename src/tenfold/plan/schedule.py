@@ -22,8 +22,12 @@ _UNKNOWN_LENGTH = 10_000  # for ranking domains
 
 def schedule(tasks: Tasks, fusion: bool, budget: int) -> list[list[Task]]:
     """The groups of tasks, in order. A kernel closes once it holds `budget` scalar operations."""
-    groups = _Scheduler(tasks, budget if fusion else 0).run()
-    return _sunk(groups, tasks, budget) if fusion else groups
+    scheduler = _Scheduler(tasks, budget if fusion else 0)
+    groups = scheduler.run()
+    # What was put ahead of a write in place stays ahead of it.
+    pinned = {t for t, roots in scheduler.roots.items() if not scheduler.bases.isdisjoint(roots)}
+    pinned.update(task for task in tasks.needed if task.fallible and tasks.states)
+    return _sunk(groups, pinned, budget) if fusion else groups
 
 
 def _cost(task: Task, tasks: Tasks) -> int:
@@ -40,7 +44,10 @@ class _Scheduler:
         self.queue: list[tuple[int, int, Task]] = []  # by rank, then order; may hold done tasks
         self.done: set[Task] = set()
         self.unread: dict[Variable, int] = {}  # for each root, how many reads are still to come
-        self.held: dict[Variable, list[Task]] = {}  # writers that would rather come after those
+        # Writers that would rather come after those, or under None after all that can fail.
+        self.held: dict[Variable | None, list[Task]] = {}
+        self.risks = sum(task.fallible for task in tasks.needed)
+        self.bases: set[Variable] = set()
         self.roots = {task: self._roots(task) for task in tasks.needed}
         for roots in self.roots.values():
             for root in roots:
@@ -70,16 +77,24 @@ class _Scheduler:
                 groups.append([task])
                 for follower in self.finish(task):
                     self.offer(follower)
+            if not self.risks:
+                for task in self.held.pop(None, ()):
+                    self.offer(task)
         return groups
 
     def offer(self, task: Task) -> None:
-        base = self.overwritten(task)
-        if base is None:
-            self.enqueue(task)
-        else:
+        base = self.base(task)
+        if base in self.tasks.states and self.risks:
+            self.held.setdefault(None, []).append(task)
+        elif base is not None and self.is_wanted(base, task):
             self.held.setdefault(base, []).append(task)
+        else:
+            self.enqueue(task)
 
-    def overwritten(self, task: Task) -> Variable | None:
+    def is_wanted(self, base: Variable, writer: Task) -> bool:
+        return self.unread[base] > self.roots[writer].count(base)
+
+    def base(self, task: Task) -> Variable | None:
         """The array that the task could write in place, if only its other readers came first."""
         node = task.node
         if node is None or task.kind != "kernel" or type(node.op) not in (Scatter, SetSlice):
@@ -87,7 +102,8 @@ class _Scheduler:
         base = self.roots[task][0]
         if self.tasks.copier.spaces[node].results is not None or base.fixed:
             return None
-        return base if self.unread[base] > self.roots[task].count(base) else None
+        self.bases.add(base)
+        return base
 
     def enqueue(self, task: Task) -> None:
         if task.kind == "kernel":
@@ -101,10 +117,11 @@ class _Scheduler:
     def finish(self, task: Task) -> list[Task]:
         """Mark a task done, and give those that it was the last to hold up."""
         self.done.add(task)
+        self.risks -= task.fallible
         freed = []
         for root in self.roots[task]:
             self.unread[root] -= 1
-            if root in self.held and self.overwritten(self.held[root][0]) is None:
+            if root in self.held and not self.is_wanted(root, self.held[root][0]):
                 freed += self.held.pop(root)
         for follower in task.after:
             self.waiting[follower] -= 1
@@ -112,17 +129,22 @@ class _Scheduler:
                 freed.append(follower)
         return freed
 
+    def commits(self, task: Task) -> bool:
+        return self.base(task) in self.tasks.states
+
     def kernel(self, domain: Lengths) -> list[Task]:
         ready = self.ready[domain]
         members: dict[Task, None] = {}
-        later, cost = [], 0
+        later, cost, risky = [], 0, False
         while ready and (not members or cost < self.budget):
             task = heappop(ready)[1]
             members[task] = None
             cost += _cost(task, self.tasks)
+            risky |= task.fallible
             for follower in self.finish(task):
                 fits = follower.kind == "kernel" and follower.domain == domain
-                if fits and all(fuses or t not in members for t, fuses in follower.before.items()):
+                links = [fuses for t, fuses in follower.before.items() if t in members]
+                if fits and links and all(links) and not (risky and self.commits(follower)):
                     self.offer(follower)
                 else:
                     later.append(follower)
@@ -131,7 +153,7 @@ class _Scheduler:
         return list(members)
 
 
-def _sunk(groups: list[list[Task]], tasks: Tasks, budget: int) -> list[list[Task]]:
+def _sunk(groups: list[list[Task]], pinned: set[Task], budget: int) -> list[list[Task]]:
     """Move work that a kernel took on early, and would only store, to the kernel that reads it."""
     place = {task: k for k, group in enumerate(groups) for task in group}
     for k in reversed(range(len(groups))):
@@ -142,7 +164,8 @@ def _sunk(groups: list[list[Task]], tasks: Tasks, budget: int) -> list[list[Task
         for task in reversed(group):
             first = min((targets.get(t, place[t]) for t in task.after), default=k)
             readers = [t for t in task.after if targets.get(t, place[t]) == first]
-            if first > k and len(groups[first]) < budget and all(t.before[task] for t in readers):
+            fits = first > k and len(groups[first]) < budget and task not in pinned
+            if fits and all(t.before[task] for t in readers):
                 targets[task] = first
         # What reads a value that stays would turn one store into as many or more, so it stays too;
         # and then so must all that it reads.

@@ -33,6 +33,7 @@ class Task:
     domain: Lengths = ()
     requirement: Requirement | None = None
     learned: Variable | None = None
+    fallible: bool = False
     before: dict[Task, bool] = field(default_factory=dict)
     after: list[Task] = field(default_factory=list)
 
@@ -53,6 +54,9 @@ class Tasks:
         self._assumed: dict[Variable, list[Task]] = {}  # what must precede a read through a view
         self._equal: dict[Length, Length] = {}
         self._clients = graph.clients
+        contract = copier.contract
+        # The inputs that may be written only once nothing more can fail.
+        self.states = {graph.inputs[k] for k in contract.updates.values() if contract.transactional}
         for node in graph.nodes:
             for need in node.requirements:
                 self._merge(need)
@@ -106,7 +110,7 @@ class Tasks:
     def _require(self, need: Requirement, node: Apply) -> Task:
         if need[:3] not in self._others:
             task = self._task("require", node, self._knowing(need[0:3:2], node))
-            self._others[need[:3]], task.requirement = task, need
+            self._others[need[:3]], task.requirement, task.fallible = task, need, True
         return self._others[need[:3]]
 
     def _add(self, node: Apply) -> None:
@@ -131,6 +135,10 @@ class Tasks:
                 task = self.producers[part.node]
                 task.before.update(dict.fromkeys(waits, False))
         task = self.producers[node] = self._task(kind if kind != "require" else "done", node, waits)
+        if kind in ("kernel", "routine"):
+            task.fallible = self.copier.abilities.fallible(node, kind)
+        else:
+            task.fallible = kind not in ("require", "join")
         space = self.copier.spaces.get(node)
         if space:
             task.domain = tuple(map(self.canonical, space.domain)) if self._equal else space.domain

@@ -8,8 +8,11 @@ from contextlib import contextmanager
 from tenfold.loops.ir import Value
 from tenfold.loops.routines.registry import Call, Item, routine
 from tenfold.loops.tiles import advanced
+from tenfold.loops.vectorize import vectorize
 from tenfold.ops.accumulate import Cumprod, Cumsum, Recurrence
 from tenfold.ops.reduce import ArgExtreme
+
+_LANES = 8
 
 
 @contextmanager
@@ -25,6 +28,10 @@ def _lines(call: Call) -> Iterator[tuple[Value, Value, Value, Value]]:
 @routine(Cumsum, Cumprod, Recurrence)
 def _running(call: Call) -> None:
     b, factors, terms, (output,) = call.b, call.inputs[0], call.inputs[-1], call.outputs
+    stride = Item(terms.pointer, terms.dtype, terms.shape[call.op.axis + 1 :]).size
+    if stride.op != "constant" or stride.setting >= _LANES:
+        _row_by_row(call, stride)
+        return
     with _lines(call) as (start, stride, length, _):
         first = b.load(terms.pointer, start, terms.dtype)
         b.store(output.pointer, start, first)
@@ -34,6 +41,29 @@ def _running(call: Call) -> None:
             value = advanced(call.node, loop.carried[0], factor, term)
             b.store(output.pointer, at, value)
             loop.next(value)
+
+
+def _row_by_row(call: Call, width: Value) -> None:
+    """Where there are many lines side by side, each step advances them all, in vectors."""
+    b, axis, (output,) = call.b, call.op.axis, call.outputs
+    factors, terms = call.inputs[0], call.inputs[-1]
+    blocks, length = (
+        Item(output.pointer, output.dtype, output.shape[:axis]).size,
+        output.shape[axis],
+    )
+    with b.loop(0, b.select(length > 0, blocks, 0)) as block:
+        start = block.index * length * width
+        first = (
+            Item(b.offset(x.pointer, start, x.dtype), x.dtype, (width,)) for x in (terms, output)
+        )
+        call.copy(*first)
+        with b.loop(1, length) as row:
+            with b.loop(0, width) as column:
+                at = start + row.index * width + column.index
+                previous = b.load(output.pointer, at - width, output.dtype)
+                factor, term = (b.load(x.pointer, at, x.dtype) for x in (factors, terms))
+                b.store(output.pointer, at, advanced(call.node, previous, factor, term))
+            vectorize(b, _LANES, fewest=width.setting if width.op == "constant" else 0)
 
 
 @routine(ArgExtreme)
