@@ -7,8 +7,14 @@ import runpy
 import signal
 import subprocess
 import sys
+import tempfile
 from ast import literal_eval
 from pathlib import Path
+
+
+@functools.cache
+def _bytecode():
+    return tempfile.TemporaryDirectory(prefix="tenfold-bytecode-")
 
 
 def command(function, **arguments):
@@ -24,6 +30,9 @@ def run(function, seconds=180, gigabytes=4, environment=(), **arguments):
         "OPENBLAS_NUM_THREADS": "1",
         "MALLOC_ARENA_MAX": "2",  # each arena takes address space, which is what is capped
         "TENFOLD_NUM_THREADS": "2",
+        # Compiling the modules anew would be most of each process's work.
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONPYCACHEPREFIX": _bytecode().name,
         "MEMORY_CAP": str(gigabytes << 30),
         **dict(environment),
     }

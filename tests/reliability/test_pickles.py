@@ -17,9 +17,14 @@ STORED = Path(__file__).parent / "stored"
 # The sample cites this name, and no path of the machine that made it.
 SAMPLE = compile(
     """
+import numpy as np
+import tenfold
+import tenfold.tensor as pt
+from tenfold import In, function, shared
+
 x, rate = pt.dvector("x"), pt.dscalar("rate")
 weights, rng = shared(np.array([1.0, -2.0, 0.5]), "weights"), pt.random.shared_rng(seed=7)
-levels = tenfold.scan(lambda item, level: rate * level + item, x, pt.zeros(()), return_updates=False)
+levels = tenfold.scan(lambda item, last: rate * last + item, x, pt.zeros(()), return_updates=False)
 cost = (pt.tanh(levels[-3:]) * weights).sum() + tenfold.ifelse(rate > 0, x[[0, 0]].sum(), x.max())
 after, noise = rng.normal(size=3)
 updates = {weights: weights - 0.1 * tenfold.grad(cost, weights) + noise, rng: after}
@@ -31,7 +36,7 @@ step = function([x, In(rate, value=0.5)], {"cost": cost}, updates=updates, name=
 
 
 def sample():
-    names = dict(globals())
+    names = {}
     exec(SAMPLE, names)
     return {key: names[key] for key in ("x", "rate", "weights", "rng", "cost", "step")}
 
