@@ -266,3 +266,10 @@ def test_the_example_fits_what_scikit_learn_fits(capsys):
     assert_allclose(example["fit"](data, labels, penalty=1.0), model.coef_[0], atol=1e-4)
     assert "569 rows" in capsys.readouterr().out
     assert not tenfold.explain(example["compile_loss"](1.0)).python_ops
+
+
+def test_an_empty_result_of_changing_shape_is_allocated_before_an_update_is_written():
+    state, x, y = tenfold.shared(np.zeros(0)), pt.vector(), pt.matrix()
+    f = tenfold.function([x, y], [x, 2 * y], updates={state: x})
+    for width in (7, 5):
+        assert f(np.zeros(0), np.zeros((0, width)))[1].shape == (0, width)

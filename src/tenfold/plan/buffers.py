@@ -39,6 +39,7 @@ class _Placer:
         self.holder: dict[Buffer, Variable] = {}
         self.writable = {graph.inputs[k] for k in contract.mutable}
         self.leaving = {self.root(x) for x in graph.outputs}
+        self.open_ended = {self.root(x) for x in graph.outputs if None in x.type.shape}
         self.state_of: dict[Variable, Variable] = {}  # the input whose buffer a value would like
         self.states = {graph.inputs[k] for k in contract.updates.values()}
         for position, k in contract.updates.items():
@@ -80,14 +81,15 @@ class _Placer:
         given = plan.contract.given
         for position, output in enumerate(plan.graph.outputs):
             buffer = plan.homes[self.root(output)]
-            static = type(bytes_of(output)) is int and all(type(n) is int for n in output.lengths)
+            static = None not in output.type.shape
             if buffer.kind != "input" and (static if given is None else position in given):
                 buffer.kind = "given"
             elif buffer.kind == "arena" and given is None:
                 buffer.kind = "heap"
 
     def allocates(self, step: Step) -> bool:
-        return any(_kind(self.root(x)) == "heap" for x in step.writes)
+        wholes = (self.plan.parts.get(x, x) for x in step.writes)
+        return any(_kind(x) == "heap" or x in self.open_ended for x in wholes)
 
     def settle(self, value: Variable, buffer: Buffer, k: int) -> None:
         self.plan.homes[value] = buffer
@@ -208,11 +210,8 @@ def _writes_into_base(plan: Plan, node: Apply) -> bool:
 
 def _kind(value: Variable) -> str:
     size = bytes_of(value)
-    return (
-        "arena"
-        if type(size) is int and size <= _LARGEST_IN_ARENA and not own_axes(value)
-        else "heap"
-    )
+    static = None not in value.type.shape and isinstance(size, int)
+    return "arena" if static and size <= _LARGEST_IN_ARENA else "heap"  # type: ignore[operator]
 
 
 def _lay_out_arena(plan: Plan) -> None:
