@@ -35,6 +35,11 @@ def is_data(array: Any) -> bool:
     return array.size > 16 or (array.dtype.kind == "f" and not np.isin(array, (0, 1, -1)).all())
 
 
+def _same_bits(a: np.ndarray[Any, Any], b: np.ndarray[Any, Any]) -> bool:
+    bits = f"u{a.itemsize}" if a.itemsize <= 8 else f"V{a.itemsize}"
+    return np.array_equal(a.view(bits), b.view(bits))
+
+
 class Fingerprint:
     """What one walk over a user's graph finds.
 
@@ -88,7 +93,7 @@ class Fingerprint:
         if not outermost or not is_data(array):
             return f"{kind}={array.tobytes().hex()}"
         numbers = self._alike.setdefault((kind, array.flat[:: 1 + array.size // 8].tobytes()), [])
-        number = next((k for k in numbers if self.data[k].tobytes() == array.tobytes()), None)
+        number = next((k for k in numbers if _same_bits(self.data[k], array)), None)
         if number is None:
             number = len(self.data)
             numbers.append(number)

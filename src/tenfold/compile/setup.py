@@ -21,6 +21,7 @@ from tenfold.graph.types import TensorType, tensor_type
 from tenfold.ops.views import filled
 from tenfold.plan.layout import is_view
 
+_BLOCK = 1 << 14
 _SMALL = 1 << 20  # elements. No larger array is made, unless the data are as large
 
 
@@ -120,5 +121,10 @@ def laid_out(array: Any, order: Sequence[int]) -> np.ndarray[Any, Any]:
     memory = np.empty(turned.nbytes + 64, "uint8")
     start = -memory.ctypes.data % 64
     result = memory[start : start + turned.nbytes].view(turned.dtype).reshape(turned.shape)
-    result[...] = turned
+    if turned.flags.c_contiguous:
+        result[...] = turned
+    else:  # by blocks that stay in cache, which is several times quicker than a plain transpose
+        block = max(64, _BLOCK * turned.shape[-1] // max(turned.size, 1))
+        for at in range(0, turned.shape[-1], block):
+            result[..., at : at + block] = turned[..., at : at + block]
     return result

@@ -120,6 +120,10 @@ class Nested(Primitive):
             )
         return super().apply(inputs, origin)
 
+    def compute(self, node: Apply, inputs: Sequence[Any]) -> list[Any]:
+        """The results as the inner graphs give them, since they need not be arrays."""
+        return list(self.reference(*inputs))
+
 
 def constant_key(variable: Constant) -> Any:
     """Equal for constants that hold the same bits."""

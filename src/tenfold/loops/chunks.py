@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from tenfold.loops.builder import Builder
-from tenfold.loops.effort import CHUNK_WORK, SHARED_WORK
+from tenfold.loops.effort import CHUNK_WORK
 from tenfold.loops.frame import MAY_POLL, MAY_SPLIT
 from tenfold.loops.ir import Value
 from tenfold.loops.scope import Outlined, Scope
@@ -47,7 +47,7 @@ def chunked(
     rows = b.binary("quotient", b.value(CHUNK_WORK + overhead), b.greater(row_work, 1))
     rows = (b.greater(rows, b.binary("quotient", total, most)) + multiple) & -multiple
     count = b.binary("quotient", total, rows)
-    count = b.select(count < SHARED_WORK // CHUNK_WORK - 1, 1, count)
+    count = b.select(count < min(most, scope.program.shared_work // CHUNK_WORK - 1), 1, count)
 
     task = Builder("chunk", ["ptr", "int64"])
     task.function.c_convention = True

@@ -43,8 +43,9 @@ def lower_kernel(scope: Scope, plan: Plan, step: Step, may_poll: bool) -> None:
     work = kernel.effort.work * kernel.effort.turns
     static = all(type(n) is int for n in step.domain)
     scope.program.work += work if static else SHARED_WORK
-    with scope.outlined("kernel", step.fallible or not static or work >= SHARED_WORK) as inner:
-        if static and work < SHARED_WORK:
+    brief = static and work < scope.program.shared_work
+    with scope.outlined("kernel", step.fallible or not brief) as inner:
+        if brief:
             kernel.clear(inner, kernel.reductions)
             kernel.nest(inner, inner.length(0), inner.length(step.domain[0]), [])
         else:

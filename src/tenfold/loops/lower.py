@@ -13,17 +13,32 @@ from tenfold.loops.effort import SHARED_WORK
 from tenfold.loops.frame import ALIAS, ALLOCATED, DATA, GIVEN, LENGTHS, Interface, Result
 from tenfold.loops.ir import Function
 from tenfold.loops.scope import Program, Scope
-from tenfold.loops.standalone import has_routine, lower_python_call, routine_can_fail
+from tenfold.loops.standalone import (
+    has_routine,
+    is_threaded_by_blas,
+    lower_python_call,
+    routine_can_fail,
+)
 from tenfold.loops.tiles import can_fail, has_instructions
 from tenfold.plan.data import Abilities, Plan, Step
 from tenfold.plan.layout import own_axes
 
 ENTRY = "entry"
+# BLAS's threads spin long after a call. Ours gain nothing beside them but on far longer kernels.
+_BESIDE_BLAS = 100
 _SEGMENT = 600  # instructions, after which the steps go on in another function
 
 
 def _fallible(node: Apply, kind: str) -> bool:
     return can_fail(node) if kind == "kernel" else routine_can_fail(node)
+
+
+def _wakes_blas_threads(plan: Plan) -> bool:
+    return any(
+        any(map(_wakes_blas_threads, step.inner))
+        or (step.kind == "routine" and is_threaded_by_blas(step.nodes[0]))
+        for step in plan.steps
+    )
 
 
 ABILITIES = Abilities(has_instructions, has_routine, _fallible)
@@ -40,6 +55,8 @@ def lower(
     `observer` gives an op for each step, which is called from native code with what the step wrote.
     """
     program = Program(vector_bits)
+    if _wakes_blas_threads(plan):
+        program.shared_work *= _BESIDE_BLAS
     interface, graph = program.interface, plan.graph
     interface.arena, program.arenas[plan] = plan.arena, -plan.arena
     for x in graph.inputs:

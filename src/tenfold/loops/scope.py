@@ -10,6 +10,7 @@ from typing import Any
 from tenfold.graph.lengths import Dim, Length, Symbol, evaluate
 from tenfold.graph.nodes import Constant, Variable
 from tenfold.loops.builder import Builder
+from tenfold.loops.effort import SHARED_WORK
 from tenfold.loops.frame import FIRST_DETAIL, FIRST_SITE, Interface, Site
 from tenfold.loops.ir import Value
 from tenfold.loops.scalars import INSTRUCTIONS
@@ -27,6 +28,7 @@ class Program:
     slots: dict[Buffer | Symbol, int] = field(default_factory=dict)
     arenas: dict[Plan, int] = field(default_factory=dict)  # where each starts, from the frame
     work: float = 0
+    shared_work: int = SHARED_WORK  # from which a kernel is shared among threads
 
     def slot(self, key: Buffer | Symbol) -> int:
         if key not in self.slots:

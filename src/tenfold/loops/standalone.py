@@ -13,6 +13,7 @@ from tenfold.loops.chunks import chunked
 from tenfold.loops.effort import SHARED_WORK
 from tenfold.loops.frame import CALLBACK, FIRST_SITE, OUT_OF_MEMORY, Site
 from tenfold.loops.ir import BITS, Value
+from tenfold.loops.routines import lapack_panels
 from tenfold.loops.routines import sequential as sequential
 from tenfold.loops.routines.registry import Call, Item, routine_for
 from tenfold.loops.scope import Scope
@@ -44,6 +45,15 @@ def _work(node: Apply, axes: int) -> Length:
     """A guess for one item, after `axes` batch axes: a row's work for each element of a matrix."""
     each = product(node.inputs[0].lengths[-1:]) if isinstance(node.op, CoreOp) else 100
     return 2000 + product(node.outputs[0].lengths[axes:]) * each
+
+
+def is_threaded_by_blas(node: Apply) -> bool:
+    if not isinstance(node.op, CoreOp):
+        return False
+    work, side = _work(node, node.op.batch_rank(node)), node.inputs[0].lengths[-1]
+    if not isinstance(work, int):
+        return True
+    return work >= _LARGEST_SHARED_ITEM if _is_product(node) else side > lapack_panels.LARGEST  # type: ignore[operator]
 
 
 def lower_routine(outer: Scope, plan: Plan, node: Apply, may_poll: bool) -> None:
