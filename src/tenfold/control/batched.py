@@ -18,14 +18,14 @@ from tenfold.graph.lengths import Lengths, broadcast, product
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.types import tensor_type
 from tenfold.ops.shape import length_variable
-from tenfold.ops.views import broadcast_to, reshape, transpose
+from tenfold.ops.views import batch_lengths, broadcast_to, reshape, transpose
 from tenfold.transform.batching import batch_graph
 
 
 def batched_loop(node: Apply, inputs: Sequence[Variable], depth: int) -> list[Variable] | None:
     """One loop over batched states. The axis of steps stays first inside it."""
     op: Loop = node.op
-    body, batch = op.body, _batch_lengths(node, inputs, depth)
+    body, batch = op.body, batch_lengths(node, inputs, depth)
     gained = [new.ndim > old.ndim for old, new in zip(node.inputs, inputs)]
     masks = influences(body, body.outputs)
     varying = downstream(mask_of(gained[1:]), masks[: op.n_states])
@@ -87,11 +87,6 @@ def _batched(graph: Graph, parameters: Sequence[Variable], depth: int) -> Graph:
     return Graph(parameters, roots[len(graph.checks) :], roots[: len(graph.checks)])
 
 
-def _batch_lengths(node: Apply, inputs: Sequence[Variable], depth: int) -> Lengths:
-    pairs = zip(node.inputs, inputs)
-    return broadcast([new.lengths[:depth] for old, new in pairs if new.ndim > old.ndim], [])
-
-
 def _static(lengths: Lengths) -> tuple[int | None, ...]:
     return tuple(length if isinstance(length, int) else None for length in lengths)
 
@@ -104,7 +99,7 @@ def _stretched(x: Variable, batch: Lengths, rank: int) -> Variable:
 def _item_by_item(node: Apply, inputs: Sequence[Variable], depth: int) -> list[Variable] | None:
     if not all(map(closure.is_plain, node.outputs)):
         return None
-    batch = _batch_lengths(node, inputs, depth)
+    batch = batch_lengths(node, inputs, depth)
     count, arguments, rows = product(batch), list(inputs), {}
     for k, (old, x) in enumerate(zip(node.inputs, inputs)):
         if x.ndim > old.ndim:

@@ -91,10 +91,6 @@ class Branch(Nested):
             results.append((closure.kind(a), [m if m == n else None for m, n in pairs]))
         return results
 
-    def compute(self, node: Apply, inputs: Sequence[Any]) -> list[Any]:
-        results: list[Any] = self.reference(*inputs)
-        return results
-
     def reference(self, condition: Any, *operands: Any) -> Any:
         return interpret(self.then if condition else self.otherwise, operands)
 

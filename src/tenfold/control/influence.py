@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Variable
 from tenfold.ops.elementwise import is_inexact
-from tenfold.transform.backprop import sources
+from tenfold.transform.rules import sources
 
 
 def mask_of(flags: Iterable[object]) -> int:

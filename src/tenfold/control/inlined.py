@@ -53,9 +53,6 @@ class Inlined(Nested):
         facts = closure.bind(self.body.inputs, inputs, needs)
         return [(closure.kind(x), closure.outer_lengths(x, facts)) for x in self.body.outputs]
 
-    def compute(self, node: Apply, inputs: Sequence[Any]) -> list[Any]:
-        return interpret(self.body, inputs)
-
     def reference(self, *inputs: Any) -> Any:
         return interpret(self.body, inputs)
 

@@ -112,10 +112,6 @@ class Loop(Nested):
         results += [(row.dtype, [rows, *closure.outer_lengths(row, facts)]) for row in emitted]
         return results + [("int64", ())] * self.until
 
-    def compute(self, node: Apply, inputs: Sequence[Any]) -> list[Any]:
-        results: list[Any] = self.reference(*inputs)
-        return results
-
     def reference(self, n_steps: Any, *operands: Any) -> Any:
         n, steps = int(n_steps), 0
         states, sequences, invariants = self.split_operands(operands)

@@ -12,7 +12,6 @@ from typing import Any
 from tenfold.gradient.reverse import (
     absent,
     anchored,
-    check_choice,
     connected,
     like,
     paired,
@@ -25,6 +24,7 @@ from tenfold.graph.traversal import toposort
 from tenfold.ops.shape import length_variable
 from tenfold.ops.undefined import DisconnectedType, disconnected_type
 from tenfold.ops.views import Broadcast
+from tenfold.tensor.conversion import one_of
 from tenfold.transform.backprop import backpropagate, gradient_dtype
 
 
@@ -44,8 +44,8 @@ def pushforward(
             "zero", "none" or "disconnected".
         use_op_pushforward: Use the `pushforward` method of those users' ops that have one.
     """
-    check_choice("disconnected_outputs", disconnected_outputs, ("raise", "warn", "ignore"))
-    check_choice("return_disconnected", return_disconnected, ("zero", "none", "disconnected"))
+    one_of("disconnected_outputs", disconnected_outputs, ("raise", "warn", "ignore"))
+    one_of("return_disconnected", return_disconnected.lower(), ("zero", "none", "disconnected"))
     outputs, inputs = variables(f, "f"), variables(wrt, "wrt")
     given = paired(tangents, inputs, isinstance(wrt, list | tuple), "tangent")
     reached = connected(outputs)

@@ -15,6 +15,7 @@ from tenfold.ops.elementwise import as_variable, is_inexact
 from tenfold.ops.markers import Anchored
 from tenfold.ops.undefined import disconnected_type, is_null
 from tenfold.ops.views import filled, specify_shape
+from tenfold.tensor.conversion import one_of
 from tenfold.transform.backprop import backpropagate, gradient_dtype
 from tenfold.transform.rules import sources
 
@@ -47,7 +48,7 @@ def grad(
             "disconnected" for a variable of `DisconnectedType`.
         null_gradients: "raise" if a gradient is undefined, or "return" a marker.
     """
-    check_choice("null_gradients", null_gradients, ("raise", "return"))
+    one_of("null_gradients", null_gradients, ("raise", "return"))
     seeds = {y: fitting(g, y, "known gradient") for y, g in (known_grads or {}).items()}
     if cost is None and known_grads is None:
         raise ValueError("grad needs a cost, or known_grads")
@@ -178,8 +179,8 @@ def completed(
     stand_in: str,
 ) -> list[Any]:
     """`results`, with zeros for the missing ones, unless their input is disconnected."""
-    check_choice("disconnected_inputs", policy, ("raise", "warn", "ignore"))
-    check_choice("return_disconnected", stand_in.lower(), ("zero", "none", "disconnected"))
+    one_of("disconnected_inputs", policy, ("raise", "warn", "ignore"))
+    one_of("return_disconnected", stand_in.lower(), ("zero", "none", "disconnected"))
     flat = [x for x, result in zip(inputs, results) if result is None]
     if not flat:
         return list(results)
@@ -221,11 +222,6 @@ def absent(x: Variable, stand_in: str) -> Any:
     if stand_in.lower() == "zero":
         return anchored([filled(x.lengths, 0, gradient_dtype(x))], [x])[0]
     return None if stand_in.lower() == "none" else disconnected_type()
-
-
-def check_choice(option: str, value: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise ValueError(f"{option} must be one of {tuple(choices)}, not {value!r}")
 
 
 def variables(given: Any, role: str) -> list[Variable]:

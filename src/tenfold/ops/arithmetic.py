@@ -19,6 +19,7 @@ from tenfold.ops.elementwise import (
     Stepwise,
     as_operand,
     is_inexact,
+    real_dtype,
 )
 from tenfold.ops.logic import eq, switch
 
@@ -138,7 +139,7 @@ class Abs(Elementwise):
 
     def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
         (x,) = inputs
-        return ((np.finfo(x.dtype).dtype.name if x.dtype[0] == "c" else x.dtype, x.lengths),)
+        return ((real_dtype(x.dtype), x.lengths),)
 
     def partials(self, x: Variable, out: Variable) -> Partials:
         if x.dtype[0] == "c":  # the conjugate of the sign: see `ops.complex` for the convention

@@ -14,19 +14,14 @@ import numpy as np
 from tenfold.graph.lengths import Requirement
 from tenfold.graph.nodes import Variable
 from tenfold.graph.op import Result
-from tenfold.ops.elementwise import Elementwise, Partials, floating
-
-
-def part_dtype(dtype: str) -> str:
-    """The dtype of the real part of `dtype`."""
-    return np.finfo(dtype).dtype.name if dtype[0] == "c" else dtype
+from tenfold.ops.elementwise import Elementwise, Partials, floating, real_dtype
 
 
 class Imag(Elementwise):
     """The imaginary part of a complex operand."""
 
     def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
-        return ((part_dtype(inputs[0].dtype), inputs[0].lengths),)
+        return ((real_dtype(inputs[0].dtype), inputs[0].lengths),)
 
     def reference(self, z: Any) -> Any:
         return z.imag.copy()

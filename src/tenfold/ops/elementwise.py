@@ -48,6 +48,11 @@ def is_inexact(dtype: str) -> bool:
     return dtype[0] in "fc"
 
 
+def real_dtype(dtype: str) -> str:
+    """The dtype of the real part of `dtype`."""
+    return np.finfo(dtype).dtype.name if dtype[0] == "c" else dtype
+
+
 def floating(dtype: str) -> str:
     """The dtype in which NumPy takes a logarithm of `dtype`, float16 aside."""
     return dtype if is_inexact(dtype) else np.promote_types(dtype, "float32").name

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tenfold.graph.generator import pack, random_generator_type, unpack
-from tenfold.graph.lengths import Requirement, broadcast, stretches
+from tenfold.graph.lengths import Requirement, stretches
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.ops.shape import length_variable, sizes
 from tenfold.ops.undefined import grad_undefined
-from tenfold.ops.views import expand_dims
+from tenfold.ops.views import aligned_to, batch_lengths
 
 _LARGEST_MEAN = 9.2e18  # of a count that must fit in int64
 _LARGEST_URN = 10**9
@@ -177,12 +177,10 @@ class Draw(Primitive):
         if inputs[0].ndim > 1 or any(length.ndim for length in lengths):
             return None
         padded = [
-            expand_dims(x, range(depth, depth + len(old_lengths) + kind.isupper() - was.ndim))
-            if x.ndim > was.ndim
-            else x
+            aligned_to(len(old_lengths) + kind.isupper(), was, x)
             for was, x, kind in zip(old, new, self.sampler.kinds)
         ]
-        batch = broadcast([x.lengths[:depth] for was, x in zip(old, new) if x.ndim > was.ndim], [])
+        batch = batch_lengths(node, inputs, depth)
         return self(inputs[0], *padded, *map(length_variable, batch), *lengths)
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from tenfold.graph.nodes import Variable
-from tenfold.ops.complex import Complex, Imag, part_dtype
-from tenfold.ops.elementwise import cast
+from tenfold.ops.complex import Complex, Imag
+from tenfold.ops.elementwise import cast, real_dtype
 from tenfold.ops.trigonometric import arctan2
 from tenfold.tensor.conversion import as_tensor_variable
 from tenfold.tensor.creation import zeros_like
@@ -23,7 +23,7 @@ def complex(real: Any, imag: Any) -> Variable:
 def real(z: Any) -> Variable:
     """The real part."""
     z = as_tensor_variable(z)
-    return cast(z, part_dtype(z.dtype))
+    return cast(z, real_dtype(z.dtype))
 
 
 def imag(z: Any) -> Variable:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -88,6 +88,13 @@ def static_integer(x: Any, what: str) -> int:
         return operator.index(known(x))
     except TypeError:
         raise TypeError(f"{what} must be a constant integer, not {x!r}") from None
+
+
+def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
+    """The argument `name`, which must be among `choices`."""
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
 
 
 def one_axis(axis: Any, rank: int) -> int:

@@ -9,15 +9,14 @@ from tenfold.graph.nodes import Variable
 from tenfold.ops.elementwise import cast
 from tenfold.ops.fourier import Irfft, Rfft
 from tenfold.ops.shape import length_variable
-from tenfold.tensor.conversion import promoted
+from tenfold.tensor.conversion import one_of, promoted
 
 __all__ = ["irfft", "rfft"]
 
 
 def _checked(inp: Any, rank: int, norm: str | None) -> Variable:
     x, _ = promoted(inp, 1.0)
-    if norm not in (None, "ortho", "no_norm"):
-        raise ValueError(f'norm is None, "ortho" or "no_norm", not {norm!r}')
+    one_of("norm", norm, (None, "ortho", "no_norm"))
     if x.ndim < rank or x.dtype[0] == "c":
         raise TypeError(f"expected a real array of {rank} axes or more, but {x!r} is {x.type}")
     return x

@@ -12,7 +12,7 @@ from tenfold.ops.elementwise import cast, is_inexact
 from tenfold.ops.logic import eq, isnan, switch
 from tenfold.ops.shape import length_variable
 from tenfold.ops.sorting import Argsort, Searchsorted, Unique
-from tenfold.tensor.conversion import Axes, as_tensor_variable, promoted, some_axes
+from tenfold.tensor.conversion import Axes, as_tensor_variable, one_of, promoted, some_axes
 from tenfold.tensor.joining import concatenate
 from tenfold.tensor.pointwise import clip
 from tenfold.tensor.reductions import axis_or_flat, merged_last
@@ -41,8 +41,7 @@ def sort(
 
 def searchsorted(x: Any, v: Any, side: str = "left", sorter: Any = None) -> Variable:
     """Where each of `v` would go in the vector `x`, which is sorted, or would be by `sorter`."""
-    if side not in ("left", "right"):
-        raise ValueError(f'side is "left" or "right", not {side!r}')
+    one_of("side", side, ("left", "right"))
     table, values = promoted(x, v)
     if table.ndim != 1:
         raise ValueError(f"searchsorted searches a vector, but {table!r} is {table.type}")
@@ -143,8 +142,7 @@ def interpolate1d(
     the right ("last"), or their "mean". Without `extrapolate`, the values beyond the points are
     `left_pad` and `right_pad`, by default the end values.
     """
-    if method not in _METHODS:
-        raise ValueError(f"method is one of {_METHODS}, not {method!r}")
+    one_of("method", method, _METHODS)
     x, y = _points(x, y)
     order = argsort(x)
     x, y = x[order], y[order]

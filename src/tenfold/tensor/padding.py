@@ -12,7 +12,7 @@ from tenfold.ops.elementwise import cast, is_inexact
 from tenfold.ops.join import join
 from tenfold.ops.shape import iota, length_variable
 from tenfold.tensor import reductions
-from tenfold.tensor.conversion import as_length, as_tensor_variable, entries, operand
+from tenfold.tensor.conversion import as_length, as_tensor_variable, entries, one_of, operand
 from tenfold.tensor.creation import linspace
 from tenfold.tensor.ordering import median
 from tenfold.tensor.pointwise import clip
@@ -52,8 +52,7 @@ def pad(
     "reflect" or "symmetric". The widths and the settings are each one value, a pair for before and
     after, or a pair for each axis. Reflection is only even.
     """
-    if mode not in _SETTINGS:
-        raise ValueError(f"mode is one of {list(_SETTINGS)}, not {mode!r}")
+    one_of("mode", mode, _SETTINGS)
     settings = {
         "constant_values": constant_values,
         "end_values": end_values,

@@ -13,7 +13,7 @@ from tenfold.ops.elementwise import cast, floating, is_inexact
 from tenfold.ops.logaddexp import logaddexp as pairwise_logaddexp
 from tenfold.ops.logic import eq, isnan, neq, switch
 from tenfold.tensor import reductions
-from tenfold.tensor.conversion import as_tensor_variable, operand, promoted
+from tenfold.tensor.conversion import as_tensor_variable, one_of, operand, promoted
 
 __all__ = [
     "allclose", "ceil_intdiv", "clip", "deg2rad", "divmod", "iround", "isclose", "isfinite",
@@ -77,8 +77,7 @@ def round_half_away_from_zero(a: Any) -> Variable:
 
 def round(a: Any, mode: str | None = None) -> Variable:
     """The nearest whole number. `mode` is "half_to_even" (the default) or "half_away_from_zero"."""
-    if mode not in (None, "half_to_even", "half_away_from_zero"):
-        raise ValueError(f'mode is "half_to_even" or "half_away_from_zero", not {mode!r}')
+    one_of("mode", mode, (None, "half_to_even", "half_away_from_zero"))
     return round_half_away_from_zero(a) if mode == "half_away_from_zero" else rint(a)
 
 

@@ -15,7 +15,7 @@ from tenfold.ops.shape import iota, length_variable
 from tenfold.ops.slicing import along
 from tenfold.tensor import reductions
 from tenfold.tensor.checks import required
-from tenfold.tensor.conversion import as_length, as_tensor_variable, entries, with_rank
+from tenfold.tensor.conversion import as_length, as_tensor_variable, entries, one_of, with_rank
 from tenfold.tensor.indexing import true_positions
 from tenfold.tensor.joining import stack
 from tenfold.tensor.pointwise import clip
@@ -39,10 +39,8 @@ def as_positions(indices: Any) -> Variable:
 def _within(indices: Variable, length: Any, mode: str) -> Variable:
     """Positions on an axis. Those outside it are refused, wrapped round or moved to its ends."""
     n = length_variable(length)
-    if mode == "raise":
+    if one_of("mode", mode, ("raise", "wrap", "clip")) == "raise":
         return required(indices, (indices >= 0) & (indices < n), "an index is out of bounds")
-    if mode not in ("wrap", "clip"):
-        raise ValueError(f'mode is "raise", "wrap" or "clip", not {mode!r}')
     return indices % n if mode == "wrap" else clip(indices, 0, n - 1)
 
 
@@ -134,8 +132,7 @@ def inverse_permutation(perm: Any) -> Variable:
 
 
 def _slowest_first(items: Sequence[Any], order: str) -> Sequence[Any]:
-    if order not in ("C", "F"):
-        raise ValueError(f'order is "C" or "F", not {order!r}')
+    one_of("order", order, ("C", "F"))
     return items if order == "C" else items[::-1]
 
 

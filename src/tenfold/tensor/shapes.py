@@ -38,7 +38,10 @@ def identity(x: Any) -> Variable:
 
 
 def axis_lengths(x: Variable) -> list[Variable]:
-    """Each length as a scalar that depends on `x` itself, and so follows it when it is replaced."""
+    """Each length as a scalar that depends on `x` itself, and so follows it when it is replaced.
+
+    `length_variable(x.lengths[axis])` would make a constant of a static length, which cannot.
+    """
     return [AxisLength(axis)(x) for axis in range(x.ndim)]
 
 

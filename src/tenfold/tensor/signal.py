@@ -8,7 +8,7 @@ from tenfold.graph.lengths import Length, larger, smaller
 from tenfold.graph.nodes import Variable
 from tenfold.ops.convolve import convolve, zero_extended
 from tenfold.ops.shape import iota, length_variable
-from tenfold.tensor.conversion import promoted
+from tenfold.tensor.conversion import one_of, promoted
 from tenfold.tensor.padding import pad
 
 __all__ = ["convolve1d", "convolve2d"]
@@ -58,8 +58,7 @@ def convolve2d(
     sums are direct, whatever `method` says.
     """
     a, b = _operands(in1, in2, 2)
-    if boundary not in _BOUNDARIES:
-        raise ValueError(f"boundary is one of {list(_BOUNDARIES)}, not {boundary!r}")
+    one_of("boundary", boundary, _BOUNDARIES)
     (top, rows), (left, columns) = (_run(mode, a.lengths[k], b.lengths[k]) for k in (-2, -1))
     height, width = b.lengths[-2:]
     if mode != "valid" and (boundary != "fill" or not isinstance(fillvalue, int) or fillvalue):

@@ -56,10 +56,6 @@ def promoted(*operands: Any) -> list[Variable]:
     return [cast(x, dtype) for x in variables]
 
 
-def real_dtype(dtype: str) -> str:
-    return np.finfo(dtype).dtype.name
-
-
 def complex_dtype(dtype: str) -> str:
     return np.promote_types(dtype, "complex64").name
 

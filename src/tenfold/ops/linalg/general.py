@@ -21,7 +21,7 @@ from tenfold.graph.types import tensor_type
 from tenfold.ops.accumulate import Prod
 from tenfold.ops.arithmetic import sign
 from tenfold.ops.core import matmul
-from tenfold.ops.elementwise import cast
+from tenfold.ops.elementwise import cast, real_dtype
 from tenfold.ops.exponential import log
 from tenfold.ops.linalg.common import (
     MatrixOp,
@@ -31,7 +31,6 @@ from tenfold.ops.linalg.common import (
     identity,
     lapack,
     mirrored,
-    real_dtype,
     triangle,
 )
 from tenfold.ops.linalg.triangular import SolveTriangular, cholesky, solve_factored

@@ -12,6 +12,7 @@ from tenfold.graph.lengths import Length, Requirement, same, smaller
 from tenfold.graph.nodes import Variable
 from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.ops.core import matmul
+from tenfold.ops.elementwise import real_dtype
 from tenfold.ops.join import join
 from tenfold.ops.linalg.common import (
     MatrixOp,
@@ -22,7 +23,6 @@ from tenfold.ops.linalg.common import (
     folded,
     grid,
     mirrored,
-    real_dtype,
     triangle,
 )
 from tenfold.ops.linalg.triangular import SolveTriangular

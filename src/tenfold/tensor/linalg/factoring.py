@@ -25,8 +25,9 @@ from tenfold.ops.logic import isnan
 from tenfold.ops.reduce import All, reduce
 from tenfold.ops.shape import iota
 from tenfold.ops.views import swap_last
-from tenfold.tensor.conversion import as_tensor_variable
-from tenfold.tensor.linalg.operands import adjoint, as_lower, conjugate, matrices, one_of
+from tenfold.tensor.complexes import conj
+from tenfold.tensor.conversion import as_tensor_variable, one_of
+from tenfold.tensor.linalg.operands import adjoint, as_hermitian, as_lower, matrices
 
 _SORTS = (None, "lhp", "rhp", "iuc", "ouc")
 _QR_MODES = {"complete": "full", "reduced": "economic"}
@@ -120,8 +121,7 @@ def eig(x: Any) -> list[Variable]:
 def _whitened(a: Variable, b: Variable) -> tuple[Variable, Variable]:
     """A matrix with the eigenvalues of the pair, and the Cholesky factor of `b`."""
     factor, solve = Cholesky()(b), SolveTriangular(True)
-    whole = triangle(a, True) + adjoint(triangle(a, True, strict=True))
-    return solve(factor, adjoint(solve(factor, whole))), factor
+    return solve(factor, adjoint(solve(factor, as_hermitian(a)))), factor
 
 
 def eigh(
@@ -137,7 +137,7 @@ def eigh(
         return list(spectral.Eigh()(as_lower(a, lower)))
     whitened, factor = _whitened(as_lower(a, lower), as_lower(b, lower))
     values, vectors = spectral.Eigh()(whitened)
-    return [values, SolveTriangular(True, False, True)(conjugate(factor), vectors)]
+    return [values, SolveTriangular(True, False, True)(conj(factor), vectors)]
 
 
 def eigvalsh(a: Any, b: Any = None, lower: bool = True) -> Variable:

@@ -12,17 +12,18 @@ from tenfold.graph.lengths import broadcast
 from tenfold.graph.nodes import Variable
 from tenfold.ops.arithmetic import sqrt, square
 from tenfold.ops.core import matmul
-from tenfold.ops.elementwise import cast, common_dtype, floating
+from tenfold.ops.elementwise import cast, common_dtype, floating, real_dtype
 from tenfold.ops.join import join
-from tenfold.ops.linalg.common import diagonal, identity, real_dtype
+from tenfold.ops.linalg.common import diagonal, identity
 from tenfold.ops.linalg.equations import Expm, Sqrtm
 from tenfold.ops.linalg.general import Det, DetSign, LogAbsDet
 from tenfold.ops.linalg.spectral import Pinv, Svd
 from tenfold.ops.logic import neq
 from tenfold.ops.reduce import Max, Min, Sum, reduce
 from tenfold.ops.views import broadcast_to, expand_dims, filled, reshape, transpose
-from tenfold.tensor.conversion import as_tensor_variable
-from tenfold.tensor.linalg.operands import matrices, one_of
+from tenfold.tensor import diagonals
+from tenfold.tensor.conversion import as_tensor_variable, one_of
+from tenfold.tensor.linalg.operands import matrices
 
 
 def det(x: Any) -> Variable:
@@ -39,8 +40,7 @@ def slogdet(x: Any) -> tuple[Variable, Variable]:
 
 def trace(X: Any) -> Variable:
     """The sum of the diagonal of a matrix."""
-    result: Variable = diagonal(as_tensor_variable(X)).sum(-1)
-    return result
+    return diagonals.trace(X, 0, -2, -1)
 
 
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Variable:

@@ -7,8 +7,9 @@ from typing import Any
 
 from tenfold.graph.nodes import Variable
 from tenfold.ops.elementwise import cast, floating
-from tenfold.ops.linalg.common import as_column
+from tenfold.ops.linalg.common import as_column, triangle
 from tenfold.ops.views import swap_last, transpose
+from tenfold.tensor.complexes import conj
 from tenfold.tensor.conversion import as_tensor_variable
 
 
@@ -22,13 +23,13 @@ def matrices(x: Any) -> Variable:
     return cast(variable, floating(variable.dtype))
 
 
-def conjugate(x: Variable) -> Variable:
-    result: Variable = x.conj() if x.dtype[0] == "c" else x
-    return result
-
-
 def adjoint(x: Variable) -> Variable:
-    return conjugate(swap_last(x))
+    return conj(swap_last(x))
+
+
+def as_hermitian(x: Variable) -> Variable:
+    """The Hermitian matrix that has the lower triangle of `x`."""
+    return triangle(x, True) + adjoint(triangle(x, True, strict=True))
 
 
 def as_lower(x: Any, lower: bool) -> Variable:
@@ -49,9 +50,3 @@ def on_columns(solver: Callable[[Variable], Variable], b: Any, b_ndim: int | Non
         return solver(b)
     x = solver(as_column(b))
     return transpose(x, range(x.ndim - 1))
-
-
-def one_of(name: str, value: Any, choices: Any) -> Any:
-    if value not in choices:
-        raise ValueError(f"{name} is one of {', '.join(map(repr, choices))}, not {value!r}")
-    return value

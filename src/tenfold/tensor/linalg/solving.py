@@ -16,20 +16,20 @@ import numpy as np
 from tenfold.graph.lengths import product
 from tenfold.graph.nodes import Variable
 from tenfold.ops.linalg import equations
-from tenfold.ops.linalg.common import as_column, diagonal, grid, promoted, triangle
+from tenfold.ops.linalg.common import as_column, diagonal, grid, promoted
 from tenfold.ops.linalg.general import Exchange, Inverse, Solve, SolvePositive, SolveSymmetric
 from tenfold.ops.linalg.spectral import Lstsq, Pinv
 from tenfold.ops.linalg.triangular import SolveTriangular
 from tenfold.ops.logic import switch
 from tenfold.ops.views import reshape, swap_last, transpose
-from tenfold.tensor.conversion import as_tensor_variable
+from tenfold.tensor.complexes import conj
+from tenfold.tensor.conversion import as_tensor_variable, one_of
 from tenfold.tensor.linalg.operands import (
     adjoint,
+    as_hermitian,
     as_lower,
-    conjugate,
     matrices,
     on_columns,
-    one_of,
 )
 
 _STRUCTURES = {"general": "gen", "symmetric": "sym", "hermitian": "her", "positive definite": "pos"}
@@ -68,8 +68,7 @@ def solve(
         op = SolvePositive() if kind == "pos" else SolveSymmetric()
         return on_columns(partial(op, a if lower else swap_last(a)), b, b_ndim)
     if kind in ("her", "pos"):
-        a = as_lower(a, lower)
-        a = triangle(a, True) + adjoint(triangle(a, True, strict=True))
+        a = as_hermitian(as_lower(a, lower))
     if kind == "tridiagonal":
         row, column = grid(*a.lengths[-2:])
         a = switch(abs(row - column) <= 1, a, 0)
@@ -89,7 +88,7 @@ def solve_triangular(
     """Solve with one triangle of `a`: as it is, transposed (1 or "T") or adjoint (2 or "C")."""
     one_of("trans", trans, (0, 1, 2, "N", "T", "C"))
     op = SolveTriangular(bool(lower), bool(unit_diagonal), trans not in (0, "N"))
-    a = conjugate(matrices(a)) if trans in (2, "C") else matrices(a)
+    a = conj(matrices(a)) if trans in (2, "C") else matrices(a)
     return on_columns(partial(op, a), b, b_ndim)
 
 
@@ -99,7 +98,7 @@ def cho_solve(
     """Solve a positive definite system, given its Cholesky factor and whether that is lower."""
     factor = as_lower(*c_and_lower)
     forward, backward = SolveTriangular(True), SolveTriangular(True, False, True)
-    return on_columns(lambda b: backward(conjugate(factor), forward(factor, b)), b, b_ndim)
+    return on_columns(lambda b: backward(conj(factor), forward(factor, b)), b, b_ndim)
 
 
 def lu_solve(

@@ -24,8 +24,7 @@ from tenfold.ops.reduce import All, reduce
 from tenfold.ops.shape import iota, length_variable
 from tenfold.ops.softmax import Softmax
 from tenfold.ops.views import broadcast_to, reshape, specify_shape, swap_last
-from tenfold.tensor.conversion import as_tensor_variable
-from tenfold.tensor.linalg.operands import one_of
+from tenfold.tensor.conversion import as_tensor_variable, one_of
 from tenfold.tensor.random.source import Source, batch_lengths, distribution, require
 
 _ROUNDING = 1e-5  # by how much a float32 sum may exceed 1, or an eigenvalue's share fall below 0
