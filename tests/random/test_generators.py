@@ -7,6 +7,7 @@ from tenfold.graph.replace import vectorize_graph
 
 import tenfold
 import tenfold.tensor as pt
+from tenfold.gradient import NullTypeGradError
 from tenfold.ops.random import Draw
 from tenfold.tensor.random.op import RandomVariable
 
@@ -117,3 +118,23 @@ def test_misuse_is_explained():
         tenfold.grad(rng.normal(0, scale)[1], scale)
     with pytest.warns(UserWarning, match="noise has already been used"):
         rng.normal()
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda x: pt.random.cauchy(loc=x),
+        lambda x: pt.random.t(3.0, scale=x),
+        lambda x: pt.random.halfnormal(loc=x),
+        lambda x: pt.random.rayleigh(x),
+        lambda x: pt.random.multivariate_normal(pt.stack([x, x]), np.eye(2)).sum(),
+        lambda x: pt.random.multivariate_normal(np.zeros(2), x * np.eye(2)).sum(),
+    ],
+)
+def test_a_composed_draw_has_no_derivative_in_its_parameters(draw):
+    x, weight = pt.dscalars("x", "weight")
+    value = draw(x)
+    with pytest.raises(NullTypeGradError, match="no gradient in x"):
+        tenfold.grad(weight * value, x)
+    slope = tenfold.grad(weight * value, weight)
+    assert_array_equal(*tenfold.function([x, weight], [slope, value])(2.0, 3.0))

@@ -12,12 +12,12 @@ from tenfold.graph.generator import RandomGeneratorVariable, random_generator_ty
 from tenfold.graph.lengths import Lengths, broadcast
 from tenfold.graph.nodes import Variable
 from tenfold.graph.types import dtype_name
-from tenfold.ops.check import CheckAndRaise
 from tenfold.ops.elementwise import cast
 from tenfold.ops.logic import eq
+from tenfold.ops.markers import UndefinedGrad
 from tenfold.ops.random import Draw
-from tenfold.ops.reduce import All, reduce
 from tenfold.ops.shape import length_variable
+from tenfold.tensor.checks import required
 from tenfold.tensor.conversion import as_length, as_tensor_variable, entries
 from tenfold.tensor.random.generators import shared_rng
 
@@ -56,7 +56,7 @@ class Source:
         """Settle `lengths`, and give the parameters in float64. `ranks` counts their core axes."""
         variables = [cast(_parameter(x), "float64") for x in parameters]
         self._settle(size, variables, ranks or [0] * len(variables))
-        return variables
+        return [x if x.fixed else _underivable(x) for x in variables]
 
     def _settle(self, size: Any, parameters: Sequence[Variable], ranks: Sequence[int]) -> None:
         for x, rank in zip(parameters, ranks):
@@ -87,6 +87,12 @@ def _parameter(x: Any) -> Variable:
     return variable
 
 
+def _underivable(parameter: Variable) -> Variable:
+    """A draw has no derivative in a parameter, even where it is composed as `loc + noise`."""
+    result: Variable = UndefinedGrad()(parameter, name=parameter.name)
+    return result
+
+
 def _as_dtype(x: Variable, dtype: str) -> Variable:
     converted = cast(x, dtype)
     if dtype == "int64" and x.dtype[0] == "f":
@@ -96,9 +102,7 @@ def _as_dtype(x: Variable, dtype: str) -> Variable:
 
 def require(value: Variable, condition: Variable, needs: str) -> Variable:
     """`value`, unless the condition fails anywhere."""
-    check = CheckAndRaise(ValueError, f"a random draw needs {needs}")
-    result: Variable = check(value, reduce(All, condition))
-    return result
+    return required(value, condition, f"a random draw needs {needs}")
 
 
 def distribution(function: Callable[..., Variable]) -> Callable[..., Any]:
