@@ -95,6 +95,20 @@ def test_an_exported_function_checks_its_arguments():
         f(np.ones(2))
 
 
+def test_an_exported_log_of_a_sum_of_exponentials_is_smooth_at_a_tie(jax):
+    f = tenfold.to_jax([x], pt.log(pt.exp(x[0]) + pt.exp(x[1])))
+    assert_allclose(jax.grad(f)(np.full(2, 800.0)), [0.5, 0.5], 1e-4)
+
+
+def test_one_element_from_each_short_row():
+    table, picks = pt.tensor("table", shape=(64, 3)), pt.tensor("picks", shape=(64,), dtype="int64")
+    f = on_jax([table, picks], table[np.arange(64), picks])
+    values, columns = np.arange(192.0).reshape(64, 3), np.arange(64) % 6 - 3
+    assert_allclose(f(values, columns), values[np.arange(64), columns])
+    with pytest.raises(IndexError, match="out of bounds"):
+        f(values, columns + 1)
+
+
 def test_a_missing_jax_is_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "jax", None)
     with pytest.raises(ImportError, match=r"tenfold\[jax\]"):

@@ -67,6 +67,13 @@ def _checked_indices(step: Step, x: Any, indices: Any) -> tuple[tuple[int, ...],
     return shape, bool(prod(shape) and x.size)
 
 
+@lowers("position")
+def _position(step: Step, index: Any, length: Any) -> Any:
+    n = step.integer(length)
+    step.require_within(index, n)
+    return jnp.where(index < 0, index + n, index)
+
+
 @lowers("gather")
 def _gather(step: Step, x: Any, *indices: Any) -> Any:
     shape, selects = _checked_indices(step, x, indices)

@@ -13,9 +13,13 @@ from jax.scipy import linalg
 from tenfold.compile.jax_backend.tracing import Step, lowers
 
 
+def _hermitian(a: Any) -> Any:
+    """The matrix that the lower triangle stands for. JAX's derivatives read both triangles."""
+    return jnp.tril(a) + jnp.tril(a, -1).conj().T
+
+
 def _cholesky(step: Step, a: Any) -> Any:
-    lower = jnp.tril(a) + jnp.tril(a, -1).conj().T  # JAX's derivative takes it to be symmetric
-    factor = jnp.linalg.cholesky(lower, symmetrize_input=False)
+    factor = jnp.linalg.cholesky(_hermitian(a), symmetrize_input=False)
     return jnp.where(jnp.isnan(factor).any(), jnp.nan, factor)
 
 
@@ -37,7 +41,7 @@ def _exchange(step: Step, pivots: Any, b: Any) -> Any:
 
 
 def _eigh(step: Step, a: Any) -> Any:
-    whole = jnp.tril(a) + jnp.tril(a, -1).conj().T
+    whole = _hermitian(a)
     return tuple(jnp.linalg.eigh(whole)) if step.op.vectors else jnp.linalg.eigvalsh(whole)
 
 

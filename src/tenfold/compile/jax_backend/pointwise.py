@@ -14,7 +14,7 @@ from tenfold.compile.jax_backend.tracing import LOWERINGS, Step, lowers
 
 _LIKE_NUMPY = """add square sqrt abs sign maximum minimum mod isnan isinf invert left_shift
     right_shift exp exp2 expm1 log log2 log10 log1p pow tanh sin cos tan arcsin arccos arctan
-    arctan2 sinh cosh arcsinh arccosh arctanh imag"""
+    arctan2 sinh cosh arcsinh arccosh arctanh logaddexp imag"""
 _LIKE_SCIPY = """erf erfc erfcx erfinv erfcinv ndtri_exp owens_t gamma gammaln digamma gammainc
     gammaincc gammaincinv gammainccinv betainc hyp2f1 i0 i1"""
 
