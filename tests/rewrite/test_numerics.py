@@ -122,3 +122,11 @@ def test_input_that_cancels_while_stabilizing_has_a_zero_gradient():
     costs = [(x * y / y).sum(), (x + y - y).sum(), pt.special.softmax(x + y)[0]]
     f = tenfold.function([x, y], [tenfold.grad(c, y) for c in costs], on_unused_input="ignore")
     assert_allclose(f([1.0, 2.0], 3.0), 0, atol=1e-15)
+
+
+def test_an_infinite_factor_of_scattered_values_spares_the_other_places():
+    scale, values = pt.dscalar("scale"), pt.dvector("values")
+    places = np.arange(16) % 2
+    f = tenfold.function([scale, values], pt.ones(4)[places].inc(scale * values))
+    assert f(np.inf, np.ones(16)).tolist() == [np.inf, np.inf, 1, 1]
+    assert f(2.0, np.ones(16)).tolist() == [17, 17, 1, 1]

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import reduce as fold
+from math import inf, isfinite
 from typing import Any
 
 from tenfold.graph.nodes import Variable, literal
@@ -28,7 +29,7 @@ from tenfold.ops.arithmetic import (
 from tenfold.ops.core import Matmul
 from tenfold.ops.elementwise import Cast
 from tenfold.ops.gather import Scatter
-from tenfold.ops.logic import Eq, Neq
+from tenfold.ops.logic import Eq, Neq, eq, switch
 from tenfold.ops.reduce import Sum
 from tenfold.ops.views import Transpose, broadcast_to, expand_dims, swap_last, transpose
 from tenfold.rewrite.algebra import is_normal
@@ -216,7 +217,11 @@ def scale_after_scatter(value: Variable) -> Any:
         for scale, core in _peeled(y):
             if not scale.ndim:
                 zeros = broadcast_to(literal(0, x.dtype), x.lengths)
-                return x + value.op(zeros, core, *indices) * scale
+                total = value.op(zeros, core, *indices)
+                if isfinite(number(scale) or inf):
+                    return x + total * scale
+                # An infinite scale must not spoil the places that no index names.
+                return x + switch(eq(total, 0), total, total * scale)
     return None
 
 
