@@ -10,14 +10,7 @@ from tenfold.control.inlined import Inlined
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.ops.views import filled
-from tenfold.rewrite.registry import Clients, canonicalize, rewrite, specialize
-
-Results = Sequence[Variable] | None
-
-
-def node_of(subject: Variable | Apply) -> Apply:
-    """The node that a rule is tried on, whether it has one output or several."""
-    return subject if isinstance(subject, Apply) else subject.node
+from tenfold.rewrite.registry import Clients, Results, canonicalize, node_of, rewrite, specialize
 
 
 def unread(output: Variable) -> Variable:

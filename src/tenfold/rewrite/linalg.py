@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -49,7 +49,15 @@ from tenfold.rewrite.matrix_structure import (
     unswapped,
     weighted,
 )
-from tenfold.rewrite.registry import Clients, canonicalize, rewrite, specialize, stabilize
+from tenfold.rewrite.registry import (
+    Clients,
+    Results,
+    canonicalize,
+    node_of,
+    rewrite,
+    specialize,
+    stabilize,
+)
 
 _SOLVES = (Solve, SolveSymmetric, SolveTriangular)
 _DETERMINANTS = (Det, LogAbsDet, DetSign)
@@ -286,8 +294,8 @@ def positive_matrix_has_one_factor(value: Variable, clients: Clients) -> Variabl
 
 
 @rewrite(Eigh, Svd, stage=specialize, readers=True)
-def vectors_only_if_read(subject: Any, clients: Clients) -> Sequence[Variable] | None:
-    node = subject if isinstance(subject, Apply) else subject.node
+def vectors_only_if_read(subject: Variable | Apply, clients: Clients) -> Results:
+    node = node_of(subject)
     place, alone = (0, Eigh(False)) if isinstance(node.op, Eigh) else (1, Svd(False, False))
 
     def has_read_vectors(other: Apply) -> bool:

@@ -13,8 +13,7 @@ from tenfold.graph.traversal import ancestors
 from tenfold.ops.shape import ReadsNoData
 from tenfold.ops.slicing import take_slice
 from tenfold.ops.views import Broadcast, Transpose, View, broadcast_to, transpose, zeros_like
-from tenfold.rewrite.branches import Results, node_of
-from tenfold.rewrite.registry import canonicalize, rewrite
+from tenfold.rewrite.registry import Results, canonicalize, node_of, rewrite
 
 
 @rewrite(Loop, stage=canonicalize)

@@ -17,9 +17,9 @@ from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.ops.slicing import GIVEN, WHOLE, Slice
 from tenfold.ops.views import broadcast_to, filled
-from tenfold.rewrite.branches import Results, node_of, unread
+from tenfold.rewrite.branches import unread
 from tenfold.rewrite.loop_vectors import vectorized
-from tenfold.rewrite.registry import Clients, canonicalize, rewrite, specialize
+from tenfold.rewrite.registry import Clients, Results, canonicalize, node_of, rewrite, specialize
 
 
 @rewrite(Loop, stage=canonicalize, readers=True)

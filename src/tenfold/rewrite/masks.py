@@ -21,7 +21,7 @@ from tenfold.ops.slicing import Slice
 from tenfold.ops.views import Reshape, Transpose, broadcast_to, transpose
 from tenfold.rewrite.broadcasting import padded
 from tenfold.rewrite.conditions import common_guard, guarded, implies
-from tenfold.rewrite.patterns import is_real, number, spanned
+from tenfold.rewrite.patterns import is_real, number, varies_along
 from tenfold.rewrite.registry import canonicalize, rewrite, specialize
 
 _MOST_MASKED_TERMS = 16
@@ -164,8 +164,8 @@ def lift_guard_from_sum(value: Variable) -> Any:
     x = value._0
     if type(x.op) is not Switch:
         return None
-    summed = sum(1 << (x.ndim - 1 - axis) for axis in value.op.axes)
-    if spanned(x._0) & summed or (spanned(x._1) & summed and spanned(x._2) & summed):
+    varying = [varies_along(operand, value.op.axes, x.ndim) for operand in x.args]
+    if varying[0] or all(varying[1:]):
         return None
     condition = x._0
     if condition.ndim:

@@ -5,9 +5,6 @@ Small systems go the other way. They are unrolled, with vectors across the batch
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
 from tenfold.graph.lengths import Length, product
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.ops.arithmetic import Mul, Neg
@@ -20,7 +17,7 @@ from tenfold.ops.reduce import Sum
 from tenfold.ops.views import Broadcast, broadcast_to, expand_dims, reshape, swap_last, transpose
 from tenfold.rewrite.matrix_structure import DEPTH, as_product
 from tenfold.rewrite.patterns import number
-from tenfold.rewrite.registry import canonicalize, rewrite, specialize
+from tenfold.rewrite.registry import Results, canonicalize, node_of, rewrite, specialize
 
 _LARGEST_UNROLLED = 6
 
@@ -42,8 +39,8 @@ def _without_idle_axes(x: Variable, core: int) -> Variable:
 
 
 @rewrite(MatrixOp, stage=canonicalize)
-def repeated_matrix_is_used_once(subject: Any) -> Sequence[Variable] | None:
-    node = subject if isinstance(subject, Apply) else subject.node
+def repeated_matrix_is_used_once(subject: Variable | Apply) -> Results:
+    node = node_of(subject)
     operands = [
         _without_idle_axes(x, len(axes)) for x, axes in zip(node.inputs, node.op.core_axes[0])
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from math import inf, prod
 from typing import Any
 
@@ -94,6 +95,11 @@ def spanned(x: Variable) -> int:
     for length in x.type.shape:
         bits = bits << 1 | (length != 1)
     return bits
+
+
+def varies_along(x: Variable, axes: Iterable[int], rank: int) -> bool:
+    """Whether `x`, broadcast to `rank` axes, may vary along any of `axes`."""
+    return bool(spanned(x) & sum(1 << (rank - 1 - axis) for axis in axes))
 
 
 def moves_unit_axes(x: Variable) -> bool:

@@ -6,7 +6,7 @@ graph: the driver owns replacement, types and provenance.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from tenfold.graph.op import Op
 
 canonicalize, stabilize, specialize = STAGES = ("canonicalize", "stabilize", "specialize")
 
+Results = Sequence[Variable] | None  # what a rule gives for a node of several outputs
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -57,6 +58,11 @@ class Rule:
 
 
 RULES: dict[str, Rule] = {}  # tried in this order
+
+
+def node_of(subject: Variable | Apply) -> Apply:
+    """The node that a rule is tried on, whether it has one output or several."""
+    return subject if isinstance(subject, Apply) else subject.node
 
 
 def rewrite(

@@ -44,6 +44,7 @@ from tenfold.rewrite.patterns import (
     one_minus,
     one_plus,
     spanned,
+    varies_along,
 )
 from tenfold.rewrite.registry import rewrite, stabilize
 
@@ -221,11 +222,9 @@ def log_of_product(value: Variable) -> Any:
 def softmax_ignores_shift(value: Variable) -> Any:
     """A term that is the same all along the axes does not change a softmax."""
     x = value._0
-    if type(x.op) in (Add, Sub):
-        along = sum(1 << (x.ndim - 1 - axis) for axis in value.op.axes)
-        if x._0.type == x.type and not spanned(x._1) & along:
-            return value.op(x._0)
-    return None
+    if type(x.op) not in (Add, Sub) or x._0.type != x.type:
+        return None
+    return None if varies_along(x._1, value.op.axes, x.ndim) else value.op(x._0)
 
 
 @rewrite(Sum, stage=stabilize)
