@@ -200,7 +200,8 @@ def test_only_a_lost_chain_runs_again(local, monkeypatch):
 
 def test_a_dask_cluster_that_loses_its_worker(local):
     distributed = pytest.importorskip("distributed")
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    options, thread = loopback | {"threads_per_worker": 1}, loopback | {"nthreads": 1}
     with (
         distributed.LocalCluster(n_workers=1, **options) as cluster,
         cluster.get_client() as client,
@@ -209,14 +210,20 @@ def test_a_dask_cluster_that_loses_its_worker(local):
         remote = client.get_executor()
 
         class Killing(Executor):
-            """Ends the worker once a chain has finished. Dask then starts another."""
+            """Kills the worker's process once a chain has finished.
+
+            The next worker is a thread, which spares importing PyMC once more.
+            """
 
             futures = []
 
             def submit(self, *args):
                 if len(self.futures) == 1:
                     self.futures[0].result()
+                    cluster.workers[0].close_gracefully()  # its nanny must not restart it
                     os.kill(client.run(os.getpid)[address], signal.SIGKILL)
+                    cluster.new_spec = {"cls": distributed.Worker, "options": thread}
+                    cluster.scale(2)
                 self.futures.append(remote.submit(*args))
                 return self.futures[-1]
 

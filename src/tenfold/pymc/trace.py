@@ -65,7 +65,7 @@ def assemble(
         variables = {}
         used: dict[str, Any] = {}
         for name, array in arrays.items():
-            given = [*named.get(name, ()), *[None] * np.ndim(array)]
+            given: list[Any] = [*named.get(name, ()), *[None] * np.ndim(array)]
             own = range(np.ndim(array) - len(leading))
             axes = [*leading, *(f"{name}_dim_{k}" if given[k] is None else given[k] for k in own)]
             variables[name] = (axes, array)

@@ -67,9 +67,9 @@ def log_determinant(site: Site, a: Variable) -> Any:
 
 
 @translates("Eigh", batched=True)
-def eigh(site: Site, a: Variable, *metric: Variable) -> Any:
+def eigh(site: Site, a: Variable, metric: Variable | None = None) -> Any:
     lower = site.op.UPLO == "L" if hasattr(site.op, "UPLO") else site.op.lower
-    return linalg.eigh(a, *metric, lower=lower)
+    return linalg.eigh(a, metric, lower=lower)
 
 
 @translates("EighGrad")
@@ -89,8 +89,9 @@ def is_positive_definite(site: Site, a: Variable) -> Any:
 
 
 @translates("Eigvalsh", batched=True, opaque=True)
-def eigenvalues(site: Site, a: Variable, *metric: Variable) -> Any:
-    return linalg.eigvalsh(a, *(b for b in metric if not is_opaque(b)), lower=site.op.lower)
+def eigenvalues(site: Site, a: Variable, metric: Variable | None = None) -> Any:
+    given = None if metric is None or is_opaque(metric) else metric
+    return linalg.eigvalsh(a, given, lower=site.op.lower)
 
 
 @translates("SVD", batched=True)
