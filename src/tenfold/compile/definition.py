@@ -120,7 +120,7 @@ def _report_unused(variable: Variable, position: int, policy: str) -> None:
         'pass on_unused_input="ignore" to allow that'
     )
     if policy == "warn":
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=5)
     elif policy == "raise":
         raise UnusedInputError(message)
     elif policy != "ignore":

@@ -14,6 +14,7 @@ from tenfold.configuration import config
 from tenfold.graph import serial
 from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.nodes import Variable
+from tenfold.graph.passes import collection_paused
 from tenfold.graph.shared import SharedVariable
 from tenfold.native.locks import new_lock
 from tenfold.rewrite import Selection
@@ -27,6 +28,7 @@ __all__ = ["Function", "function"]
 _MISSING: Any = object()
 
 
+@collection_paused()
 def function(
     inputs: Sequence[Variable | In],
     outputs: Any = None,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import io
 import pickle
 import time
@@ -18,9 +17,9 @@ from tenfold.compile.setup import Constants, SetUp
 from tenfold.compile.specialize import Form, checked, specialized
 from tenfold.configuration import config
 from tenfold.graph.frozen import Graph
-from tenfold.graph.lengths import within_pass
 from tenfold.graph.nodes import Apply, Variable
-from tenfold.graph.origin import Origin
+from tenfold.graph.origin import NOWHERE, Origin
+from tenfold.graph.passes import within_pass
 from tenfold.loops.expand import standard_functions
 from tenfold.loops.frame import Interface
 from tenfold.loops.lower import ABILITIES, lower
@@ -50,18 +49,6 @@ class Compiled(NamedTuple):
     orders: list[list[int]]
     written: list[bool]
     shapes: list[tuple[int | None, ...]]
-
-
-@contextmanager
-def collection_paused() -> Iterator[None]:
-    """A compile makes many objects and frees few, so Python's collector would only slow it."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 @dataclass
@@ -188,4 +175,4 @@ class _Reader(pickle.Unpickler):
         self.origins = origins
 
     def persistent_load(self, number: int) -> Origin:
-        return self.origins[number] if number >= 0 else Origin("<the compiler>", 0)
+        return self.origins[number] if number >= 0 else NOWHERE

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from tenfold.compile.binding import bind
 from tenfold.compile.fingerprint import Fingerprint
 from tenfold.compile.mode import FAST_RUN
-from tenfold.compile.pipeline import Compilation, collection_paused
+from tenfold.compile.pipeline import Compilation
 from tenfold.compile.specialize import general_forms
 from tenfold.control.interpreted import of_tensors
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Variable
+from tenfold.graph.passes import collection_paused
 from tenfold.native.executable import Executable
 from tenfold.plan.data import Contract
 

@@ -15,13 +15,14 @@ import numpy as np
 from tenfold.compile.binding import bind
 from tenfold.compile.fingerprint import Fingerprint
 from tenfold.compile.mode import Mode
-from tenfold.compile.pipeline import Compilation, collection_paused
+from tenfold.compile.pipeline import Compilation
 from tenfold.compile.profiling import Profile
 from tenfold.compile.runners import python_runner
 from tenfold.compile.specialize import Form, general_forms, length_inputs
 from tenfold.control.interpreted import holds_only_tensors
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Variable
+from tenfold.graph.passes import collection_paused
 from tenfold.graph.types import TensorType
 from tenfold.native.locks import new_lock
 from tenfold.plan.data import Contract, Plan

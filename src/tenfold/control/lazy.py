@@ -11,8 +11,9 @@ from collections.abc import Collection, Sequence
 from tenfold.control.branch import Branch
 from tenfold.control.closure import as_literal, parameter_for
 from tenfold.graph.frozen import DEEPEST_NESTING, Graph, Nested, substitute
-from tenfold.graph.lengths import symbol, within_pass
+from tenfold.graph.lengths import symbol
 from tenfold.graph.nodes import Apply, Variable
+from tenfold.graph.passes import within_pass
 from tenfold.graph.traversal import toposort
 from tenfold.ops.shape import AxisLength, length_variable
 

@@ -9,6 +9,7 @@ from typing import Any
 from tenfold.control.lazy import deferred
 from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.nodes import Variable, literal
+from tenfold.graph.passes import collection_paused
 from tenfold.graph.traversal import ancestors, toposort
 from tenfold.graph.types import TensorType
 from tenfold.ops.elementwise import as_variable, is_inexact
@@ -24,6 +25,7 @@ class DisconnectedInputError(ValueError):
     """A gradient was asked for in a variable that the cost does not depend on."""
 
 
+@collection_paused()
 def grad(
     cost: Variable | None,
     wrt: Any,
@@ -214,7 +216,7 @@ def report_disconnected(x: Variable, policy: str) -> None:
     if policy == "raise":
         raise DisconnectedInputError(message)
     if policy == "warn":
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=5)
 
 
 def absent(x: Variable, stand_in: str) -> Any:

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tenfold.graph.frozen import Graph, constant_key
-from tenfold.graph.lengths import within_pass
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.graph.origin import Origin
+from tenfold.graph.passes import within_pass
 
 # Given a node over final inputs, equivalent outputs built with ordinary functions, or None.
 Rewrite = Callable[[Apply], Sequence[Variable] | None]

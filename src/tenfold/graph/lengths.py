@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import wraps
 from math import inf
 from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from tenfold.graph.passes import in_pass
 
 
 class Symbol(NamedTuple):
@@ -32,21 +32,10 @@ class Call(NamedTuple):
 
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_in_pass = ContextVar("in_pass", default=False)
-
-
-@contextmanager
-def within_pass() -> Iterator[None]:
-    """Build lengths from their symbols alone, so that no value that a pass replaces returns."""
-    before = _in_pass.set(True)
-    try:
-        yield
-    finally:
-        _in_pass.reset(before)
 
 
 def source_of(length: Dim) -> Symbol | Call | None:
-    return None if _in_pass.get() else length.source
+    return None if in_pass.get() else length.source
 
 
 def _traced(name: str) -> Callable[[_Function], _Function]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
+from tenfold.graph.passes import in_pass
+
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
@@ -21,8 +23,13 @@ class Origin:
         return f"{self.file}, line {self.line}"
 
 
+NOWHERE = Origin("<the compiler>", 0)
+
+
 def here() -> Origin:
     """The innermost running line outside this package."""
+    if in_pass.get():
+        return NOWHERE
     frame = sys._getframe(2)
     while frame.f_code.co_filename.startswith(_PACKAGE) and frame.f_back is not None:
         frame = frame.f_back

@@ -19,13 +19,13 @@ MOST_CHUNKS = 1024
 
 
 class Chunk(NamedTuple):
-    """The function that runs the rows from `start` to `stop`. `count` is a value of its caller."""
+    """The function that runs the rows from `start` to `stop`, and its caller's count of chunks."""
 
     scope: Outlined
     number: Value
     start: Value
     stop: Value
-    count: Value
+    total: Value
 
 
 @contextmanager

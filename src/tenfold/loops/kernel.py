@@ -47,7 +47,10 @@ def lower_kernel(scope: Scope, plan: Plan, step: Step, may_poll: bool) -> None:
     with scope.outlined("kernel", step.fallible or not brief) as inner:
         if brief:
             kernel.clear(inner, kernel.reductions)
-            kernel.nest(inner, inner.length(0), inner.length(step.domain[0]), [])
+            stop = inner.length(step.domain[0])
+            if stop.setting > kernel.lanes:  # so kernels that differ in length alone share code
+                stop = inner.imported("stop", lambda: scope.length(step.domain[0]))
+            kernel.nest(inner, inner.length(0), stop, [])
         else:
             kernel.in_chunks(inner, may_poll)
 
@@ -193,7 +196,7 @@ class _Kernel:
                 self.clear(inner, [node], type(node.op) is Scatter)
             self.nest(inner, chunk.start, chunk.stop, [], not splits)
         for node, size, memory in zip(common.values(), sizes, partials):
-            self.gather_partials(scope, node, memory, scope.length(size), chunk.count)
+            self.gather_partials(scope, node, memory, scope.length(size), chunk.total)
 
     def gather_partials(
         self, scope: Scope, node: Apply, partials: Value, size: Value, count: Value

@@ -62,12 +62,15 @@ class Scope:
         assert self._frame is not None
         return self._frame
 
-    def buffer(self, plan: Plan, buffer: Buffer) -> Value:
+    def buffer(self, plan: Plan, buffer: Buffer, start: int = 0) -> Value:
+        """The address of the byte `start` of a buffer."""
+        b = self.b
         if buffer in self.bound:
-            return self.bound[buffer]
+            return b.offset(self.bound[buffer], start)
         if buffer.kind == "arena":
-            return self.b.offset(self.frame, self.program.arenas[plan] + buffer.offset)
-        return self.b.load(self.frame, self.program.slot(buffer), "ptr", 1, buffer.kind != "heap")
+            return b.offset(self.frame, self.program.arenas[plan] + buffer.offset + start)
+        slot = self.program.slot(buffer)
+        return b.offset(b.load(self.frame, slot, "ptr", 1, buffer.kind != "heap"), start)
 
     def symbol(self, symbol: Symbol) -> Value:
         return self.b.load(self.frame, self.program.slot(symbol), "int64")
@@ -174,10 +177,10 @@ class Outlined(Scope):
     def frame(self) -> Value:
         return self.imported("frame", lambda: self.outer.frame)
 
-    def buffer(self, plan: Plan, buffer: Buffer) -> Value:
+    def buffer(self, plan: Plan, buffer: Buffer, start: int = 0) -> Value:
         if buffer in self.bound:
-            return self.bound[buffer]
-        return self.imported(buffer, lambda: self.outer.buffer(plan, buffer))
+            return super().buffer(plan, buffer, start)
+        return self.imported((buffer, start), lambda: self.outer.buffer(plan, buffer, start))
 
     def length(self, length: Length) -> Value:
         if type(length) is not Dim:

@@ -88,7 +88,8 @@ class Turn:
         self.scope, self.plan, self.step, self.indices = scope, plan, step, indices
         self.b = scope.b
         self.tiles: dict[Variable, tuple[Tile, Roles]] = {}
-        self.loads: dict[tuple[Buffer, Value], Value] = {}
+        self.loads: dict[tuple[Buffer, Value, int], Value] = {}
+        self.starts: dict[Buffer, int] = {}
         self.inside = set(step.nodes)
         self.written = {plan.homes[x] for x in step.writes}
         loaded = (
@@ -133,9 +134,13 @@ class Turn:
         return self.loaded(layout, roles)
 
     def loaded(self, layout: Layout, roles: Roles) -> Tile:
+        (root, offset, strides), start = layout, 0
+        buffer = self.plan.homes[root]
+        if self.step.domain and type(offset) is int and buffer not in self.written:
+            # The caller adds this much, so that kernels which differ in it alone share code.
+            start = self.starts.setdefault(buffer, 0 if isinstance(root, Constant) else offset)
         loads = [
-            self.load(layout.root, at)
-            for at in self.positions(layout.offset, layout.strides, roles)
+            self.load(root, at, start) for at in self.positions(offset - start, strides, roles)
         ]
         return _tile(loads, tile_shape(roles))
 
@@ -172,18 +177,17 @@ class Turn:
                 result = [at + step * k for at in result for k in range(~role)]
         return result
 
-    def load(self, root: Variable, at: Value) -> Value:
+    def load(self, root: Variable, at: Value, start: int = 0) -> Value:
         if isinstance(root, Constant) and at.op == "constant":
             return self.b.constant(root.data.flat[at.setting], root.dtype)
         buffer, scope = self.plan.homes[root], self.scope
         if buffer in scope.registers:
             return scope.registers[buffer][at.setting]
-        if (buffer, at) not in self.loads:
+        if (buffer, at, start) not in self.loads:
             stable = buffer not in self.written if self.step.domain else buffer in scope.steady
-            self.loads[buffer, at] = self.b.load(
-                scope.buffer(self.plan, buffer), at, root.dtype, 1, stable
-            )
-        return self.loads[buffer, at]
+            pointer = scope.buffer(self.plan, buffer, start * (BITS[root.dtype] // 8))
+            self.loads[buffer, at, start] = self.b.load(pointer, at, root.dtype, 1, stable)
+        return self.loads[buffer, at, start]
 
     def write(self, layout: Layout, roles: Roles, tile: Tile, fold: str | None = None) -> None:
         positions = self.positions(layout.offset, layout.strides, roles)

@@ -13,7 +13,7 @@ from tenfold.graph.lengths import Length, product
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.ops.gather import Scatter
 from tenfold.ops.slicing import SetSlice
-from tenfold.plan.access import Place, place_written, places_read
+from tenfold.plan.access import place_written, places_read
 from tenfold.plan.copies import is_zeros
 from tenfold.plan.data import Buffer, Plan, Step, bytes_of
 from tenfold.plan.layout import own_axes
@@ -53,7 +53,7 @@ class _Placer:
         value = self.root(update)
         while value.owner and value not in self.state_of and self.same_shape(update, state):
             self.state_of[value] = state
-            sources = [self.root(x) for x in self.candidates(value, [value.owner])]
+            sources = [self.root(x) for x in self.candidates(value)]
             if not sources or state in sources or sources[0] in self.leaving:
                 break
             value = sources[0]
@@ -75,9 +75,9 @@ class _Placer:
                     plan.homes[root] = Buffer("constant", root, bytes_of(root))
             if step.inner:
                 step.scratch = Buffer("arena", None, max(inner.arena for inner in step.inner), k, k)
-            places = places_read(plan, step) if step.kind == "kernel" and step.domain else None
+            self.survey(step, k)
             for value in step.writes:
-                self.place(value, step, k, places)
+                self.place(value, step, k)
         given = plan.contract.given
         for position, output in enumerate(plan.graph.outputs):
             buffer = plan.homes[self.root(output)]
@@ -96,9 +96,24 @@ class _Placer:
         self.holder[buffer] = value
         buffer.last = max(buffer.last, k, self.last_read.get(value, k))
 
-    def place(
-        self, value: Variable, step: Step, k: int, places: dict[Variable, set[Place]] | None
-    ) -> None:
+    def survey(self, step: Step, k: int) -> None:
+        """Index what a step reads, so that placing each of its outputs takes constant time."""
+        plan = self.plan
+        self.reads: dict[Variable, list[Variable]] = {}
+        for x in step.reads:
+            self.reads.setdefault(self.root(x), []).append(x)
+        self.bases: dict[Variable, list[Apply]] = {}
+        for node in step.nodes:
+            if _writes_into_base(plan, node):
+                self.bases.setdefault(self.root(node.inputs[0]), []).append(node)
+        self.places = places_read(plan, step) if step.kind == "kernel" and step.domain else {}
+        # The values that die here and are read at just one place, by their size and that place.
+        self.dying: dict[object, list[Variable]] = {}
+        for root, places in reversed(self.places.items()):
+            if len(places) == 1 and self.last_read[root] == k and not root.fixed:
+                self.dying.setdefault((self.size(root), *places), []).append(root)
+
+    def place(self, value: Variable, step: Step, k: int) -> None:
         plan = self.plan
         if value in plan.parts or step.kind == "join":
             whole = plan.parts.get(value, value)
@@ -107,20 +122,20 @@ class _Placer:
             plan.homes[value] = plan.homes[whole]
             return
         base = value.args[0] if _writes_into_base(plan, value.node) else None
-        if base is not None and base in step.writes:  # a chain of scatters in one kernel
+        if base is not None and self.root(base) not in self.reads:  # a chain within one kernel
             self.settle(value, plan.homes[base], k)
             return
-        for old in self.reusable(value, step, places) if self.inplace else ():
+        for old in self.reusable(value, step) if self.inplace else ():
             buffer = plan.homes[old]
             free = self.holder.get(buffer) is old and self.last_read.get(old, -1) <= k
-            if free and self.may_write(buffer, value, k) and self.spares(old, value, step, places):
+            if free and self.may_write(buffer, value, k) and self.spares(old, value, step):
                 self.settle(value, buffer, k)
                 return
         self.settle(value, Buffer(_kind(value), value, bytes_of(value), k), k)
         if base is not None and not is_zeros(base, plan.layouts):
             plan.copies[value] = self.why_copied(self.root(base), k)
 
-    def candidates(self, value: Variable, nodes: list[Apply]) -> list[Variable]:
+    def candidates(self, value: Variable) -> list[Variable]:
         """The operands whose memory the op would let `value` overwrite."""
         node, op = value.node, value.op
         if _writes_into_base(self.plan, node):
@@ -131,24 +146,21 @@ class _Placer:
             return [node.inputs[k] for k in getattr(op, "may_overwrite", {}).get(value.index, ())]
         if self.plan.spaces[node].results is None:
             return []
-        return [x for n in nodes for x in n.op.operands(n) if x.ndim == value.ndim]
+        return [x for x in op.operands(node) if x.ndim == value.ndim]
 
-    def reusable(
-        self, value: Variable, step: Step, places: dict[Variable, set[Place]] | None
-    ) -> Iterator[Variable]:
+    def reusable(self, value: Variable, step: Step) -> Iterator[Variable]:
         """The values whose buffers are worth trying, the best first."""
         plan, size = self.plan, self.size(value)
-        fused = step.kind == "kernel" and not _writes_into_base(plan, value.node)
         state = self.state_of.get(value)
         if state is not None and self.size(state) == size and not own_axes(value):
             yield self.holder[plan.homes[state]]
-        if fused and places is not None and plan.spaces[value.node].results is not None:
-            pool = [root for root in places if root.dtype == value.dtype]
-        elif fused:
-            pool = []
-        else:
-            pool = [self.root(x) for x in self.candidates(value, []) if plan.layouts.covers(x)]
-        yield from (old for old in pool if old in plan.homes and self.size(old) == size)
+        if step.kind != "kernel" or _writes_into_base(plan, value.node):
+            roots = (self.root(x) for x in self.candidates(value) if plan.layouts.covers(x))
+            yield from (old for old in roots if old in plan.homes and self.size(old) == size)
+        elif self.dying and plan.spaces[value.node].results is not None:
+            pool = self.dying.get((size, place_written(plan, value.node, value)), [])
+            while pool:
+                yield pool.pop()
 
     def size(self, value: Variable) -> object:
         return product(map(self.canonical, value.lengths)), value.dtype
@@ -160,21 +172,16 @@ class _Placer:
             return self.state_of.get(value) is buffer.source and k >= self.plan.commit
         return buffer.source in self.writable and value not in self.state_of and not self.states
 
-    def spares(
-        self, old: Variable, value: Variable, step: Step, places: dict[Variable, set[Place]] | None
-    ) -> bool:
+    def spares(self, old: Variable, value: Variable, step: Step) -> bool:
         """Whether the step can write `value` over `old` without spoiling its own reads."""
-        plan, node = self.plan, value.node
-        reads = [x for x in step.reads if self.root(x) is old]
+        plan, node, reads = self.plan, value.node, self.reads.get(old)
         if not reads:
             return True
         if step.kind != "kernel":
-            allowed = [x for x in self.candidates(value, []) if plan.layouts.covers(x)]
+            allowed = [x for x in self.candidates(value) if plan.layouts.covers(x)]
             return len(reads) == 1 and reads[0] in allowed
         # A write into an array that it cannot overwrite copies that array before the loops start.
-        bases = [
-            n for n in step.nodes if _writes_into_base(plan, n) and self.root(n.inputs[0]) is old
-        ]
+        bases = self.bases.get(old)
         if _writes_into_base(plan, node):
             if bases != [node] or not plan.layouts.covers(node.inputs[0]):
                 return False
@@ -182,9 +189,9 @@ class _Placer:
                 return len(reads) == 1
         elif bases or plan.spaces[node].results is None:
             return False
-        if places is None:  # with no loop, every load comes before any store in place
+        if not step.domain:  # with no loop, every load comes before any store in place
             return True
-        return not step.fallible and places[old] <= {place_written(plan, node, value)}
+        return not step.fallible and self.places[old] <= {place_written(plan, node, value)}
 
     def why_copied(self, base: Variable, k: int) -> str:
         source = self.plan.homes[base].source

@@ -11,7 +11,7 @@ from tenfold.control.branch import Branch
 from tenfold.control.loop import Loop
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Apply, Constant, Variable
-from tenfold.graph.origin import Origin
+from tenfold.graph.origin import NOWHERE
 from tenfold.ops.core import CoreOp, Matmul
 from tenfold.ops.gather import Scatter
 from tenfold.ops.join import Join
@@ -22,8 +22,6 @@ from tenfold.plan.data import Abilities, Contract
 from tenfold.plan.layout import Layouts, is_view, own_axes
 from tenfold.plan.ops import Copy, MatmulAdd
 from tenfold.plan.spaces import Space, Spaces
-
-_NOWHERE = Origin("<input>", 0)
 
 
 def is_zeros(variable: Variable, layouts: Layouts) -> bool:
@@ -89,7 +87,7 @@ class Copier:
 
     def copy(self, variable: Variable, reason: str, user: Apply | None) -> Variable:
         maker = variable.owner or user
-        node = Copy().apply([variable], maker.origin if maker else _NOWHERE)
+        node = Copy().apply([variable], maker.origin if maker else NOWHERE)
         self.classify(node)
         self.reasons[node.out] = reason
         return node.out

@@ -14,7 +14,7 @@ from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.link.basic import Container, Linker
 
 from tenfold.compile.cells import bind_cells
-from tenfold.compile.pipeline import collection_paused
+from tenfold.graph.passes import collection_paused
 from tenfold.pymc.translate import Translation
 from tenfold.pymc.translate.values import (
     Conversion,

@@ -17,8 +17,8 @@ from pymc.stats.convergence import log_warnings, run_convergence_checks
 from pymc.util import get_random_generator
 from pytensor.compile.mode import get_mode
 
-from tenfold.compile.pipeline import collection_paused
 from tenfold.graph.frozen import Graph
+from tenfold.graph.passes import collection_paused
 from tenfold.pymc import trace
 from tenfold.pymc.chains import Program, Task, is_finite_at, run_elsewhere, run_here
 from tenfold.pymc.density import Density, Start, Unsuited
