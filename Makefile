@@ -9,7 +9,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.demo
 	$(BIN)/python examples/logistic_regression.py
 
+# Many tests start a process, which should not have to compile the source again.
 test: $(VENV)/.test
+	$(BIN)/python -m compileall -q src
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist worksteal $(TESTS)
 
 lint: $(VENV)/.lint
@@ -22,6 +24,7 @@ docs: $(VENV)/.docs
 	$(BIN)/python -m sphinx -q -W -b html docs site
 
 bench: $(VENV)/.bench
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python benchmarks/run.py $(CASES)
 
 clean:

@@ -273,3 +273,12 @@ def test_an_empty_result_of_changing_shape_is_allocated_before_an_update_is_writ
     f = tenfold.function([x, y], [x, 2 * y], updates={state: x})
     for width in (7, 5):
         assert f(np.zeros(0), np.zeros((0, width)))[1].shape == (0, width)
+
+
+def test_a_borrowed_result_is_read_only_if_its_argument_is():
+    x, value = pt.vector(), np.arange(3.0)
+    f = function([x], Out(x, borrow=True))
+    assert f(value).flags.writeable
+    value.flags.writeable = False
+    assert np.shares_memory(f(value), value)
+    assert not f(value).flags.writeable

@@ -142,10 +142,9 @@ def _accept() -> Function:
     return b.function
 
 
-def _new_array(b: Builder, record: Value, lengths: Value, data: Value) -> Value:
+def _new_array(b: Builder, record: Value, lengths: Value, data: Value, flags: Value) -> Value:
     descriptor, null = _word(record, EXTRA, "ptr"), b.constant(0, "ptr")
     b.call("Py_IncRef", [descriptor])
-    flags = b.select(data.eq(0), 0, b.constant(C_CONTIGUOUS | ALIGNED | WRITEABLE, "int32"))
     rank = b.cast(_word(record, RANK), "int32")
     arguments = [b.address(_ARRAY_TYPE), descriptor, rank, lengths, null, data, flags, null]
     return b.call(_NEW_FROM_DESCRIPTOR, arguments, "ptr")
@@ -168,7 +167,9 @@ def _wrap(free_capsule: Function) -> Function:
         b.call("Py_IncRef", [owner])
         with b.when(_word(record, CELL).ne(0)):
             b.finish(owner)
-        branch.give(_word(source, slots.DATA, "ptr"), owner)
+        branch.give(
+            _word(source, slots.DATA, "ptr"), owner, _word(owner, 2 * _FLAGS, "int32") & WRITEABLE
+        )
         branch.otherwise()
         data = _word(place, slots.DATA, "ptr")
         owner = b.call(
@@ -177,9 +178,9 @@ def _wrap(free_capsule: Function) -> Function:
         with b.when(owner.eq(0)):
             b.finish(owner)
         b.store(place, slots.DATA, b.value(0))
-        branch.give(data, owner)
-    data, owner = branch.results
-    array = _new_array(b, record, b.offset(place, slots.LENGTHS, "int64"), data)
+        branch.give(data, owner, b.constant(WRITEABLE, "int32"))
+    data, owner, flags = branch.results
+    array = _new_array(b, record, b.offset(place, slots.LENGTHS, "int64"), data, flags)
     with b.when(array.eq(0)) as branch:
         b.call("Py_DecRef", [owner])
         branch.otherwise()
@@ -237,7 +238,9 @@ def _call(take_frame: Function, leave_frame: Function) -> Function:
     with _records(table, OUTPUTS, N_OUTPUTS, frame) as (_, record, place):
         b.store(place, slots.HELD, null)
         with b.when(_word(record, KIND).eq(slots.GIVEN) & fine()):
-            array = _new_array(b, record, b.offset(record, RECORD, "int64"), null)
+            array = _new_array(
+                b, record, b.offset(record, RECORD, "int64"), null, b.constant(0, "int32")
+            )
             hold(place, array)
             with b.when(array.ne(0)):
                 b.store(place, slots.DATA, _word(array, _DATA, "ptr"))
