@@ -11,7 +11,7 @@ from typing import Any
 
 from tenfold.graph.frozen import Graph, constant_key
 from tenfold.graph.nodes import Apply, Constant, Variable
-from tenfold.graph.origin import Origin
+from tenfold.graph.origin import NOWHERE, Origin
 from tenfold.graph.passes import within_pass
 
 # Given a node over final inputs, equivalent outputs built with ordinary functions, or None.
@@ -81,6 +81,8 @@ class Builder:
                 results = table[key] = ready
             else:
                 key = (node._op, *ready)
+                if origins and node.origin is NOWHERE:
+                    node.origin = origins[-1]
                 if key not in table:
                     same = all(new is old for new, old in zip(ready, needed))
                     copy = node if same else node._op.remake(node, ready)
