@@ -85,7 +85,8 @@ def _set_at(x, key, y):
 
 def _add_at(x, key, y):
     result = np.array(x)
-    np.add.at(result, key, y)
+    # `np.add.at` reads past the end of a `y` that it has to broadcast itself.
+    np.add.at(result, key, np.broadcast_to(y, result[key].shape))
     return result
 
 

@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose
 import tenfold
 import tenfold.tensor as pt
 
+special = pytest.importorskip("jax.scipy.special")
+
 NO_JAX_FUNCTION = {"j0", "j1", "jv", "iv", "ive", "kv", "kve", "kn", "betaincinv"}
 LENGTH_FROM_DATA = {
     "arange", "bincount", "compress", "flatnonzero", "masks", "nonzero", "nonzero_values", "pad",
@@ -20,7 +22,10 @@ NO_JAX_FACTORIZATION = {"qr_raw", "schur", "qz", "ordqz", "riccati", "tridiagona
 # JAX's own functions of the same names, or products of those, that take seconds to compile.
 SLOW_TO_COMPILE = {"gammaincinv", "gammainccinv", "gammal", "gammau", "hyp2f1"}
 
-LEFT_OUT = NO_JAX_FUNCTION | LENGTH_FROM_DATA | SLOW_TO_COMPILE
+# The releases of JAX for Python 3.11 lack these.
+NOT_IN_THIS_JAX = {name for name in ("erfcinv", "ndtri_exp") if not hasattr(special, name)}
+
+LEFT_OUT = NO_JAX_FUNCTION | LENGTH_FROM_DATA | SLOW_TO_COMPILE | NOT_IN_THIS_JAX
 ROWS = [row for row in op_tables.ROWS if row.name not in LEFT_OUT]
 INTEGER_ROWS = [row for row in ROWS if "float64" not in row.dtypes and "int64" in row.dtypes]
 
