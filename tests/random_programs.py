@@ -128,6 +128,9 @@ def check(program, mode=None, allocate=in_any_layout):
                 run_numpy(program, leaves, noisy(k, sign)) for k in (1, 2) for sign in (1, -1)
             ]
             spreads = {name: spread(x, [t[name] for t in trials]) for name, x in exact.items()}
+            if "cost" in exact and any(x.dtype == "float32" for x in exact.values()):
+                # The noise may cancel in a float32 sum, which can still round either way.
+                spreads["cost"] = max(spreads["cost"], 2e-9 * largest(exact["cost"]))
             if not all(np.isfinite(value).all() for value in exact.values()):
                 break
             arguments = {name: allocate(leaves[name]) for name in program.named("argument")}

@@ -250,3 +250,8 @@ def test_native_gradients_are_the_interpreter_s(n, batch):
     expected = interpret(Graph([k, y], outputs), arrays)
     for result, wanted in zip(tenfold.function([k, y], outputs)(*arrays), expected, strict=True):
         assert_allclose(result, wanted, rtol=1e-9, atol=1e-12)
+
+
+def test_a_product_of_empty_matrices_is_not_regrouped_for_ever():
+    a, b = pt.matrix(), pt.matrix()
+    assert tenfold.function([a, b], b @ (a @ a))(np.zeros((0, 0)), np.zeros((9, 0))).shape == (9, 0)

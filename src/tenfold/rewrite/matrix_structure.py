@@ -70,7 +70,7 @@ def is_scale(x: Variable) -> bool:
 def is_thin(x: Variable) -> bool:
     """Whether matrices are known to have one column, or at most half as many as rows."""
     rows, columns = x.lengths[-2:]
-    return rows != 1 and (columns == 1 or at_most(2 * columns, rows))
+    return rows not in (0, 1) and (columns == 1 or at_most(2 * columns, rows))
 
 
 def as_product(x: Variable) -> tuple[Variable, Variable] | None:
