@@ -128,6 +128,11 @@ def test_new_nodes_cite_the_line_that_they_differentiate():
     assert cosine.origin is inner.owner.origin
 
 
+def test_every_new_node_cites_a_line_of_the_users():
+    gradients = grad(pt.sin(x) * x + pt.exp(x), [x, y], disconnected_inputs="ignore")
+    assert {node.origin.file for node in toposort(gradients)} == {__file__}
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [

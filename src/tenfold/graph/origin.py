@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 
 from tenfold.graph.passes import in_pass
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# This package, and the module whose decorators wrap some of its functions.
+_OWN_CODE = (os.path.dirname(os.path.dirname(__file__)) + os.sep, contextlib.__file__)
 
 
 class Origin:
@@ -31,6 +33,6 @@ def here() -> Origin:
     if in_pass.get():
         return NOWHERE
     frame = sys._getframe(2)
-    while frame.f_code.co_filename.startswith(_PACKAGE) and frame.f_back is not None:
+    while frame.f_code.co_filename.startswith(_OWN_CODE) and frame.f_back is not None:
         frame = frame.f_back
     return Origin(frame.f_code.co_filename, frame.f_lineno)
