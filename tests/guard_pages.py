@@ -9,7 +9,7 @@ import mmap
 
 from tenfold.compile import callbacks
 from tenfold.loops.builder import Builder
-from tenfold.native import executable, jit
+from tenfold.native import jit
 from tenfold.native.symbols import address_of
 
 PAGE = mmap.PAGESIZE
@@ -80,7 +80,6 @@ def install(at_end):
     own = {"malloc": library["heap"], "aligned_alloc": library["frame"], "free": library["release"]}
     jit.address_of = lambda symbol: own.get(symbol) or address_of(symbol)
     callbacks._malloc = type(callbacks._malloc)(own["malloc"])
-    executable._free = type(executable._free)(own["free"])
 
     # A PyDataMem_Handler: a name of 127 bytes, a version, a context and four functions.
     handler = (ctypes.c_uint64 * 21)()

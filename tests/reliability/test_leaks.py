@@ -92,3 +92,22 @@ def test_a_thousand_functions_dropped():
         lambda: assert_flat(compiled_afresh, 150, 4 << 20),
         nothing_holds_a_function_or_its_state,
     )
+
+
+@isolated
+def test_scratch_of_changing_size():
+    def build():
+        f = function([x], (x.cumsum()[::-1].cumsum() * x.cumsum()).cumsum()[-1])
+        for length in (300, 301):  # from here on, the length is symbolic
+            f(np.ones(length))
+        return f
+
+    def check(f, length):
+        value = np.linspace(0, 1, length)
+        np.testing.assert_allclose(f(value), value.cumsum()[::-1].cumsum() @ value.cumsum())
+
+    kept, numbers = build(), np.random.default_rng(0)
+    each(
+        lambda: assert_flat(lambda: check(kept, 10_000 + numbers.integers(20)), 2000, 4 << 20),
+        lambda: assert_flat(lambda: check(build(), 50_000), 100, 4 << 20),
+    )

@@ -47,7 +47,7 @@ class Driver:
     def step(self, scope: Scope, k: int) -> None:
         plan, step = self.plan, self.plan.steps[k]
         for buffer in self.born.get(k, ()):
-            if buffer.source is not None and not own_axes(buffer.source):
+            if buffer.source is not None and _sized_ahead(buffer):
                 self.allocate(scope, buffer, buffer.source)
         if step.scratch is not None:
             for inner in step.inner:
@@ -68,7 +68,7 @@ class Driver:
             start=b.constant(16, "float64"),
         )
         size = b.select(rough < _LARGEST_ALLOCATION, scope.length(buffer.size), 2**62)
-        pointer = b.call("runtime.allocate", [size], "ptr")
+        pointer = b.call("runtime.allocate", [scope.frame, size], "ptr")
         with b.when(pointer.eq(0)):
             b.finish(b.constant(OUT_OF_MEMORY, "int32"))
         b.store(scope.frame, scope.program.slot(buffer), pointer)
@@ -76,7 +76,11 @@ class Driver:
 
     def free(self, scope: Scope, k: int) -> None:
         for buffer in self.dying.get(k, ()):
-            scope.b.call("free", [scope.buffer(self.plan, buffer)])
+            block = scope.buffer(self.plan, buffer)
+            if _sized_ahead(buffer):
+                scope.b.call("runtime.release", [scope.frame, block, scope.length(buffer.size)])
+            else:
+                scope.b.call("free", [block])
             scope.b.store(scope.frame, scope.program.slot(buffer), scope.b.value(0))
 
     def learn(self, scope: Scope, step: Step) -> None:
@@ -218,6 +222,11 @@ class Driver:
     def poll(self, scope: Scope, n: Value, turn: Value, brief: bool) -> None:
         if not (brief and n.op == "constant" and n.setting <= _TURNS_BETWEEN_POLLS):
             scope.poll((turn & (_TURNS_BETWEEN_POLLS - 1 if brief else 7)).eq(0))
+
+
+def _sized_ahead(buffer: Buffer) -> bool:
+    """Whether the size is known before the step that writes the buffer has run."""
+    return buffer.source is not None and not own_axes(buffer.source)
 
 
 def _home(plan: Plan, variable: Variable) -> Buffer:

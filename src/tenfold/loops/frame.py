@@ -16,7 +16,10 @@ from tenfold.graph.origin import Origin
 
 # The header: two numbers for a failure's message, the function that runs Python's ops, whether to
 # poll for interrupts, when that was last done and whether one came, and whether to use threads.
-FIRST_DETAIL, SECOND_DETAIL, CALLBACK, POLLS, LAST_POLL, STOPPING, THREADS, HEADER = range(8)
+FIRST_DETAIL, SECOND_DETAIL, CALLBACK, POLLS, LAST_POLL, STOPPING, THREADS = range(7)
+# It ends with the blocks of heap memory that the frame keeps for reuse, and their sizes.
+N_SPARES = 8
+SPARE_BLOCKS, SPARE_SIZES, HEADER = (THREADS + 1 + k * N_SPARES for k in range(3))
 DATA, HELD, LENGTHS = range(3)  # from the first slot of an input or output
 
 OUT_OF_MEMORY, PYTHON_FAILED, INTERRUPTED, FIRST_SITE = range(1, 5)

@@ -17,6 +17,7 @@ import numpy as np
 from tenfold.loops import frame as slots
 from tenfold.loops.builder import Builder
 from tenfold.loops.ir import Function, Value
+from tenfold.native.memory import discard_frame
 
 (ENTRY, N_ARGUMENTS, N_INPUTS, N_OUTPUTS, N_RESULTS, SINGLE, BRIEF, INPUTS, OUTPUTS) = range(9)
 (ARENA, N_SLOTS, TEMPLATE, N_HEAP, HEAP, LAST_STATUS, LAST_DETAILS) = range(9, 16)
@@ -72,7 +73,7 @@ def _take_frame() -> Function:
     return b.function
 
 
-def _leave_frame() -> Function:
+def _leave_frame(discard: Function) -> Function:
     """Free what a call has left on the heap, and keep its frame for the next."""
     b = Builder("leave_frame", ["ptr", "ptr"])
     table, frame = b.parameters
@@ -83,7 +84,7 @@ def _leave_frame() -> Function:
     memory = b.bitcast(b.offset(frame, -_word(table, ARENA)), "int64")
     other = b.atomic("xchg", _idle_place(b, table), memory)
     with b.when(other.ne(0)):
-        b.call("free", [b.bitcast(other, "ptr")])
+        b.call(discard, [b.bitcast(other, "ptr"), _word(table, ARENA)])
     b.finish()
     return b.function
 
@@ -319,5 +320,6 @@ def _from_c(name: str, take_frame: Function, leave_frame: Function) -> Function:
 
 
 def boundary_functions() -> list[Function]:
-    frames = _take_frame(), _leave_frame()
-    return [_call(*frames), _from_c("evaluate", *frames), _from_c("expand", *frames)]
+    discard = discard_frame()
+    frames = _take_frame(), _leave_frame(discard)
+    return [discard, _call(*frames), _from_c("evaluate", *frames), _from_c("expand", *frames)]

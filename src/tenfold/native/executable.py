@@ -18,7 +18,6 @@ from tenfold.native.jit import Code, Library
 from tenfold.native.runtime import Runtime
 
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64, ctypes.POINTER(ctypes.c_int64))
-_free = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(("free", ctypes.CDLL(None)))
 
 
 class Port(NamedTuple):
@@ -116,7 +115,7 @@ class Executable:
         ]  # fmt: skip
         self.table = np.array(words, "int64")
         idle = self.table[boundary.IDLE_FRAMES : boundary.TABLE_HEADER]
-        weakref.finalize(self, _free_frames, idle).atexit = False
+        weakref.finalize(self, _free_frames, runtime, idle, layout.arena).atexit = False
 
     def builtin(self, fallback: Callable[..., Any], direct: bool = False) -> Callable[..., Any]:
         """A callable over the arguments, or with `direct` over all the inputs."""
@@ -155,6 +154,6 @@ def _input_record(port: Port) -> list[int]:
     return _record(port, boundary.dtype_code(dtype), flags, port.exclusive, guard)
 
 
-def _free_frames(idle: np.ndarray[Any, Any]) -> None:
+def _free_frames(runtime: Runtime, idle: np.ndarray[Any, Any], arena: int) -> None:
     for address in idle[idle != 0].tolist():
-        _free(address)
+        runtime.discard_frame(address, arena)

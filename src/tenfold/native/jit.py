@@ -62,4 +62,7 @@ class Library:
 
     def __getitem__(self, name: str) -> int:
         with llvm_lock:
-            return int(self._engine.get_function_address(name))
+            address = int(self._engine.get_function_address(name))
+        if not address:
+            raise KeyError(f"the code exports no function {name!r}")
+        return address

@@ -8,7 +8,6 @@ repeated calls find their data in the same caches.
 
 from __future__ import annotations
 
-import mmap
 import time
 
 from tenfold.loops.builder import Builder
@@ -28,7 +27,6 @@ WANTED, STARTED, BUSY, SLEEPERS, TASK, ARGUMENTS, STATUS = range(7)
 UNCLAIMED, BACK, DONE, MUTEX, CONDITION, STATE_WORDS = 16, 17, 32, 48, 64, 80
 _SPIN_NANOSECONDS = 200_000
 _POLL_NANOSECONDS = 50_000_000
-_HUGE_PAGES_FROM = 4 << 20
 
 
 def _clock() -> Function:
@@ -54,20 +52,6 @@ def _poll(clock: Function) -> Function:
                 with b.when(raised.ne(0)):
                     b.store(frame, STOPPING, b.value(INTERRUPTED))
     b.finish(b.cast(b.load(frame, STOPPING, "int64"), "int32"))  # workers hear of it this way
-    return b.function
-
-
-def _allocate() -> Function:
-    """`malloc`, which asks for huge pages where NumPy would."""
-    b = Builder("allocate", ["int64"], exported=True)
-    (size,) = b.parameters
-    pointer = b.call("malloc", [size + 1], "ptr")
-    if hasattr(mmap, "MADV_HUGEPAGE"):
-        with b.when((size >= _HUGE_PAGES_FROM) & pointer.ne(0)):
-            skipped = -b.bitcast(pointer, "int64") & (mmap.PAGESIZE - 1)
-            advice = b.constant(mmap.MADV_HUGEPAGE, "int32")
-            b.call("madvise", [b.offset(pointer, skipped), size - skipped, advice], "int32")
-    b.finish(pointer)
     return b.function
 
 
@@ -178,4 +162,4 @@ def _run_chunks(worker: Function, poll: Function) -> Function:
 def pool_functions() -> list[Function]:
     clock = _clock()
     poll = _poll(clock)
-    return [clock, poll, _allocate(), _run_chunks(_worker(clock), poll)]
+    return [clock, poll, _run_chunks(_worker(clock), poll)]

@@ -15,12 +15,14 @@ from tenfold.native import pool
 from tenfold.native.boundary import boundary_functions
 from tenfold.native.jit import Code, Library, assemble
 from tenfold.native.locks import new_lock
+from tenfold.native.memory import memory_functions
 from tenfold.native.target import host
 
 _FASTCALL_WITH_KEYWORDS = 0x80 | 0x02
 _new_builtin = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
 )(("PyCFunction_NewEx", ctypes.pythonapi))
+_DiscardFrame = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
 _libc = ctypes.CDLL(None)
 _lock = new_lock()
 _loaded: dict[int, Runtime] = {}  # by vector width
@@ -53,9 +55,10 @@ class Runtime:
         self.state = np.zeros(pool.STATE_WORDS, "int64")
         self.reset(forked=False)
         self.library = Library(code, {"runtime.state": self.state.ctypes.data})
-        names = ["clock", "poll", "allocate", "run_chunks"]
+        names = ["clock", "poll", "allocate", "release", "run_chunks"]
         names += [function.name for function in standard_functions(host().vector_bits)]
         self.symbols = {f"runtime.{name}": self.library[name] for name in names}
+        self.discard_frame = _DiscardFrame(self.library["discard_frame"])
         self._definition = _MethodDefinition(
             b"tenfold_call", self.library["call"], _FASTCALL_WITH_KEYWORDS
         )
@@ -83,7 +86,8 @@ def runtime(cached: Callable[[Callable[[], Code]], Code] = lambda make: make()) 
     bits = host().vector_bits
 
     def make() -> Code:
-        return assemble([*pool.pool_functions(), *boundary_functions(), *standard_functions(bits)])
+        services = [*pool.pool_functions(), *memory_functions(), *boundary_functions()]
+        return assemble([*services, *standard_functions(bits)])
 
     with _lock:
         if bits not in _loaded:

@@ -1,0 +1,74 @@
+"""The heap memory of compiled code, written in the loop IR.
+
+An array whose size is known only in the call cannot lie in the arena. Were it freed at once, the C
+library might hand its pages back to the system, and every call would fault them in again. So a
+frame keeps the last few blocks that it was done with, the *spares*, for arrays of the same size.
+"""
+
+from __future__ import annotations
+
+import mmap
+
+from tenfold.loops.builder import Builder
+from tenfold.loops.frame import N_SPARES, SPARE_BLOCKS, SPARE_SIZES
+from tenfold.loops.ir import Function, Value
+
+_HUGE_PAGES_FROM = 4 << 20
+_SMALLEST_SPARE, _LARGEST_SPARE = 32 << 10, 16 << 20
+
+
+def _worth_keeping(size: Value) -> Value:
+    return (size >= _SMALLEST_SPARE) & (size <= _LARGEST_SPARE)
+
+
+def _allocate() -> Function:
+    """A spare, or else `malloc`, which asks for huge pages where NumPy would."""
+    b = Builder("allocate", ["ptr", "int64"], exported=True)
+    frame, size = b.parameters
+    with b.when(_worth_keeping(size)), b.loop(0, N_SPARES) as spare:  # noqa: SIM117
+        with b.when(b.load(frame, spare.index + SPARE_SIZES, "int64").eq(size)):
+            block = b.load(frame, spare.index + SPARE_BLOCKS, "ptr")
+            for words in (SPARE_BLOCKS, SPARE_SIZES):
+                b.store(frame, spare.index + words, b.value(0))
+            b.finish(block)
+    pointer = b.call("malloc", [size + 1], "ptr")
+    if hasattr(mmap, "MADV_HUGEPAGE"):
+        with b.when((size >= _HUGE_PAGES_FROM) & pointer.ne(0)):
+            skipped = -b.bitcast(pointer, "int64") & (mmap.PAGESIZE - 1)
+            advice = b.constant(mmap.MADV_HUGEPAGE, "int32")
+            b.call("madvise", [b.offset(pointer, skipped), size - skipped, advice], "int32")
+    b.finish(pointer)
+    return b.function
+
+
+def _release() -> Function:
+    """Make a block the first spare. The others move up to a gap, or else the last is freed."""
+    b = Builder("release", ["ptr", "ptr", "int64"], exported=True)
+    frame, block, size = b.parameters
+    with b.when(~_worth_keeping(size)):
+        b.call("free", [block])
+        b.finish()
+    with b.loop(0, N_SPARES, [block, size]) as spare:
+        places = spare.index + SPARE_BLOCKS, spare.index + SPARE_SIZES
+        moved = b.load(frame, places[0], "ptr"), b.load(frame, places[1], "int64")
+        for place, value in zip(places, spare.carried):
+            b.store(frame, place, value)
+        spare.next(*moved, until=moved[1].eq(0))
+    b.call("free", [spare.results[0]])
+    b.finish()
+    return b.function
+
+
+def discard_frame() -> Function:
+    """Free a frame and its spares, given the start of its memory and the size of its arena."""
+    b = Builder("discard_frame", ["ptr", "int64"], exported=True)
+    memory, arena = b.parameters
+    with b.loop(0, N_SPARES) as spare:
+        b.call("free", [b.load(b.offset(memory, arena), spare.index + SPARE_BLOCKS, "ptr")])
+    b.call("free", [memory])
+    b.finish()
+    return b.function
+
+
+def memory_functions() -> list[Function]:
+    return [_allocate(), _release()]
