@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from random_programs_model import NUMPY, TENFOLD, Leaf, Program, evaluate
 
-SHORT = (1, 2, 2, 3, 3, 4, 4, 5, 7, 8, 9)
+SHORT = (1, 2, 2, 3, 3, 4, 4, 5, 7, 8, 9, 12)
 LONG = (0, 15, 16, 17, 31, 32, 33, 63, 64, 65, 67, 100, 129, 260, 1031)
 DTYPES = ("float64",) * 12 + ("float32", "int64", "int64", "int32", "int8", "uint8", "bool")
 MOST_ELEMENTS = 30_000

@@ -42,6 +42,14 @@ def test_a_chain_with_several_outputs_and_a_sum_is_one_kernel():
     assert counts(apart).kernels >= 7
 
 
+@pytest.mark.parametrize("classes", [3, 10, 15])
+def test_a_softmax_over_short_rows_is_one_pass(classes):
+    x, value = pt.dmatrix("x"), normal(999, classes)
+    f = function([x], pt.special.softmax(x, axis=1))
+    assert_allclose(f(value), np.exp(value - logsumexp(value, 1, keepdims=True)), rtol=1e-12)
+    assert passes_over(f, 999) == 1
+
+
 def test_a_regression_gets_its_value_and_gradient_in_one_pass():
     X, y, b = pt.dmatrix("X"), pt.dvector("y"), pt.dvector("b")
     loss = (pt.softplus(X @ b) - y * (X @ b)).sum()

@@ -29,6 +29,7 @@ Roles = tuple[int, ...]
 UNIT = ~1
 
 _SHORT = 8  # the longest axis that is unrolled beside a loop
+_MEDIUM, _LONG = 15, 64  # up to the first is unrolled too, beside an axis of at least the second
 _TILE = 36  # the most scalars in such a tile
 _ROW = 32  # the longest row of a matrix that a product with a vector unrolls
 
@@ -83,7 +84,8 @@ class Spaces:
     def split(self, lengths: Lengths) -> tuple[Lengths, Roles]:
         """The domain and roles for an array of these lengths."""
         if lengths not in self._splits:
-            short = {k: n for k, n in enumerate(lengths) if type(n) is int and 0 < n <= _SHORT}
+            most = _MEDIUM if any(type(n) is not int or n >= _LONG for n in lengths) else _SHORT
+            short = {k: n for k, n in enumerate(lengths) if type(n) is int and 0 < n <= most}
             if len(short) == len(lengths):
                 longest = max(short.values(), default=1)
                 tiny = prod(short.values()) <= self.small and (longest <= 6 or self.small > 16)
