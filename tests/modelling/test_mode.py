@@ -78,6 +78,26 @@ def test_unknown_ops_run_through_perform_and_are_named():
     assert "perform{Reversed}" in str(tenfold.explain(compiled))
 
 
+@pytest.mark.filterwarnings("ignore:.*deprecated `fgraph`")
+@pytest.mark.parametrize("applies_itself", [False, True])
+def test_an_op_states_its_shape_in_the_form_that_takes_a_graph(applies_itself):
+    class Sorted(Op):
+        def make_node(self, x):
+            return Apply(self, [x], [pt.dvector()])
+
+        def perform(self, node, inputs, outputs):
+            outputs[0][0] = np.sort(inputs[0])
+
+        def infer_shape(self, fgraph, node, shapes):
+            return [tuple(Sorted()(*node.inputs).shape)] if applies_itself else shapes
+
+    x = pt.dvector()
+    assert function([x], Sorted()(x) + 1)([3, 1, 2]).tolist() == [2, 3, 4]
+    length = function([x], Sorted()(x).shape[0])
+    assert length([3, 1, 2]) == 3
+    assert ("perform{" in str(tenfold.explain(length))) == applies_itself
+
+
 def test_a_subclass_that_computes_otherwise_is_not_mistaken_for_its_base():
     class Shifted(pt.extra_ops.CumOp):
         def perform(self, node, inputs, outputs):

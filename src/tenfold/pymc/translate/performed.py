@@ -14,6 +14,7 @@ from pytensor.graph.basic import Constant as ForeignConstant
 from pytensor.graph.op import Op as ForeignOp
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.exceptions import ShapeError
+from pytensor.tensor.shape import Shape
 
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Op
@@ -89,13 +90,17 @@ def _stated_shapes(node: Any) -> Sequence[Any]:
     infer = getattr(node.op, "infer_shape", None)
     if infer is None or hasattr(node.op, "inner_outputs"):
         return ()
-    shapes = [tuple(x.shape) if isinstance(x.type, pt.TensorType) else None for x in node.inputs]
-    takes_graph = len(inspect.signature(infer).parameters) == 3
+    # Not `x.shape`, which makes a sparse matrix dense.
+    shapes = [tuple(Shape()(x)) if isinstance(x.type, pt.TensorType) else None for x in node.inputs]
+    # PyTensor 2 passes a graph first. PyTensor 3 wraps that form, and adds an optional parameter.
+    parameters = inspect.signature(infer).parameters.values()
+    takes_graph = sum(p.default is p.empty for p in parameters) == 3
     try:
         stated = infer(*[None] * takes_graph, node, shapes)
     except (ShapeError, NotImplementedError):
         return ()
-    # An op may answer with the shape of its own output, which says nothing.
+    # An op may answer with the shape of its own output, or apply itself again. That says nothing.
     lengths = [n for shape in stated if shape for n in shape if hasattr(n, "owner")]
-    circular = any(x.owner is node for x in ancestors(lengths, blockers=node.inputs))
+    made = set(ancestors(lengths, blockers=node.inputs)) - set(node.inputs)
+    circular = any(x.owner and type(x.owner.op) is type(node.op) for x in made)
     return () if circular else stated
