@@ -84,6 +84,51 @@ def test_a_constant_condition_leaves_no_branch():
     assert op_names(rewritten([x], [ifelse(x.shape[0] > 2, pt.sin(x), pt.cos(x))])) == ["sin"]
 
 
+def _always(then, otherwise):
+    """A branch whose condition is found to be true only as the function is compiled."""
+    return tenfold.ifelse(pt.exp(pt.constant([1.0, 2.0])).sum() > 0, then, otherwise)
+
+
+def test_a_settled_branch_keeps_the_requirements_of_open_lengths():
+    a, b = pt.dvector("a"), pt.dvector("b")
+    f = tenfold.function([a, b], _always(a + b + a[2], -a))
+    for n in range(3, 20):
+        np.testing.assert_allclose(f(np.arange(n) * 1.0, np.ones(n)), np.arange(n) + 3)
+    with pytest.raises(ValueError, match="4 and 5"):
+        f(np.ones(4), np.ones(5))
+    with pytest.raises(IndexError):
+        f(np.ones(2), np.ones(2))
+
+
+@pytest.mark.parametrize("place", ["top", "branch", "loop"])
+def test_a_settled_branch_keeps_the_requirements_of_lengths_that_data_decides(place):
+    def last_above(level):
+        return _always(a[a > level][-1], -level)
+
+    a, level = pt.dvector("a"), pt.dscalar("level")
+    if place == "loop":
+        result = tenfold.map(last_above, pt.stack([level - 1, level]), return_updates=False)[1]
+    elif place == "branch":
+        result = tenfold.ifelse(level > 0, last_above(level), level)
+    else:
+        result = last_above(level)
+    f = tenfold.function([a, level], result)
+    assert f([5.0, 3.0, 1.0], 2.0) == 3
+    with pytest.raises(IndexError):
+        f([5.0, 3.0, 1.0], 5.5)
+
+
+def test_a_settled_branch_may_hold_a_loop_that_stops_early():
+    def step(item, total):
+        return total + item, tenfold.scan.until(total + item > 4)
+
+    a = pt.dvector("a")
+    totals = tenfold.scan(step, a, pt.zeros(()), return_updates=False)
+    result = _always(totals[-1], a[0])
+    value, gradient = tenfold.function([a], [result, tenfold.grad(result, a)])([2.0, 3.0, 4.0])
+    assert (value, gradient.tolist()) == (5, [1, 1, 0])
+
+
 @each_mode
 def test_batched_branches(mode):
     c, x, cs, xs = pt.dscalar(), pt.dvector(), pt.dvector(), pt.dmatrix()

@@ -19,7 +19,7 @@ from tenfold.ops.core import Matmul
 from tenfold.ops.elementwise import cast
 from tenfold.ops.gather import Gather, Position, Scatter
 from tenfold.ops.reduce import Sum
-from tenfold.ops.shape import Range, length_variable
+from tenfold.ops.shape import Range, Require, length_variable
 from tenfold.ops.views import Transpose, transpose
 from tenfold.plan.ops import MatmulAdd
 from tenfold.plan.spaces import Spaces
@@ -47,7 +47,7 @@ class _Legalizer:
                 new[node.outputs[0]] = result
             elif any(a is not b for a, b in zip(inputs, node.inputs)):
                 new.update(zip(node.outputs, node.op.remake(node, inputs).outputs))
-        checks = [new.get(x, x) for x in self.graph.checks]
+        checks = [new.get(x, x) for x in self.graph.checks if type(x.op) is not Require]
         outputs = [new.get(x, x) for x in self.graph.outputs]
         return Graph(self.graph.inputs, outputs, checks + self.checks)
 
@@ -64,6 +64,9 @@ class _Legalizer:
             return inputs[0] * inputs[1]
         elif kind is Add or kind is Sub:
             return self.accumulated(node)
+        elif kind is Require:  # it raises or is true, so no buffer holds its value
+            self.checks.append(node.op.remake(node, inputs).out)
+            return literal(True, "bool")
         elif isinstance(node.op, CheckAndRaise):
             self.checks.append(node.op.remake(node, [literal(True, "bool"), *inputs[1:]]).out)
             return inputs[0]
