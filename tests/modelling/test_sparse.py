@@ -47,7 +47,8 @@ def test_products_and_their_gradients(holder, product):
 def test_a_model_with_a_sparse_design_is_sampled():
     with pm.Model():
         weights = pm.Normal("weights", shape=5)
-        pm.Normal("y", ps.dot(HOLDERS["constant"](), weights), 1, observed=POINT)
+        column = weights[:, None]  # PyTensor 2 has no gradient for a sparse product with a vector
+        pm.Normal("y", ps.dot(HOLDERS["constant"](), column)[:, 0], 1, observed=POINT)
         trace = sample(400, tune=200, chains=2, random_seed=1, quiet=True)
     expected = np.linalg.solve(RING.T @ RING + np.eye(5), RING.T @ POINT)
     assert_allclose(trace.posterior["weights"].mean(("chain", "draw")), expected, atol=0.15)
