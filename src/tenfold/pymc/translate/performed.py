@@ -91,7 +91,10 @@ def _stated_shapes(node: Any) -> Sequence[Any]:
     if infer is None or hasattr(node.op, "inner_outputs"):
         return ()
     # Not `x.shape`, which makes a sparse matrix dense.
-    shapes = [tuple(Shape()(x)) if isinstance(x.type, pt.TensorType) else None for x in node.inputs]
+    shapes = [
+        tuple(Shape().make_node(x).outputs[0]) if isinstance(x.type, pt.TensorType) else None
+        for x in node.inputs
+    ]
     # PyTensor 2 passes a graph first. PyTensor 3 wraps that form, and adds an optional parameter.
     parameters = inspect.signature(infer).parameters.values()
     takes_graph = sum(p.default is p.empty for p in parameters) == 3
