@@ -86,14 +86,14 @@ def test_a_constant_condition_leaves_no_branch():
 
 def _always(then, otherwise):
     """A branch whose condition is found to be true only as the function is compiled."""
-    return tenfold.ifelse(pt.exp(pt.constant([1.0, 2.0])).sum() > 0, then, otherwise)
+    return ifelse(pt.exp(pt.constant([1.0, 2.0])).sum() > 0, then, otherwise)
 
 
 def test_a_settled_branch_keeps_the_requirements_of_open_lengths():
     a, b = pt.dvector("a"), pt.dvector("b")
     f = tenfold.function([a, b], _always(a + b + a[2], -a))
     for n in range(3, 20):
-        np.testing.assert_allclose(f(np.arange(n) * 1.0, np.ones(n)), np.arange(n) + 3)
+        assert_allclose(f(np.arange(n) * 1.0, np.ones(n)), np.arange(n) + 3)
     with pytest.raises(ValueError, match="4 and 5"):
         f(np.ones(4), np.ones(5))
     with pytest.raises(IndexError):
@@ -109,7 +109,7 @@ def test_a_settled_branch_keeps_the_requirements_of_lengths_that_data_decides(pl
     if place == "loop":
         result = tenfold.map(last_above, pt.stack([level - 1, level]), return_updates=False)[1]
     elif place == "branch":
-        result = tenfold.ifelse(level > 0, last_above(level), level)
+        result = ifelse(level > 0, last_above(level), level)
     else:
         result = last_above(level)
     f = tenfold.function([a, level], result)
