@@ -8,7 +8,7 @@ import ctypes
 import mmap
 
 from tenfold.compile import callbacks
-from tenfold.loops.builder import Builder
+from tenfold.ir.builder import Builder
 from tenfold.native import jit
 from tenfold.native.symbols import address_of
 

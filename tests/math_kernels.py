@@ -7,7 +7,7 @@ import numpy as np
 from mpmath import mp
 
 from tenfold.graph.op import Primitive
-from tenfold.loops.builder import Builder
+from tenfold.ir.builder import Builder
 from tenfold.native.jit import Library, assemble
 from tenfold.ops import special, trigonometric  # noqa: F401  (they register their ops)
 

@@ -1,6 +1,6 @@
 """Derive the coefficients of the vector math functions, and write them as a Python module.
 
-    python tools/fit_coefficients.py > src/tenfold/loops/math/coefficients.py
+    python tools/fit_coefficients.py > src/tenfold/ir/math/coefficients.py
 
 Each fit is weighted least squares at Chebyshev nodes, which comes within a small factor of the
 minimax error. A rational fit is linearized, and divided by its last denominator until it settles.

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from tenfold.loops.builder import Builder
-from tenfold.loops.expand import expand_math
-from tenfold.loops.prune import prune
-from tenfold.loops.text import to_text
-from tenfold.loops.vectorize import vectorize
-from tenfold.loops.verify import verify
+from tenfold.ir.builder import Builder
+from tenfold.ir.expand import expand_math
+from tenfold.ir.prune import prune
+from tenfold.ir.text import to_text
+from tenfold.ir.vectorize import vectorize
+from tenfold.ir.verify import verify
 from tenfold.native.jit import Library, assemble
 
 

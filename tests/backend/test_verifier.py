@@ -2,8 +2,8 @@
 
 import pytest
 
-from tenfold.loops.builder import Builder
-from tenfold.loops.verify import BadCode, verify
+from tenfold.ir.builder import Builder
+from tenfold.ir.verify import BadCode, verify
 from tenfold.native.emit import Module
 
 

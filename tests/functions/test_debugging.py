@@ -13,7 +13,7 @@ import tenfold.tensor as pt
 from tenfold import function, shared
 from tenfold.compile.debug_modes import DebugMode, NanGuardMode
 from tenfold.graph import node_rewriter
-from tenfold.loops.scalars import INSTRUCTIONS
+from tenfold.ir.scalars import INSTRUCTIONS
 from tenfold.rewrite.registry import RULES
 
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tenfold
 import tenfold.tensor as pt
-from tenfold.loops.routines.lapack_panels import LARGEST
+from tenfold.lower.routines.lapack_panels import LARGEST
 from tenfold.tensor import linalg as tl
 
 SIZES = [200, 133, LARGEST, LARGEST + 1, *range(1, 30), 47, 48, 49]

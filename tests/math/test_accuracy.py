@@ -9,7 +9,7 @@ import pytest
 from math_kernels import native, op_named, ulp_errors
 from mpmath import mp
 
-from tenfold.loops.math import EXPANSIONS, coefficients
+from tenfold.ir.math import EXPANSIONS, coefficients
 
 DTYPES = pytest.mark.parametrize("dtype", ["float32", "float64"])
 COUNT = 120

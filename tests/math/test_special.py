@@ -8,7 +8,7 @@ from mpmath import mp
 import tenfold
 import tenfold.tensor as pt
 from tenfold.graph.op import Primitive
-from tenfold.loops.math import EXPANSIONS, SCALAR_FUNCTIONS
+from tenfold.ir.math import EXPANSIONS, SCALAR_FUNCTIONS
 from tenfold.ops import special
 from tenfold.ops.exponential import log1mexp, sigmoid, softplus
 

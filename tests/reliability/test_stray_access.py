@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 
 import tenfold
 import tenfold.tensor as pt
-from tenfold.loops.lower import lower
+from tenfold.lower.entry import lower
 from tenfold.native.boundary import boundary_functions
 from tenfold.native.emit import Module
 from tenfold.native.jit import assemble

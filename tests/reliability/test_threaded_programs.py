@@ -6,7 +6,7 @@ import os
 import random_programs
 from isolation import isolated
 
-from tenfold.loops import chunks, driver, kernel, lower, scope, standalone
+from tenfold.lower import chunks, driver, entry, kernel, scope, standalone
 from tenfold.native import pool
 from tenfold.native.runtime import runtime
 
@@ -16,9 +16,9 @@ CHUNK_WORK, SHARED_WORK = 10, 30
 
 def share_small_kernels():
     chunks.CHUNK_WORK = CHUNK_WORK
-    for module in (driver, kernel, lower, standalone):
+    for module in (driver, entry, kernel, standalone):
         module.SHARED_WORK = SHARED_WORK
-    lower.Program = functools.partial(scope.Program, shared_work=SHARED_WORK)
+    entry.Program = functools.partial(scope.Program, shared_work=SHARED_WORK)
 
 
 def run_on_threads(seed):

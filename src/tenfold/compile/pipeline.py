@@ -20,9 +20,9 @@ from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.origin import NOWHERE, Origin
 from tenfold.graph.passes import within_pass
-from tenfold.loops.expand import standard_functions
-from tenfold.loops.frame import Interface
-from tenfold.loops.lower import ABILITIES, lower
+from tenfold.ir.expand import standard_functions
+from tenfold.ir.frame import Interface
+from tenfold.lower.entry import ABILITIES, lower
 from tenfold.native.emit import Module
 from tenfold.native.jit import Code, assemble
 from tenfold.native.target import host

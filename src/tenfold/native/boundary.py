@@ -14,9 +14,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from tenfold.loops import frame as slots
-from tenfold.loops.builder import Builder
-from tenfold.loops.ir import Function, Value
+from tenfold.ir import frame as slots
+from tenfold.ir.builder import Builder
+from tenfold.ir.core import Function, Value
 from tenfold.native.memory import discard_frame
 
 (ENTRY, N_ARGUMENTS, N_INPUTS, N_OUTPUTS, N_RESULTS, SINGLE, BRIEF, INPUTS, OUTPUTS) = range(9)

@@ -9,9 +9,9 @@ import struct
 from collections.abc import Collection, Sequence
 from functools import cache
 
-from tenfold.loops.expand import expand_math
-from tenfold.loops.ir import BITS, Block, Function, Value
-from tenfold.loops.verify import verify
+from tenfold.ir.core import BITS, Block, Function, Value
+from tenfold.ir.expand import expand_math
+from tenfold.ir.verify import verify
 
 _SCALARS = {"bool": "i1", "ptr": "ptr", "void": "void", "float32": "float", "float64": "double"}
 # For signed integers, unsigned ones (with booleans and pointers), and floats.

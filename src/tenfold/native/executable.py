@@ -11,8 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from tenfold.loops import frame
-from tenfold.loops.lower import ENTRY
+from tenfold.ir import frame
 from tenfold.native import boundary
 from tenfold.native.jit import Code, Library
 from tenfold.native.runtime import Runtime
@@ -102,7 +101,7 @@ class Executable:
         for port in outputs:
             words += _record(port, port.kind, id(np.dtype(port.dtype)), port.source)
         words[: boundary.INPUTS] = [
-            self._library[ENTRY],
+            self._library[frame.ENTRY],
             sum(port.cell is None for port in inputs),
             len(inputs),
             len(outputs),

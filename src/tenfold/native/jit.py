@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import llvmlite.binding as llvm
 
-from tenfold.loops.ir import Function
+from tenfold.ir.core import Function
 from tenfold.native.emit import Module
 from tenfold.native.locks import llvm_lock
 from tenfold.native.symbols import address_of

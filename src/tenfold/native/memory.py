@@ -9,9 +9,9 @@ from __future__ import annotations
 
 import mmap
 
-from tenfold.loops.builder import Builder
-from tenfold.loops.frame import N_SPARES, SPARE_BLOCKS, SPARE_SIZES
-from tenfold.loops.ir import Function, Value
+from tenfold.ir.builder import Builder
+from tenfold.ir.core import Function, Value
+from tenfold.ir.frame import N_SPARES, SPARE_BLOCKS, SPARE_SIZES
 
 _HUGE_PAGES_FROM = 4 << 20
 _SMALLEST_SPARE, _LARGEST_SPARE = 32 << 10, 16 << 20

@@ -10,8 +10,9 @@ from __future__ import annotations
 
 import time
 
-from tenfold.loops.builder import Builder
-from tenfold.loops.frame import (
+from tenfold.ir.builder import Builder
+from tenfold.ir.core import Function, Value
+from tenfold.ir.frame import (
     INTERRUPTED,
     LAST_POLL,
     MAY_POLL,
@@ -20,7 +21,6 @@ from tenfold.loops.frame import (
     STOPPING,
     THREADS,
 )
-from tenfold.loops.ir import Function, Value
 
 # The words of the pool's state. Those that threads contend for have cache lines of their own.
 WANTED, STARTED, BUSY, SLEEPERS, TASK, ARGUMENTS, STATUS = range(7)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.loops.expand import standard_functions
+from tenfold.ir.expand import standard_functions
 from tenfold.native import pool
 from tenfold.native.boundary import boundary_functions
 from tenfold.native.jit import Code, Library, assemble

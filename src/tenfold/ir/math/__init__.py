@@ -1,0 +1,63 @@
+"""Elementwise math in the loop IR, by op name. Each entry takes a builder and its operands.
+
+`EXPANSIONS` work on any number of lanes, and give the same bits at each. `SCALAR_FUNCTIONS` take
+one lane, and compute in float64. Both serve float32 and float64. They rest on every product and
+sum being rounded as written, so the builder's `contract` must be off.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+from tenfold.ir.math import circular, error, exponential, gamma, logarithm, series
+from tenfold.ir.math.external import scipy_call
+from tenfold.ir.math.support import Body, in_double, library
+
+EXPANSIONS: dict[str, Body] = {
+    "exp": exponential.exp,
+    "exp2": exponential.exp2,
+    "expm1": exponential.expm1,
+    "tanh": exponential.tanh,
+    "log": logarithm.log,
+    "log2": logarithm.log2,
+    "log10": logarithm.log10,
+    "log1p": logarithm.log1p,
+    "log1p_unit": logarithm.log1p_unit,
+    "pow": logarithm.power,
+    "sin": circular.sin,
+    "cos": circular.cos,
+    "erf": error.erf,
+    "erfc": error.erfc,
+    "erfcx": error.erfcx,
+    "gammaln": gamma.gammaln,
+    "digamma": gamma.digamma,
+    "tri_gamma": gamma.tri_gamma,
+}
+
+_FROM_C = {
+    "tan": "tan", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2",
+    "sinh": "sinh", "cosh": "cosh", "arcsinh": "asinh", "arccosh": "acosh", "arctanh": "atanh",
+    "gamma": "tgamma",
+}  # fmt: skip
+_FROM_SCIPY = (
+    "erfinv", "erfcinv", "ndtri_exp", "owens_t", "j0", "j1", "jv", "i0", "i1", "ive", "kve",
+    "gammainc", "gammaincc", "gammaincinv", "gammainccinv", "betainc", "betaincinv", "hyp2f1",
+)  # fmt: skip
+
+
+def _calling(call: Body, name: str) -> Body:
+    return lambda b, *operands: call(b, name, *operands)
+
+
+_IN_DOUBLE: dict[str, Body] = {
+    **{name: _calling(library, symbol) for name, symbol in _FROM_C.items()},
+    **{name: _calling(scipy_call, name) for name in _FROM_SCIPY},
+    "polygamma": series.polygamma,
+    "hurwitz_sum": series.hurwitz_sum,  # no op: polygamma calls it
+    "gammainc_da": series.gammainc_slope,
+    "betainc_da": partial(series.betainc_slope, direction=(1, 0)),
+    "betainc_db": partial(series.betainc_slope, direction=(0, 1)),
+    "hyp2f1_da": partial(series.hyp2f1_slope, direction=(1, 0)),
+    "hyp2f1_dc": partial(series.hyp2f1_slope, direction=(0, 1)),
+}
+SCALAR_FUNCTIONS: dict[str, Body] = {name: in_double(body) for name, body in _IN_DOUBLE.items()}

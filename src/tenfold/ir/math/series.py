@@ -1,0 +1,208 @@
+"""Derivatives of special functions in their shape parameters, and polygamma: float64 scalars.
+
+The formulas and the limits are those of `ops.special_series`. Here a dual number carries each
+value with its derivative through the series or the continued fraction.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from tenfold.ir.builder import Builder
+from tenfold.ir.core import Value
+from tenfold.ir.math.external import scipy_call
+from tenfold.ops.special_series import MOST_TERMS, TOLERANCE
+
+
+@dataclass(frozen=True)
+class Dual:
+    """A value and its derivative. Other operands are constants, and must stand on the right."""
+
+    value: Value
+    slope: Value
+
+    def __add__(self, other: Any) -> Dual:
+        if isinstance(other, Dual):
+            return Dual(self.value + other.value, self.slope + other.slope)
+        return Dual(self.value + other, self.slope)
+
+    def __neg__(self) -> Dual:
+        return Dual(-self.value, -self.slope)
+
+    def __mul__(self, other: Any) -> Dual:
+        if isinstance(other, Dual):
+            slope = self.slope * other.value + self.value * other.slope
+            return Dual(self.value * other.value, slope)
+        return Dual(self.value * other, self.slope * other)
+
+    def inverse(self) -> Dual:
+        inverse = 1 / self.value
+        return Dual(inverse, -self.slope * inverse * inverse)
+
+    def leaves(self, total: Dual) -> Value:
+        """Whether adding this changes neither part of `total`. NaN counts as settled."""
+        moves = abs(self.value) > abs(total.value) * TOLERANCE
+        return ~(moves | (abs(self.slope) > abs(total.slope) * TOLERANCE))
+
+    @property
+    def rate(self) -> Value:
+        """The derivative of the logarithm."""
+        return self.slope / self.value
+
+
+def gammainc_slope(b: Builder, a: Value, x: Value) -> Value:
+    valid, zero = (a > 0) & (x >= 0), b.like(0, x)
+    inside = valid & (x > 0) & (x < math.inf) & (a < math.inf)
+    with b.when(inside, [b.select(valid, zero, math.nan)]) as branch:
+        s, logarithm = Dual(a, b.like(1, a)), b.math("log", x)
+        with b.when(x < a + 1) as side:
+            total = _series(b, lambda n: (s + (n + 1)).inverse() * x, zero)
+            rate = logarithm - b.math("digamma", a + 1) + total.rate
+            side.give(scipy_call(b, "gammainc", a, x) * rate)
+            side.otherwise()
+            first = -s + (x + 1)
+            total = _fraction(b, first, lambda n: ((s + -n) * n, first + 2 * n))
+            rate = logarithm - b.math("digamma", a) - total.rate
+            side.give(-scipy_call(b, "gammaincc", a, x) * rate)
+        branch.give(side.results[0])
+    return branch.results[0]
+
+
+def betainc_slope(b: Builder, p: Value, q: Value, x: Value, direction: tuple[int, int]) -> Value:
+    """The derivative of betainc(p, q, x) along `direction` in (p, q)."""
+    valid = (p > 0) & (q > 0) & (p + q < math.inf) & (x >= 0) & (x <= 1)
+    with b.when(valid & (x > 0) & (x < 1), [b.select(valid, b.like(0, x), math.nan)]) as branch:
+        dp, dq = (b.like(part, x) for part in direction)
+        near, far = b.math("log", x), b.math("log1p", -x)
+        with b.when(x * (p + q + 2) > p + 1) as side:
+            side.give(-scipy_call(b, "betaincc", p, q, x), q, p, dq, dp, 1 - x, far, near)
+            side.otherwise()
+            side.give(scipy_call(b, "betainc", p, q, x), p, q, dp, dq, x, near, far)
+        tail, p, q, dp, dq, x, near, far = side.results
+        left, right, one = Dual(p, dp), Dual(q, dq), _one(b)
+
+        def link(n: Value) -> tuple[Dual, Dual]:
+            m = b.unary("floor", n * 0.5)
+            even, odd = (right + -m) * m, -(left + m) * (left + right + m)
+            top = _select(b, n.eq(m + m), even, odd)
+            return top * x * ((left + (n - 1)) * (left + n)).inverse(), one
+
+        rate = b.select(dp.eq(0), far, near) + b.math("digamma", p + q)
+        rate -= b.math("digamma", b.select(dp.eq(0), q, p + 1))
+        branch.give(tail * (rate - _fraction(b, one, link).rate))
+    return branch.results[0]
+
+
+def hyp2f1_slope(
+    b: Builder, p: Value, q: Value, c: Value, z: Value, direction: tuple[int, int]
+) -> Value:
+    """The derivative of hyp2f1(p, q, c, z) along `direction` in (p, c)."""
+    dp, dc = direction
+    pole = (c <= 0) & b.unary("floor", c).eq(c)
+    valid = (abs(p + q + c + z) < math.inf) & ~pole & ((z < 1) | (z.eq(1) & (c > p + q)))
+    with b.when(valid, [b.like(math.nan, z)]) as branch:
+        with b.when(z.eq(1)) as side:
+            rate = b.math("digamma", c - p) - b.math("digamma", c - p - q)
+            if dc:
+                rate = b.math("digamma", c) - b.math("digamma", c - q) - rate
+            side.give(scipy_call(b, "hyp2f1", p, q, c, z) * rate)
+            side.otherwise()
+            top, bottom, negative = Dual(p, b.like(dp, p)), Dual(c, b.like(dc, c)), z < 0
+            top, w = _select(b, negative, bottom + -top, top), b.select(negative, z / (z - 1), z)
+            factor = b.call("pow", [b.greater(1 - z, 1), -q], "float64")
+
+            def ratio(n: Value) -> Dual:
+                return (top + n) * (bottom + n).inverse() * ((q + n) * w / (n + 1))
+
+            side.give(factor * _series(b, ratio, -b.lesser(top.value, b.lesser(q, c))).slope)
+        branch.give(side.results[0])
+    return branch.results[0]
+
+
+def polygamma(b: Builder, order: Value, x: Value) -> Value:
+    with b.when((order > 0) & b.unary("floor", order).eq(order)) as branch:
+        power = order + 1
+        sign = b.select(b.unary("floor", power * 0.5).eq(power * 0.5), b.like(1, x), -1)
+        fraction = x - b.unary("floor", x)
+        total = b.math("hurwitz_sum", power, b.select(x < 0, fraction, x))
+        with b.when(x < 0, [total]) as negative:
+            below = b.math("hurwitz_sum", power, 1 - fraction) - b.math("hurwitz_sum", power, 1 - x)
+            negative.give(total + sign * below)
+        branch.give(sign * b.call("tgamma", [power], "float64") * negative.results[0])
+        branch.otherwise()
+        branch.give(b.select(order.eq(0), b.math("digamma", x), math.nan))
+    return branch.results[0]
+
+
+def hurwitz_sum(b: Builder, s: Value, x: Value) -> Value:
+    """The sum of (x + k)^-s over k from 0: term by term, and then by Euler and Maclaurin."""
+    with b.loop(0, 200, [b.like(0, x), x, b.like(0, x)]) as loop:  # past 170, s! overflows anyway
+        total, at, _ = loop.carried
+        term = b.call("pow", [at, -s], "float64")
+        far = ~(at < s + 20)
+        loop.next(b.select(far, total, total + term), b.select(far, at, at + 1), term, until=far)
+    total, at, term = loop.results
+    rest, inverse_square = b.like(0, x), 1 / (at * at)
+    for k, weight in reversed(list(enumerate(_bernoulli_weights(10)))):
+        rest = b.fma(rest, (s + (2 * k + 1)) * (s + (2 * k + 2)) * inverse_square, weight)
+    integral = b.call("pow", [at, 1 - s], "float64") / (s - 1)
+    return total + (integral + term * (0.5 + rest * s / at))
+
+
+def _bernoulli_weights(count: int) -> list[float]:
+    """B(2k) / (2k)! for k from 1: the even coefficients of t / (exp(t) - 1)."""
+    found = [Fraction(1)]
+    for n in range(1, 2 * count + 1):
+        found.append(-sum((c / math.factorial(n + 1 - k) for k, c in enumerate(found)), Fraction()))
+    return [float(c) for c in found[2::2]]
+
+
+def _one(b: Builder) -> Dual:
+    return Dual(b.constant(1, "float64"), b.constant(0, "float64"))
+
+
+def _select(b: Builder, condition: Value, x: Dual, y: Dual) -> Dual:
+    return Dual(b.select(condition, x.value, y.value), b.select(condition, x.slope, y.slope))
+
+
+def _iterated(
+    b: Builder, start: int, state: list[Dual], step: Callable[..., tuple[list[Dual], Value]]
+) -> Dual:
+    """The first of `state`, once `step(n, *state)` says that it has settled; or else NaN."""
+    parts = [part for x in state for part in (x.value, x.slope)]
+    with b.loop(start, MOST_TERMS, [b.constant(False, "bool"), *parts]) as loop:
+        carried = map(Dual, loop.carried[1::2], loop.carried[2::2])
+        state, settled = step(b.cast(loop.index, "float64"), *carried)
+        loop.next(settled, *[part for x in state for part in (x.value, x.slope)], until=settled)
+    settled, value, slope, *_ = loop.results
+    return Dual(value, b.select(settled, slope, math.nan))
+
+
+def _series(b: Builder, ratio: Callable[[Value], Dual], least: Value) -> Dual:
+    """1 + r(0) + r(0) r(1) + ..., of at least `least` terms."""
+
+    def step(n: Value, total: Dual, term: Dual) -> tuple[list[Dual], Value]:
+        term *= ratio(n)
+        total += term
+        return [total, term], term.leaves(total) & (n > least)
+
+    return _iterated(b, 0, [_one(b), _one(b)], step)
+
+
+def _fraction(b: Builder, first: Dual, link: Callable[[Value], tuple[Dual, Dual]]) -> Dual:
+    """first + a1 / (b1 + a2 / (b2 + ...)), where `link(n)` gives an and bn."""
+
+    def step(n: Value, total: Dual, change: Dual, earlier: Dual) -> tuple[list[Dual], Value]:
+        top, bottom = link(n)
+        inverse = (bottom + top * earlier).inverse()
+        change *= -top * earlier * inverse
+        total += change
+        return [total, change, inverse], change.leaves(total)
+
+    top, bottom = link(b.constant(1, "float64"))
+    change = top * bottom.inverse()
+    return _iterated(b, 2, [first + change, change, bottom.inverse()], step)

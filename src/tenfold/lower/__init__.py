@@ -1,0 +1,1 @@
+"""The lowering of plans to the loop IR."""

@@ -1,0 +1,176 @@
+"""Factorizations and triangular solves, through the LAPACK and BLAS that SciPy exports.
+
+Fortran sees a matrix in C order as its transpose, so a lower triangle goes in as an upper one, and
+a solve from the left as a solve from the right. Only `eigh` copies to transpose.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import inf, nan
+from typing import Any
+
+from tenfold.graph.types import FLOAT_DTYPES
+from tenfold.ir.builder import Builder
+from tenfold.ir.core import BITS, Value
+from tenfold.lower.routines import lapack_panels as panels
+from tenfold.lower.routines.registry import Call, Item, routine
+from tenfold.ops.linalg.general import Exchange, Lu
+from tenfold.ops.linalg.spectral import Eigh
+from tenfold.ops.linalg.triangular import Cholesky, CholeskyInverse, SolveTriangular
+
+
+def _fortran(call: Call, library: str, name: str, *arguments: Any) -> None:
+    """Call a routine with every argument by address: letters, lengths, floats and pointers."""
+    b, dtype = call.b, call.inputs[0].dtype
+
+    def address(x: Any) -> Value:
+        if isinstance(x, str):
+            return b.cell(b.constant(ord(x), "uint8"))
+        if isinstance(x, float):
+            return b.cell(b.constant(x, dtype))
+        return x if b.value(x).dtype == "ptr" else b.cell(b.cast(b.value(x), "int32"))
+
+    b.call(f"{library}.{'s' if dtype == 'float32' else 'd'}{name}", [*map(address, arguments)])
+
+
+def _lapack(call: Call, name: str, *arguments: Any) -> Value:
+    """Call a LAPACK routine, and give whether it failed."""
+    status = call.b.stack("int32")
+    _fortran(call, "lapack", name, *arguments, status)
+    return call.b.load(status, 0, "int32").ne(0)
+
+
+def _fill_with_nan(b: Builder, item: Item) -> None:
+    with b.loop(0, item.size) as each:
+        b.store(item.pointer, each.index, b.constant(nan, item.dtype))
+
+
+def _by_size(b: Builder, n: Value, in_cache: Callable[[], Any], large: Callable[[], Any]) -> None:
+    """Emit the route for matrices of size `n`, or both routes if only a call can tell."""
+    if n.op == "constant":
+        (in_cache if n.setting <= panels.LARGEST else large)()
+        return
+    with b.when(n <= panels.LARGEST) as branch:
+        in_cache()
+        branch.otherwise()
+        large()
+
+
+def _panel(call: Call) -> Value:
+    dtype, n = call.outputs[0].dtype, call.outputs[0].shape[0]
+    width = panels.panel_width(dtype)
+    return call.scratch(dtype, (call.b.lesser(n, panels.LARGEST) + width) * width)
+
+
+@routine(Cholesky, dtypes=FLOAT_DTYPES)
+def cholesky(call: Call) -> None:
+    b, (a,), (factor,), n = call.b, call.inputs, call.outputs, call.outputs[0].shape[0]
+    panel = _panel(call)
+
+    def in_cache() -> None:
+        b.call(panels.cholesky(a.dtype), [a.pointer, factor.pointer, panel, n])
+
+    def large() -> None:
+        call.copy(a, factor)
+        with b.when(_lapack(call, "potrf", "U", n, factor.pointer, n)):
+            b.store(factor.pointer, n * n - 1, b.constant(nan, a.dtype))
+        with b.loop(1, n) as row:
+            start = b.offset(factor.pointer, (row.index - 1) * n + row.index, a.dtype)
+            size = (n - row.index) * (BITS[a.dtype] // 8)
+            b.call("memset", [start, b.constant(0, "int32"), size], "ptr")
+
+    _by_size(b, n, in_cache, large)
+    with b.when(n > 0):
+        last = b.load(factor.pointer, n * n - 1, a.dtype)  # any NaN reaches this one
+        with b.when(last.ne(last)):
+            _fill_with_nan(b, factor)
+
+
+@routine(CholeskyInverse, dtypes=FLOAT_DTYPES)
+def cholesky_inverse(call: Call) -> None:
+    b, (factor,), (inverse,), n = call.b, call.inputs, call.outputs, call.outputs[0].shape[0]
+    size = panels.padded(b.lesser(n, panels.LARGEST))
+    room = _panel(call), call.scratch(factor.dtype, size * size)
+
+    def in_cache() -> None:
+        b.call(panels.cholesky_inverse(factor.dtype), [factor.pointer, inverse.pointer, *room, n])
+
+    def large() -> None:
+        call.copy(factor, inverse)
+        with b.when(_lapack(call, "potri", "U", n, inverse.pointer, n)):
+            _fill_with_nan(b, inverse)
+        with b.loop(0, n) as i, b.loop(i.index + 1, n) as j:
+            element = b.load(inverse.pointer, j.index * n + i.index, inverse.dtype)
+            b.store(inverse.pointer, i.index * n + j.index, element)
+
+    _by_size(b, n, in_cache, large)
+
+
+@routine(SolveTriangular, dtypes=FLOAT_DTYPES)
+def solve_triangular(call: Call) -> None:
+    b, op, a, (x,) = call.b, call.op, call.inputs[0].pointer, call.outputs
+    (n, k), half, unit = x.shape, "U" if op.lower else "L", "U" if op.unit else "N"
+    call.copy(call.inputs[1], x)
+    if call.node.outputs[0].type.shape[-1] == 1:
+        letters = half, "TN"[op.transposed], unit
+        _by_size(
+            b,
+            n,
+            lambda: b.call(panels.solve_vector(op, x.dtype), [a, x.pointer, n]),
+            lambda: _fortran(call, "blas", "trsv", *letters, n, a, n, x.pointer, 1),
+        )
+        return
+    with b.when(x.size > 0):
+        letters = half, "NT"[op.transposed], unit
+        _fortran(call, "blas", "trsm", "R", *letters, k, n, 1.0, a, n, x.pointer, k)
+
+
+@routine(Lu, dtypes=FLOAT_DTYPES)
+def lu(call: Call) -> None:
+    b, (packed, pivots), n = call.b, call.outputs, call.outputs[0].shape[0]
+    call.copy(call.inputs[0], packed)
+    with b.when(n > 0):
+        _lapack(call, "getrf", n, n, packed.pointer, n, pivots.pointer)  # a zero pivot is no error
+        with b.loop(0, n) as k:
+            b.store(pivots.pointer, k.index, b.load(pivots.pointer, k.index, "int32") - 1)
+
+
+@routine(Exchange)
+def exchange(call: Call) -> None:
+    b, (x,), (n, width) = call.b, call.outputs, call.outputs[0].shape
+    call.copy(call.inputs[1], x)
+    with b.loop(0, n) as step:
+        row = n - 1 - step.index if call.op.backward else step.index
+        other = b.cast(b.load(call.inputs[0].pointer, row, "int32"), "int64")
+        with b.when((other > row) & (other < n)), b.loop(0, width) as column:
+            places = row * width + column.index, other * width + column.index
+            elements = [b.load(x.pointer, place, x.dtype) for place in places]
+            for place, element in zip(places, reversed(elements)):
+                b.store(x.pointer, place, element)
+
+
+@routine(Eigh, dtypes=FLOAT_DTYPES)
+def eigh(call: Call) -> None:
+    # LAPACK gets the lower triangle, as from NumPy, so that the vectors have NumPy's signs.
+    b, (a,), n, vectors = call.b, call.inputs, call.inputs[0].shape[0], call.op.vectors
+    floats, integers = 1 + 64 * n + 2 * vectors * n * n, 3 + 5 * n
+    matrix = call.scratch(a.dtype, n * n)
+    room = call.scratch(a.dtype, floats), floats, call.scratch("int32", integers), integers
+    with b.loop(0, n, [b.constant(True, "bool")]) as i:
+        with b.loop(0, i.index + 1, i.carried) as j:
+            element = b.load(a.pointer, i.index * n + j.index, a.dtype)
+            b.store(matrix, j.index * n + i.index, element)
+            j.next(j.carried[0] & (abs(element) < inf))
+        i.next(*j.results)
+    with b.when(i.results[0] & (n > 0), [b.constant(True, "bool")]) as attempt:
+        values = call.outputs[0].pointer
+        attempt.give(_lapack(call, "syevd", "NV"[vectors], "L", n, matrix, n, values, *room))
+    with b.when(attempt.results[0]) as branch:
+        for output in call.outputs:
+            _fill_with_nan(b, output)
+        branch.otherwise()
+        if vectors:
+            with b.loop(0, n) as i, b.loop(0, n) as j:
+                element = b.load(matrix, j.index * n + i.index, a.dtype)
+                b.store(call.outputs[1].pointer, i.index * n + j.index, element)

@@ -1,0 +1,140 @@
+"""Native draws: NumPy's C samplers, fed by PCG64 steps on the state array itself."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cache
+
+from tenfold.ir.builder import Builder
+from tenfold.ir.core import Function, Value
+from tenfold.lower.routines.registry import Call, routine
+from tenfold.ops.random import SUM_TOLERANCE, Draw
+
+_MULTIPLIER_LOW, _MULTIPLIER_HIGH = 0x4385DF649FCCF645, 0x2360ED051FC65DA4
+_BUFFERED, _BUFFER = 4, 5  # words of the state
+_BINOMIAL_WORDS = 32  # room for NumPy's binomial_t, a cache whose first word says if it is filled
+
+
+@cache
+def _next_uint64() -> Function:
+    b = Builder("pcg64_next_uint64", ["ptr"])
+    (state,) = b.parameters
+    low, high, step_low, step_high = (b.load(state, k, "uint64") for k in range(4))
+    new_low = low * _MULTIPLIER_LOW + step_low
+    carry = b.cast(new_low < step_low, "uint64")
+    crossed = b.mulhi(low, _MULTIPLIER_LOW) + low * _MULTIPLIER_HIGH + high * _MULTIPLIER_LOW
+    new_high = crossed + step_high + carry
+    b.store(state, 0, new_low)
+    b.store(state, 1, new_high)
+    mixed, turn = new_high ^ new_low, new_high >> 58
+    b.finish((mixed >> turn) | (mixed << ((64 - turn) & 63)))
+    return b.function
+
+
+@cache
+def _next_uint32() -> Function:
+    b = Builder("pcg64_next_uint32", ["ptr"])
+    (state,) = b.parameters
+    with b.when(b.load(state, _BUFFERED, "uint64").ne(0)):
+        b.store(state, _BUFFERED, b.constant(0, "uint64"))
+        b.finish(b.cast(b.load(state, _BUFFER, "uint64"), "uint32"))
+    word = b.call(_next_uint64(), [state])
+    b.store(state, _BUFFERED, b.constant(1, "uint64"))
+    b.store(state, _BUFFER, word >> 32)
+    b.finish(b.cast(word, "uint32"))
+    return b.function
+
+
+@cache
+def _next_double() -> Function:
+    b = Builder("pcg64_next_double", ["ptr"])
+    bits = b.cast(b.call(_next_uint64(), b.parameters) >> 11, "int64")
+    b.finish(b.cast(bits, "float64") * 2.0**-53)
+    return b.function
+
+
+class _Drawer:
+    """Emits single draws. Its `bitgen` is NumPy's `bitgen_t`, on the stack."""
+
+    def __init__(self, call: Call) -> None:
+        self.call, self.b, self.state = call, call.b, call.outputs[0].pointer
+        b = call.b
+        call.copy(call.inputs[0], call.outputs[0])
+        b.store(self.state, 2, b.load(self.state, 2, "uint64") | 1)  # as `unpack` does
+        steps = _next_uint64(), _next_uint32(), _next_double(), _next_uint64()
+        self.bitgen = b.stack("ptr", 1 + len(steps))
+        for k, field in enumerate([self.state, *map(b.address, steps)]):
+            b.store(self.bitgen, k, field)
+        if call.op.method in ("binomial", "multinomial"):
+            self.binomial = b.stack("int64", _BINOMIAL_WORDS)
+            b.store(self.binomial, 0, b.value(0))
+
+    def require(self, condition: Value) -> None:
+        self.call.fail(~condition, ValueError, self.call.op.complaint)
+
+    def scalar(self, parameters: Sequence[Value]) -> Value:
+        op, symbol = self.call.op, self.call.op.method
+        if op.sampler.allows:
+            self.require(op.sampler.allows(*parameters))
+        match op.method, parameters:
+            case "uniform", (low, high):
+                parameters = low, high - low
+            case "binomial", (n, p):
+                parameters = p, n, self.binomial
+            case "integers", (low, high):  # the zeros ask for Lemire's method, with no mask
+                symbol, parameters = "bounded_uint64", (low, high - low - 1, *[self.b.value(0)] * 2)
+        return self.b.call(
+            f"random.random_{symbol}", [self.bitgen, *parameters], op.sampler.dtypes[-1]
+        )
+
+    def category(self, running: Value, count: Value) -> Value:
+        b = self.b
+        target = b.call(_next_double(), [self.state]) * b.load(running, count - 1, "float64")
+        with b.loop(0, carried=[b.value(0), count - 1]) as search:
+            low, high = search.carried
+            middle = (low + high) >> 1
+            beyond = (b.load(running, middle, "float64") <= target) & (low < high)
+            low, high = b.select(beyond, middle + 1, low), b.select(beyond, high, middle)
+            search.next(low, high, until=low >= high)
+        return search.results[0]
+
+    def counts(self, n: Value, p: Value, count: Value, target: Value) -> None:
+        b = self.b
+        with b.loop(0, count, [b.constant(0, "float64")]) as each:
+            (before,), share = each.carried, b.load(p, each.index, "float64")
+            self.require(self.call.op.sampler.allows(n, share) & (before <= 1 + SUM_TOLERANCE))
+            b.store(target, each.index, b.value(0))
+            each.next(before + share)
+        b.call("random.random_multinomial", [self.bitgen, n, target, p, count, self.binomial])
+
+
+@routine(Draw, fallible=True)
+def draw(call: Call) -> None:
+    b, kinds, drawer, result = call.b, call.op.sampler.kinds, _Drawer(call), call.outputs[1]
+    lengths = result.shape[: len(result.shape) - kinds[-1].isupper()]
+    with ExitStack() as loops:
+        indices = [loops.enter_context(b.loop(0, length)).index for length in lengths]
+
+        def first_element(
+            shape: Sequence[Value], static: Sequence[int | None], vector: bool
+        ) -> Value:
+            position, rank = b.value(0), len(shape) - vector
+            for index, length, known in zip(indices[len(indices) - rank :], shape, static):
+                position = position if known == 1 else position * length + index
+            return position * shape[-1] if vector else position
+
+        given = []
+        for item, variable, kind in zip(call.inputs[1:], call.node.inputs[1:], kinds):
+            start = first_element(item.shape, variable.type.shape, kind.isupper())
+            read = b.offset if kind.isupper() else b.load
+            given.append(read(item.pointer, start, item.dtype))
+        start = first_element(result.shape, call.node.outputs[1].type.shape, kinds[-1].isupper())
+        if call.op.method == "multinomial":
+            drawer.counts(
+                given[0], given[1], result.shape[-1], b.offset(result.pointer, start, "int64")
+            )
+        elif call.op.method == "categorical":
+            b.store(result.pointer, start, drawer.category(given[0], call.inputs[1].shape[-1]))
+        else:
+            b.store(result.pointer, start, drawer.scalar(given))
