@@ -1,5 +1,7 @@
 """Every transcendental op: its native value, and each of its partial derivatives."""
 
+import re
+
 import numpy as np
 import pytest
 from math_kernels import native, op_named, ulp_errors
@@ -30,6 +32,11 @@ DOMAINS = {
         ("arctan2 owens_t", [ANY, ANY]),
         ("jv ive kve", [ANY, POSITIVE]),
         ("gammainc gammaincc gammainc_da", [SHAPE, POSITIVE]),
+        ("log_ive log_ive_dx log_kve log_kve_dx", [(-0.9, 45), (0.2, 40)]),
+        ("log_gammainc log_gammainc_da log_gammainc_dx", [SHAPE, POSITIVE]),
+        ("log_gammaincc log_gammaincc_da log_gammaincc_dx", [SHAPE, POSITIVE]),
+        ("log_betainc log_betainc_da log_betainc_db log_betainc_dx", [SHAPE, SHAPE, UNIT]),
+        ("log_betaincc log_betaincc_da log_betaincc_db log_betaincc_dx", [SHAPE, SHAPE, UNIT]),
         ("gammaincinv gammainccinv", [SHAPE, UNIT]),
         ("betainc betainc_da betainc_db betaincinv", [SHAPE, SHAPE, UNIT]),
         ("hyp2f1 hyp2f1_da hyp2f1_dc", HYPERGEOMETRIC),
@@ -37,7 +44,7 @@ DOMAINS = {
     for name in names.split()
 }
 # These have a derivative in their last operand only.
-LAST_ONLY = {"jv", "ive", "kve"} | {name for name in DOMAINS if name[-3:-1] == "_d"}
+LAST_ONLY = {name for name in DOMAINS if re.search("^jv|ive|kve|_d[abc]$", name)}
 
 
 def points(name):

@@ -66,6 +66,7 @@ from tenfold.ops.special_incomplete import (
     gammau,
     hyp2f1,
 )
+from tenfold.ops.special_logs import log_betainc, log_betaincc, log_gammainc, log_gammaincc
 
 __all__ = [
     "I0",
@@ -121,6 +122,10 @@ __all__ = [
     "kn",
     "kv",
     "kve",
+    "log_betainc",
+    "log_betaincc",
+    "log_gammainc",
+    "log_gammaincc",
     "ndtri_exp",
     "owens_t",
     "polygamma",

@@ -6,6 +6,7 @@ derivative in x, but none in the shape parameters.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from tenfold.graph.nodes import Variable
@@ -14,7 +15,9 @@ from tenfold.ops.elementwise import Partials, cast
 from tenfold.ops.exponential import exp, log, log1p
 from tenfold.ops.logic import eq, isinf, switch
 from tenfold.ops.special_base import Special
+from tenfold.ops.special_formula import Arithmetic, Dual, Formula, Number, cases, fraction
 from tenfold.ops.special_gamma import digamma, gamma, gammaln
+from tenfold.ops.special_rising import rise_of_digamma
 
 
 def _gamma_density(a: Variable, x: Variable) -> Variable:
@@ -97,26 +100,75 @@ class Betainc(Special):
         return betainc_da(a, b, x), betainc_db(a, b, x), _beta_density(a, b, x)
 
 
-class BetaincDa(Special):
+def beta_fraction(m: Arithmetic, p: Dual, q: Dual, x: Number, y: Number) -> Dual:
+    """x**p * y**q / (p * beta(p, q)) over betainc(p, q, x), for x below the mean and y = 1 - x.
+
+    This is DiDonato and Morris's fraction, which loses nothing where x is near 1.
+    """
+    gap = p * y + -q * x + 1
+
+    def link(n: Number) -> tuple[Dual, Dual]:
+        first = m.equal(n, 1)  # the whole is divided by p
+        factor = Dual(m.select(first, 1, p.value + (n - 1)), m.select(first, 0, p.slope))
+        inverse, rest = (p + (2 * n - 1)).inverse(), (q + -n) * (n * x)
+        top = factor * inverse * ((p + q + (n - 1)) * inverse * x) * rest
+        share = (p + n) * (p + (2 * n + 1)).inverse()
+        return top, rest * inverse + share * (gap + n * (1 + y)) + n
+
+    return fraction(m, (p + 1).inverse() * gap, link)
+
+
+def beta_rate(m: Arithmetic, p: Number, q: Number, x: Number, y: Number, in_p: bool) -> Number:
+    """The derivative of log(betainc(p, q, x) / (x**p * y**q)) in p, or else in q."""
+    total = beta_fraction(m, Dual(p, float(in_p)), Dual(q, float(not in_p)), x, y)
+    if in_p:  # the step to p + q from p + 1 would round a tiny q
+        rise = m.branch(
+            p < 1,
+            lambda: m.call("digamma", p + q) - m.call("digamma", p + 1),
+            lambda: rise_of_digamma(m, p, q) - 1 / p,
+        )
+        return rise - total.rate
+    return rise_of_digamma(m, q, p) - total.rate
+
+
+def _betainc_slope(m: Arithmetic, a: Number, b: Number, x: Number, in_a: bool) -> Number:
+    logarithm = m.call("log", x) if in_a else m.call("log1p", -x)
+
+    def lower() -> Number:
+        return m.scipy("betainc", a, b, x) * (logarithm + beta_rate(m, a, b, x, 1 - x, in_a))
+
+    def upper() -> Number:
+        return -m.scipy("betaincc", a, b, x) * (logarithm + beta_rate(m, b, a, 1 - x, x, not in_a))
+
+    return cases(
+        m,
+        (~((a > 0) & (b > 0) & (a + b < math.inf) & (x >= 0) & (x <= 1)), math.nan),
+        ((x <= 0) | (x >= 1), 0.0),
+        (x * (b + 1) > (1 - x) * (a + 1), upper),
+        otherwise=lower,
+    )
+
+
+class BetaincDa(Formula):
     """The derivative of betainc(a, b, x) in a."""
 
     arity = 3
 
-    def reference(self, a: Any, b: Any, x: Any) -> Any:
-        return series.betainc_slope(a, b, x, (1, 0))
+    def formula(self, m: Arithmetic, a: Number, b: Number, x: Number) -> Number:
+        return _betainc_slope(m, a, b, x, in_a=True)
 
     def partials(self, a: Variable, b: Variable, x: Variable, out: Variable) -> Partials:
         score = log(x) + digamma(a + b) - digamma(a)
         return NotImplemented, NotImplemented, _weighted(_beta_density(a, b, x), score)
 
 
-class BetaincDb(Special):
+class BetaincDb(Formula):
     """The derivative of betainc(a, b, x) in b."""
 
     arity = 3
 
-    def reference(self, a: Any, b: Any, x: Any) -> Any:
-        return series.betainc_slope(a, b, x, (0, 1))
+    def formula(self, m: Arithmetic, a: Number, b: Number, x: Number) -> Number:
+        return _betainc_slope(m, a, b, x, in_a=False)
 
     def partials(self, a: Variable, b: Variable, x: Variable, out: Variable) -> Partials:
         score = log1p(-x) + digamma(a + b) - digamma(b)

@@ -1,7 +1,7 @@
 """NumPy references for the derivatives of special functions in their shape parameters.
 
 Each function is a closed-form factor times a series or continued fraction (DLMF 8.7.1, 8.9.2,
-8.17.22, 15.2.1). That part is differentiated by a complex step: a parameter gains an imaginary
+15.2.1). That part is differentiated by a complex step: a parameter gains an imaginary
 part so small that its square vanishes, and the result's imaginary part is the derivative, with
 no cancellation. What has not converged within `MOST_TERMS` is NaN.
 """
@@ -24,11 +24,6 @@ def gammainc_slope(a: Any, x: Any) -> Any:
     return np.vectorize(_gammainc_slope, "d")(a, x)
 
 
-def betainc_slope(a: Any, b: Any, x: Any, direction: tuple[int, int]) -> Any:
-    """The derivative along `direction` in (a, b)."""
-    return np.vectorize(partial(_betainc_slope, *direction), "d")(a, b, x)
-
-
 def hyp2f1_slope(a: Any, b: Any, c: Any, z: Any, direction: tuple[int, int]) -> Any:
     """The derivative in a, for the `direction` (1, 0), or in c, for (0, 1)."""
     return np.vectorize(partial(_hyp2f1_slope, *direction), "d")(a, b, c, z)
@@ -49,31 +44,6 @@ def _gammainc_slope(a: float, x: float) -> float:
     links = ((n * (s - n), x + 2 * n + 1 - s) for n in range(1, MOST_TERMS))
     rate = math.log(x) - special.psi(a) - _fraction_rate(x + 1 - s, links)
     return float(-special.gammaincc(a, x) * rate)
-
-
-def _betainc_slope(da: int, db: int, a: float, b: float, x: float) -> float:
-    from scipy import special
-
-    if not (0 < a < math.inf and 0 < b < math.inf and 0 <= x <= 1):
-        return math.nan
-    if x in (0, 1):
-        return 0.0
-    a, b, x = float(a), float(b), float(x)
-    tail, near, far = special.betainc(a, b, x), math.log(x), math.log1p(-x)
-    if x * (a + b + 2) > a + 1:  # the fraction converges quickly only below the mean
-        tail = -special.betaincc(a, b, x)
-        a, b, da, db, x, near, far = b, a, db, da, 1 - x, far, near
-    p, q = complex(a, da * _STEP), complex(b, db * _STEP)
-
-    def links() -> Iterator[tuple[complex, complex]]:
-        for n in range(1, MOST_TERMS):
-            m = n // 2
-            top = -(p + m) * (p + q + m) if n % 2 else m * (q - m)
-            yield top * x / ((p + (n - 1)) * (p + n)), 1
-
-    both = special.psi(a + b)
-    rate = da * (near + both - special.psi(a + 1)) + db * (far + both - special.psi(b))
-    return float(tail * (rate - _fraction_rate(1, links())))
 
 
 def _hyp2f1_slope(da: int, dc: int, a: float, b: float, c: float, z: float) -> float:

@@ -8,50 +8,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
 
 from tenfold.ir.builder import Builder
 from tenfold.ir.core import Value
 from tenfold.ir.math.external import scipy_call
-from tenfold.ops.special_series import MOST_TERMS, TOLERANCE
-
-
-@dataclass(frozen=True)
-class Dual:
-    """A value and its derivative. Other operands are constants, and must stand on the right."""
-
-    value: Value
-    slope: Value
-
-    def __add__(self, other: Any) -> Dual:
-        if isinstance(other, Dual):
-            return Dual(self.value + other.value, self.slope + other.slope)
-        return Dual(self.value + other, self.slope)
-
-    def __neg__(self) -> Dual:
-        return Dual(-self.value, -self.slope)
-
-    def __mul__(self, other: Any) -> Dual:
-        if isinstance(other, Dual):
-            slope = self.slope * other.value + self.value * other.slope
-            return Dual(self.value * other.value, slope)
-        return Dual(self.value * other, self.slope * other)
-
-    def inverse(self) -> Dual:
-        inverse = 1 / self.value
-        return Dual(inverse, -self.slope * inverse * inverse)
-
-    def leaves(self, total: Dual) -> Value:
-        """Whether adding this changes neither part of `total`. NaN counts as settled."""
-        moves = abs(self.value) > abs(total.value) * TOLERANCE
-        return ~(moves | (abs(self.slope) > abs(total.slope) * TOLERANCE))
-
-    @property
-    def rate(self) -> Value:
-        """The derivative of the logarithm."""
-        return self.slope / self.value
+from tenfold.ops.special_formula import Dual
+from tenfold.ops.special_series import MOST_TERMS
 
 
 def gammainc_slope(b: Builder, a: Value, x: Value) -> Value:
@@ -69,31 +32,6 @@ def gammainc_slope(b: Builder, a: Value, x: Value) -> Value:
             rate = logarithm - b.math("digamma", a) - total.rate
             side.give(-scipy_call(b, "gammaincc", a, x) * rate)
         branch.give(side.results[0])
-    return branch.results[0]
-
-
-def betainc_slope(b: Builder, p: Value, q: Value, x: Value, direction: tuple[int, int]) -> Value:
-    """The derivative of betainc(p, q, x) along `direction` in (p, q)."""
-    valid = (p > 0) & (q > 0) & (p + q < math.inf) & (x >= 0) & (x <= 1)
-    with b.when(valid & (x > 0) & (x < 1), [b.select(valid, b.like(0, x), math.nan)]) as branch:
-        dp, dq = (b.like(part, x) for part in direction)
-        near, far = b.math("log", x), b.math("log1p", -x)
-        with b.when(x * (p + q + 2) > p + 1) as side:
-            side.give(-scipy_call(b, "betaincc", p, q, x), q, p, dq, dp, 1 - x, far, near)
-            side.otherwise()
-            side.give(scipy_call(b, "betainc", p, q, x), p, q, dp, dq, x, near, far)
-        tail, p, q, dp, dq, x, near, far = side.results
-        left, right, one = Dual(p, dp), Dual(q, dq), _one(b)
-
-        def link(n: Value) -> tuple[Dual, Dual]:
-            m = b.unary("floor", n * 0.5)
-            even, odd = (right + -m) * m, -(left + m) * (left + right + m)
-            top = _select(b, n.eq(m + m), even, odd)
-            return top * x * ((left + (n - 1)) * (left + n)).inverse(), one
-
-        rate = b.select(dp.eq(0), far, near) + b.math("digamma", p + q)
-        rate -= b.math("digamma", b.select(dp.eq(0), q, p + 1))
-        branch.give(tail * (rate - _fraction(b, one, link).rate))
     return branch.results[0]
 
 
