@@ -111,12 +111,17 @@ def test_stable_forms(before, after):
 
 
 @cases("""
-a = mul s, x; b = mul a, y; d = sum{(0,)} b; d => a = mul x, y; b = sum{(0,)} a; d = mul b, s; d
-a = true_div x, s; b = exp a; b => a = true_div 1.0, s; b = mul x, a; d = exp b; d
+a = mul 3.0, x; b = mul a, y; d = sum{(0,)} b; d => a = mul x, y; b = sum{(0,)} a; d = mul b, 3.0; d
+a = mul x, y; b = mul a, s; d = sum{(0,)} b; d => a = mul x, y; b = sum{(0,)} a; d = mul b, s; d
+a = mul s, x; b = mul a, y; d = sum{(0,)} b; d => a = mul s, x; b = mul a, y; d = sum{(0,)} b; d
+a = true_div x, 5.0; b = exp a; d = sum{(0,)} b; d => a = mul x, 0.2; b = exp a; d = sum{(0,)} b; d
+a = true_div x, s; b = exp a; b => a = true_div x, s; b = exp a; b
 a = true_div x, s; b = floor a; b => a = true_div x, s; b = floor a; b
 a = true_div x, s; a => a = true_div x, s; a
-a = add x, s; b = add a, 2.0; b => a = add s, 2.0; b = add x, a; b
-a = mul m, v; b = sum{(0,)} a; b => a = sum{(0,)} m; b = mul a, v; b
+a = add x, s; b = add a, 2.0; d = isinf b; d => a = add s, 2.0; b = add x, a; d = isinf b; d
+a = add x, s; b = add a, 2.0; b => a = add x, s; b = add a, 2.0; b
+a = sin m; b = mul a, v; d = sum{(0,)} b; d => a = sin m; b = sum{(0,)} a; d = mul b, v; d
+a = mul m, v; b = sum{(0,)} a; b => a = mul m, v; b = sum{(0,)} a; b
 a = mul m, v; b = sum{(1,)} a; b => a = mul m, v; b = sum{(1,)} a; b
 a = sub x, s; b = sum{(0,)} a; b => a = sub x, s; b = sum{(0,)} a; b
 a = gather v, i; b = exp a; b => a = exp v; b = gather a, i; b

@@ -48,9 +48,12 @@ def test_shares_of_two_exponentials_are_one_logistic_function():
 
 
 def test_density_over_variances_takes_no_square_root():
-    v = pt.tensor(shape=(N,))
-    cost = (-0.5 * (DATA[0] / pt.sqrt(v)) ** 2 - pt.log(pt.sqrt(v))).sum()
-    assert costly(optimized(cost, v)) == {"log": 1, "true_div": 1}
+    def density(v):
+        return (-0.5 * (DATA[0] / pt.sqrt(v)) ** 2 - pt.log(pt.sqrt(v))).sum()
+
+    p, v = pt.tensor(shape=(2,)), pt.tensor(shape=(N,))
+    assert costly(optimized(density(p[0] + p[1] * DATA[1]), p)) == {"log": 1, "true_div": 1}
+    assert "sqrt" not in costly(optimized(density(v), v))  # returned quotients stay divisions
 
 
 def test_exponential_beside_a_softplus_is_not_computed_twice():

@@ -85,6 +85,7 @@ INSTRUCTIONS: dict[str, Callable[..., Value]] = {
     **{op: _binary(op) for op in ("sub", "and", "or", "xor", "lt", "le", "gt", "ge", "eq")},
     **{op: _unary(op) for op in ("sqrt", "floor", "ceil", "trunc", "rint")},
     "copy": lambda b, x: x,
+    "rounded": lambda b, x: b.pure("mul", x.args, x.dtype, x.lanes) if x.op == "mul" else x,
     "neg": lambda b, x: -x,
     "abs": lambda b, x: abs(x),
     "invert": lambda b, x: ~x,

@@ -11,9 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.graph.lengths import Requirement, product, same
+from tenfold.graph.lengths import Requirement, at_most, product, same
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Cotangents, Primitive, Result
+from tenfold.ops.elementwise import is_inexact
+from tenfold.ops.join import join
+from tenfold.ops.logic import eq, isinf, switch
 from tenfold.ops.reduce import Reduce
 from tenfold.ops.slicing import along, set_slice, take_slice
 from tenfold.ops.views import batch_lengths, filled, reshape, spread, transpose
@@ -82,18 +85,37 @@ class Recurrence(Accumulate):
 
 
 class Prod(Reduce):
+    """Floats are multiplied in order: a part of a product may overflow where the whole does not."""
+
     combine = "mul"
 
     def reference(self, x: Any) -> Any:
         return np.multiply.reduce(x, self.axes, x.dtype)
 
-    def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
-        (x,), rank = inputs, outputs[0].ndim
+    def _moved(self, x: Variable) -> tuple[list[int], Variable]:
+        """The order that puts the reduced axes last, and `x` with those merged into one."""
         order = [*(k for k in range(x.ndim) if k not in self.axes), *self.axes]
-        moved = transpose(x, order)
-        rows = reshape(moved, [*moved.lengths[:rank], product(moved.lengths[rank:])])
-        running = Cumprod(rank)
+        moved, rank = transpose(x, order), x.ndim - len(self.axes)
+        return order, reshape(moved, [*moved.lengths[:rank], product(moved.lengths[rank:])])
+
+    def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
+        (x,) = inputs
+        order, rows = self._moved(x)
+        running = Cumprod(rows.ndim - 1)
         before = running.delayed(running(rows), 1)
         after = running.flipped(running.delayed(running(running.flipped(rows)), 1))
-        others = transpose(reshape(before * after, moved.lengths), np.argsort(order).tolist())
-        return (self.kept(cotangents[0]) * others,)
+        others = before * switch(eq(before, 0) & isinf(after), 0, after)
+        others = reshape(others, [x.lengths[k] for k in order])
+        return (self.kept(cotangents[0]) * transpose(others, np.argsort(order).tolist()),)
+
+    def expand(self, x: Variable) -> Variable | None:
+        if not is_inexact(x.dtype):
+            return None
+        axis, rows = self.axes[0], x
+        if len(self.axes) > 1:
+            axis, rows = x.ndim - len(self.axes), self._moved(x)[1]
+        running = Cumprod(axis)(rows)
+        if not at_most(1, rows.lengths[axis]):
+            ones = filled([1 if k == axis else n for k, n in enumerate(rows.lengths)], 1, x.dtype)
+            running = join([ones, take_slice(running, along(axis, slice(-1, None)))], axis)
+        return take_slice(running, along(axis, -1))

@@ -151,6 +151,19 @@ class Sign(Numeric, Stepwise):
     reference = np.sign
 
 
+class Rounded(Elementwise):
+    """The identity, which the rewriter puts on a product that must be rounded as it was written.
+
+    No rule looks through it, and native code does not contract its operand to FMA.
+    """
+
+    def reference(self, x: Any) -> Any:
+        return x
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (1,)
+
+
 class Choice(Elementwise):
     """One of two operands. It is a branch: the other gives nothing to the gradient."""
 
@@ -215,5 +228,5 @@ class Rint(Rounding):
 
 add, sub, mul, neg, true_div = Add(), Sub(), Mul(), Neg(), TrueDiv()
 floor_div, mod, square, sqrt, absolute, sign = FloorDiv(), Mod(), Square(), Sqrt(), Abs(), Sign()
-maximum, minimum = Maximum(), Minimum()
+maximum, minimum, rounded = Maximum(), Minimum(), Rounded()
 floor, ceil, trunc, rint = Floor(), Ceil(), Trunc(), Rint()

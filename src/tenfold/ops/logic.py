@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,19 @@ class Comparison(Stepwise):
     gives_bool = True
 
     def converted(self, operands: Sequence[Any]) -> list[Variable]:
+        """Operands of one dtype that are ordered as these are. Integers compare exactly."""
         dtype = common_dtype(*operands)
         if "int" in dtype:  # NumPy compares with a Python integer of any size
             limits = np.iinfo(dtype)
-            if any(type(x) is int and not limits.min <= x <= limits.max for x in operands):
-                dtype = "float64" if limits.bits == 64 else "int64"
+            beyond = [type(x) is int and not limits.min <= x <= limits.max for x in operands]
+            if any(beyond):
+                pairs = zip(operands, beyond)
+                operands = [(inf if x > 0 else -inf) if far else x for x, far in pairs]
+                dtype = "float64"
+        kinds = [x.type.dtype[0] for x in operands if isinstance(x, Variable)]
+        if dtype == "float64" and sorted(kinds) == ["i", "u"]:  # no integer dtype holds both
+            negative = operands[kinds.index("i")] < 0
+            return [switch(negative, x.dtype[0] == "u", cast(x, "uint64")) for x in operands]
         return [cast(x, dtype) for x in operands]
 
 

@@ -37,6 +37,11 @@ def is_normal(value: float, dtype: str) -> bool:
     return float(limits.tiny) <= abs(value) <= float(limits.max)
 
 
+def is_power_of_two(value: float) -> bool:
+    """Whether a product with this number, of either sign, is exact."""
+    return abs(math.frexp(value)[0]) == 0.5
+
+
 @rewrite(Add, stage=canonicalize)
 def simplify_add(value: Variable) -> Variable | None:
     """x + 0 is x, and x + -y is x - y."""
@@ -69,7 +74,7 @@ def double_negation(value: Variable) -> Variable | None:
 
 @rewrite(Mul, stage=canonicalize)
 def simplify_mul(value: Variable) -> Any:
-    """Products with 0, 1 and -1, of two constants, and of a value with itself."""
+    """Products with 0, 1 and -1, of a constant and a power of two, and of a value with itself."""
     x, y = value.args
     if value.type.dtype == "bool":
         return and_(x, y)
@@ -88,7 +93,9 @@ def simplify_mul(value: Variable) -> Any:
         return x._0 * -y
     if type(x.op) is Mul and is_real(x):
         for inner, other in (x.args, x.args[::-1]):
-            if (known := number(inner)) is not None and is_normal(known * factor, x.dtype):
+            known = number(inner) or 0
+            is_exact = is_power_of_two(known) or is_power_of_two(factor)
+            if is_exact and is_normal(known * factor, x.dtype):
                 return other * (known * factor)
     return None
 
@@ -104,7 +111,7 @@ def simplify_div(value: Variable) -> Variable | None:
         if number(x) == 0:
             return x
         return x * y._1 if type(y.op) is TrueDiv and number(y._0) == 1 else None
-    exact = abs(math.frexp(divisor)[0]) == 0.5 and is_normal(1 / divisor, x.dtype)
+    exact = is_power_of_two(divisor) and is_normal(1 / divisor, x.dtype)
     return x * (1 / divisor) if exact else None
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from tenfold.graph.lengths import Length, at_most, product
 from tenfold.graph.nodes import Constant, Variable
+from tenfold.ops.accumulate import Prod
 from tenfold.ops.elementwise import Elementwise, cast
 from tenfold.ops.gather import Gather, Position, Scatter
 from tenfold.ops.logic import eq, switch
@@ -152,8 +153,10 @@ def reduce_without_unit_axes(value: Variable) -> Variable | None:
 
 @rewrite(Reduce, stage=canonicalize)
 def reduce_before_view(value: Variable) -> Variable | None:
-    """The order of axes does not matter to a reduction of them all."""
+    """The order of axes does not matter to a reduction of them all, but for a product's range."""
     x = value._0
+    if type(value.op) is Prod and type(x.op) is Transpose:
+        return None
     if value.ndim or type(x.op) not in (Transpose, Reshape) or x.node.requirements:
         return None
     return None if 1 in x._0.type.shape else reduce(type(value.op), x._0)

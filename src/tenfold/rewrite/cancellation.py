@@ -7,19 +7,34 @@ at a bounded number of factors, nearest first, and only the paths to the pair ar
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import combinations
 from typing import Any, NamedTuple
 
 from tenfold.graph.nodes import Variable, literal
 from tenfold.graph.op import Op
-from tenfold.ops.arithmetic import Add, Mul, Neg, Sqrt, Square, Sub, TrueDiv, mul, true_div
-from tenfold.ops.exponential import Exp, Pow, Sigmoid, sigmoid
+from tenfold.ops.arithmetic import (
+    Abs,
+    Add,
+    Maximum,
+    Mul,
+    Neg,
+    Sqrt,
+    Square,
+    Sub,
+    TrueDiv,
+    add,
+    mul,
+    sub,
+    true_div,
+)
+from tenfold.ops.exponential import Exp, Pow, Sigmoid, exp, sigmoid
 from tenfold.ops.logic import Switch, switch
-from tenfold.ops.reduce import Sum
+from tenfold.ops.reduce import Max, Sum
 from tenfold.ops.softmax import Softmax
 from tenfold.ops.special_error import Erfc, erfcx
-from tenfold.ops.views import Transpose
-from tenfold.rewrite.algebra import where_defined
-from tenfold.rewrite.patterns import are_opposite, beside, is_real, number, one_plus
+from tenfold.ops.views import Transpose, View
+from tenfold.rewrite.algebra import is_power_of_two, where_defined
+from tenfold.rewrite.patterns import are_opposite, beside, is_real, number, one_plus, size, spanned
 from tenfold.rewrite.registry import canonicalize, rewrite, stabilize
 
 _MOST_FACTORS = 24
@@ -71,12 +86,50 @@ def _rebuilt(
             new = changes[index]
             x = one if new is None else new
         elif index in operands:
-            x = (mul if type(x.op) is Square else x.op)(*operands[index])
+            x = _remade(x, operands[index], one)
         else:
             continue
         if index:
             operands.setdefault(parent, list(_operands(factors[parent].variable)))[position] = x
     return x
+
+
+def _remade(x: Variable, operands: list[Variable], one: Variable) -> Any:
+    """`x` over other operands. A quotient that has lost its numerator stays a division."""
+    if type(x.op) in (Mul, Square):
+        for a, b in (operands, operands[::-1]):
+            if a is one:
+                return b
+            if type(a.op) is TrueDiv and a._0 is one and a not in x.args:
+                return b / a._1
+        return mul(*operands)
+    return operands[0] if type(x.op) is TrueDiv and operands[1] is one else x.op(*operands)
+
+
+def _others(factors: list[Factor], *pair: int) -> int:
+    """How many factors are left beside the paths to a pair, powers of two aside."""
+    paths = {-1}
+    for index in pair:
+        while index not in paths:
+            paths.add(index)
+            index = factors[index].parent
+    links = paths.difference(pair)
+    return sum(
+        parent in links and index not in paths and not is_power_of_two(number(x) or 0)
+        for index, (x, _, parent, _) in enumerate(factors)
+    )
+
+
+def _may_cancel(factors: list[Factor], *pair: int) -> bool:
+    """Two factors that are left make one rounding, but more make products that nobody wrote.
+
+    So those keep an argument or a largest size, by which one scales to stay in range.
+    """
+    x = source = factors[pair[0]].variable
+    while isinstance(source.op, View):
+        source = source._0
+    may_be_a_unit = source.op is None or type(source.op) in (Abs, Max, Maximum)
+    return number(x) is None and (not may_be_a_unit or _others(factors, *pair) <= 2)
 
 
 @rewrite(Mul, TrueDiv, Square, stage=(canonicalize, stabilize))
@@ -87,8 +140,9 @@ def cancel_factors(value: Variable) -> Variable | None:
     factors = factors_of(value)
     seen: dict[tuple[Variable, bool], int] = {}
     for index, (x, divides, _, _) in enumerate(factors):
-        if (x, not divides) in seen and number(x) is None:
-            return _rebuilt(factors, {index: None, seen[x, not divides]: None})
+        twin = seen.get((x, not divides))
+        if twin is not None and _may_cancel(factors, index, twin):
+            return _rebuilt(factors, {index: None, twin: None})
         if seen.setdefault((x, divides), index) != index and type(x.op) is Sqrt:
             return _rebuilt(factors, {index: None, seen[x, divides]: where_defined(x._0)})
     for (x, divides), index in seen.items():
@@ -106,7 +160,33 @@ def cancel_factors(value: Variable) -> Variable | None:
                 if type(divisor.op) is Sqrt and (other := seen.get((divisor, True), 0)):
                     quotients = _distributed(x, true_div, divisor)
                     return _rebuilt(factors, {index: quotients, other: None})
+    return _one_exponential(factors)
+
+
+def _one_exponential(factors: list[Factor]) -> Variable | None:
+    """exp(a) / exp(b) is exp(a - b), and exp(a) * exp(b) is exp(a + b)."""
+    powers = [k for k, factor in enumerate(factors) if _exponent(factor.variable) is not None]
+    for pair in combinations(powers, 2):
+        first, second = sorted(pair, key=lambda k: factors[k].divides)
+        (x, divides, _, _), (y, under, _, _) = factors[first], factors[second]
+        if x is y or spanned(x) | spanned(y) not in (spanned(x), spanned(y)):
+            continue  # a square overflows only with the result, and an outer product is cheap
+        # Gradients are full of looser pairs, whose exponentials are both computed anyway.
+        alike, others = spanned(x) == spanned(y), _others(factors, *pair)
+        if divides != under:
+            pairs = others <= (alike and x.ndim > 0)
+        else:
+            pairs = not others and (alike or type(_exponent(min(x, y, key=size)).op) is Neg)
+        if pairs:
+            exponent = (add if divides == under else sub)(_exponent(x), _exponent(y))
+            return _rebuilt(factors, {first: exp(exponent), second: None})
     return None
+
+
+def _exponent(x: Variable) -> Any:
+    if type(x.op) is Transpose and type(x._0.op) is Exp:
+        return x.op(x._0._0)
+    return x._0 if type(x.op) is Exp else None
 
 
 @rewrite(Add, Sub, stage=(canonicalize, stabilize))

@@ -29,7 +29,8 @@ def fold(node: Apply) -> Sequence[Variable] | None:
     output, kind = node._outputs[0], type(node._op)
     if type(output._as_length) is int:
         return [literal(output._as_length, "int64")]
-    if output.fixed and kind is not Broadcast and (values := _computed(node)):
+    computes = kind is not Broadcast and not issubclass(kind, CheckAndRaise)  # it raises anything
+    if output.fixed and computes and (values := _computed(node)):
         return values
     settle = _SETTLERS.get(kind)
     result = settle and settle(node)
@@ -77,7 +78,7 @@ def _computed(node: Apply) -> list[Variable] | None:
             return None
     try:
         results = node._op.compute(node, values)
-    except Exception:  # not lost: the node stays, and raises this when it runs
+    except (ArithmeticError, IndexError, ValueError):  # the node stays, and raises when it runs
         return None
     return [as_constant(result) for result in results]
 

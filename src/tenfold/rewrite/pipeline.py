@@ -13,6 +13,7 @@ from tenfold.graph.builder import Rewrite
 from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.nodes import Constant, Variable
 from tenfold.rewrite.driver import Sweep, Watch
+from tenfold.rewrite.exactness import with_products_kept, with_roots_kept, without_marks
 from tenfold.rewrite.registry import RULES, STAGES, Rule, canonicalize, specialize, stabilize
 from tenfold.rewrite.selection import Selection
 from tenfold.rewrite.user_rules import apply_user_rules
@@ -40,12 +41,13 @@ def optimize(
 
     # Users' rules see the graph both as it was written and as it was simplified.
     graph = apply_user_rules(graph, [r for r in users if _in(r, canonicalize, stabilize)], watch)
+    graph = with_roots_kept(graph)
     graph = Sweep([rule for rule in early if not rule.readers], extra, watch)(graph)
     graph = Sweep(early, extra, watch)(graph, settled=True)
     graph = apply_user_rules(graph, users, watch)
     if expand or users or any(rule.tags == (specialize,) for rule in late):
-        graph = Sweep(late, extra, watch, expand)(graph)
-    return graph
+        graph = Sweep(late, extra, watch, expand)(with_products_kept(graph))
+    return graph if expand else without_marks(graph)
 
 
 def _in(rule: Rule, *stages: str) -> bool:

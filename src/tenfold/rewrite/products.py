@@ -1,151 +1,88 @@
-"""Doing less for each element of a product: fewer divisions, and invariant factors outside.
+"""Doing less for each element of a product: fewer divisions, and constant factors outside.
 
-A product is regrouped as core * scale, where the scale holds every factor that is smaller than the
-result. Sums, dots and scatters then apply the scale to their own, smaller, results.
+Factors that vary keep their written order, since a product that nobody wrote may overflow where
+the written ones do not. Only moderate constants move. Sums, dots and scatters then apply a last
+factor to their own, smaller, results. All this is left undone where the last bit can show.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from dataclasses import dataclass, field
-from functools import reduce as fold
+from collections import Counter
 from math import inf, isfinite
 from typing import Any
 
+import numpy as np
+
 from tenfold.graph.nodes import Variable, literal
-from tenfold.ops.arithmetic import (
-    Abs,
-    Add,
-    FloorDiv,
-    Mod,
-    Mul,
-    Neg,
-    Rounding,
-    Sub,
-    TrueDiv,
-    mul,
-    true_div,
-)
+from tenfold.ops.arithmetic import Abs, Mul, Neg, Sqrt, TrueDiv
 from tenfold.ops.core import Matmul
-from tenfold.ops.elementwise import Cast
-from tenfold.ops.gather import Scatter
-from tenfold.ops.logic import Eq, Neq, eq, switch
+from tenfold.ops.exponential import Exp
+from tenfold.ops.gather import Gather, Scatter
+from tenfold.ops.logic import eq, switch
 from tenfold.ops.reduce import Sum
-from tenfold.ops.views import Transpose, broadcast_to, expand_dims, swap_last, transpose
+from tenfold.ops.views import Transpose, View, broadcast_to, expand_dims, swap_last, transpose
 from tenfold.rewrite.algebra import is_normal
 from tenfold.rewrite.broadcasting import padded
-from tenfold.rewrite.patterns import is_real, number, only_result, size, spanned
+from tenfold.rewrite.exactness import must_be_as_written
+from tenfold.rewrite.patterns import is_real, number, size, spanned
 from tenfold.rewrite.registry import Clients, canonicalize, rewrite, specialize
 
-_LINKS = (Mul, TrueDiv, Neg)
 _FEWEST_FOR_RECIPROCAL = 16  # elements
-_FARTHEST_ROUNDING = 12  # nodes
-_MOST_LINKS = 12  # a longer product may be rescaled as it goes, to stay in range
-
-
-@dataclass
-class _Product:
-    """The factors of a product, by what they cost.
-
-    Attributes:
-        above, below: Factors and divisors as large as the result.
-        gains: Whether it differs from what was written by more than its grouping.
-    """
-
-    coefficient: float = 1.0
-    small: list[Variable] = field(default_factory=list)
-    fixed: list[Variable] = field(default_factory=list)
-    above: list[Variable] = field(default_factory=list)
-    below: list[Variable] = field(default_factory=list)
-    links: int = 0
-    gains: bool = False
-
-    def core(self, dtype: str) -> Variable:
-        factors = self.above + ([fold(mul, self.fixed)] if self.fixed else [])
-        return fold(true_div, self.below, fold(mul, factors) if factors else literal(1, dtype))
-
-    def scaled(self, core: Variable) -> Variable:
-        groups: dict[int, list[Variable]] = defaultdict(list)
-        for x in sorted(self.small, key=lambda x: (-spanned(x).bit_count(), not x.fixed)):
-            axes = spanned(x)
-            groups[next((host for host in reversed(groups) if host | axes == host), axes)].append(x)
-        scales = [fold(mul, group[::-1]) for group in groups.values()]
-        if self.coefficient != 1:
-            factor = literal(self.coefficient, core.dtype)
-            scales[-1:] = [scales[-1] * factor if scales else factor]
-        return fold(mul, scales, core)
+_FARTHEST_ARGUMENT = 6  # nodes
+_TAKE_A_FACTOR = (Mul, TrueDiv, Neg, Sum, Scatter, Transpose)
+_MODERATE = 2.0**12  # the most by which moving constants may change an intermediate value
 
 
 @rewrite(Mul, TrueDiv, Neg, stage=specialize, readers=True)
 def group_factors(value: Variable, clients: Clients) -> Variable | None:
-    """Small and fixed factors multiply each other first, and a divisor is inverted once."""
-    if not value.ndim or value.fixed or not is_real(value) or _is_inner_link(value, clients):
+    """Constants multiply each other and come last, and a divisor is inverted once."""
+    if not value.ndim or value.fixed or not is_real(value) or must_be_as_written(value, clients):
         return None
-    product = _factored(value, clients)
-    if product is None:
-        return None
-    has_scale = bool(product.above) and (bool(product.small) or product.coefficient != 1)
-    changes = product.gains or (product.links > 1 and (has_scale or len(product.fixed) > 1))
-    is_passed_on = has_scale and all(_takes_scale(reader, value) for reader in clients[value])
-    if not changes and not is_passed_on:
-        return None
-    core = product.core(value.dtype)
-    if is_passed_on and 2 * product.links <= _MOST_LINKS:
-        clients.notes[value] = core, product  # its readers can then leave it uncomputed
-    return product.scaled(core) if changes else None
+    core, coefficient = _factored(value, clients)
+    if all(reader and type(reader.op) in _TAKE_A_FACTOR for reader in clients[value]):
+        clients.notes[value] = core, coefficient  # its readers can then leave it uncomputed
+    is_as_written = core is value or (core in value.args and type(value.op) is not TrueDiv)
+    return None if is_as_written else _scaled(core, coefficient)
 
 
-def _factored(value: Variable, clients: Clients) -> _Product | None:
-    product, full, stack = _Product(), spanned(value), [value]
-    while stack and product.links <= _MOST_LINKS:
-        x = stack.pop()
-        kind, known = type(x.op), number(x)
-        if known is not None and is_normal(product.coefficient * known, value.dtype):
-            product.coefficient *= known
-        elif spanned(x) != full:
-            product.small.append(x)
-        elif x.fixed:
-            product.fixed.append(x)
-        elif x in clients.notes:
-            core, earlier = clients.notes[x]
-            product.above.append(core)
-            product.links += earlier.links
-            product.gains = True
-            stack += [literal(earlier.coefficient, value.dtype), *earlier.small]
-        elif kind not in _LINKS or (x is not value and len(clients[x]) > 1):
-            product.above.append(x)
-        elif kind is not TrueDiv:
-            product.links += 1
-            product.coefficient *= -1 if kind is Neg else 1
-            stack += x.args[::-1]
-        elif _must_be_exact(value, clients):
-            return None
-        else:
-            product.links += 1
-            if not _is_worth_inverting(x, clients):
-                product.below.append(x._1)
-            elif x._1.fixed or spanned(x._1) != full:
-                product.gains = True
-                stack.append(1 / x._1)
-            else:
-                product.gains = True
-                product.above.append(1 / x._1)
-            stack.append(x._0)
-    return None if stack else product
+def _factored(value: Variable, clients: Clients) -> tuple[Variable, float]:
+    """`value` as a core times a moderate constant."""
+    x, a = _split(value._0, clients)
+    if type(value.op) is Neg:
+        return x, -a
+    y, b = _split(value._1, clients)
+    divides = type(value.op) is TrueDiv
+    inverts = divides and _is_worth_inverting(value, clients)
+    coefficient = a / b if divides else a * b
+    if not _is_moderate(coefficient) or (divides and not inverts and y is None):
+        x, y, coefficient = *value.args, 1.0
+    if x is None and divides:
+        x, coefficient = literal(coefficient, value.dtype), 1.0
+    if x is None or y is None:
+        return (y if x is None else x), coefficient
+    if inverts:
+        return _by_reciprocal(x, y), coefficient
+    return (value if (x, y) == value.args else value.op(x, y)), coefficient
 
 
-def _is_inner_link(value: Variable, clients: Clients) -> bool:
-    reader = only_result(value, clients)
-    if reader is None or type(reader.op) not in _LINKS:
-        return False
-    divides = type(reader.op) is TrueDiv and reader._1 is value
-    return not divides and spanned(reader) == spanned(value)
+def _is_moderate(factor: float) -> bool:
+    return 1 / _MODERATE <= abs(factor) <= _MODERATE
 
 
-def _takes_scale(reader: Any, value: Variable) -> bool:
-    if reader is None or type(reader.op) not in (Mul, TrueDiv, Sum, Scatter, Transpose, Neg):
-        return False
-    return type(reader.op) is not TrueDiv or reader.inputs[1] is not value
+def _split(x: Variable, clients: Clients) -> tuple[Any, float]:
+    """`x` as a core, or None, times a moderate constant."""
+    known = number(x)
+    return (None, known) if known and _is_moderate(known) else clients.notes.get(x, (x, 1.0))
+
+
+def _scaled(core: Variable, coefficient: float) -> Variable:
+    if abs(coefficient) == 1:
+        return core if coefficient == 1 else -core
+    if type(core.op) is Mul:
+        for cheap, rest in (core.args, core.args[::-1]):
+            if cheap.fixed or spanned(cheap) != spanned(core):
+                return rest * (cheap * coefficient)
+    return core * coefficient
 
 
 def _is_worth_inverting(quotient: Variable, clients: Clients) -> bool:
@@ -156,42 +93,52 @@ def _is_worth_inverting(quotient: Variable, clients: Clients) -> bool:
         return bool(known) and is_normal(1 / known, divisor.dtype)
     if divisor.fixed or spanned(divisor) != spanned(quotient):
         return True
-    if divisor not in clients.notes.setdefault("divisions", {}):
-        readers = (r for r in clients[divisor] if r is not None and type(r.op) is TrueDiv)
-        clients.notes["divisions"][divisor] = sum(r.inputs[1] is divisor for r in readers)
-    return bool(clients.notes["divisions"][divisor] > 1)
+    if TrueDiv not in clients.notes:
+        quotients = (x for x in clients if type(x.op) is TrueDiv)
+        free = (x._1 for x in quotients if not must_be_as_written(x, clients))
+        clients.notes[TrueDiv] = Counter(free)
+    return bool(clients.notes[TrueDiv][divisor] > 1)
 
 
-def _must_be_exact(value: Variable, clients: Clients) -> bool:
-    """Whether the last bit may show: 49 * (1 / 49) is less than 1."""
-    if None in clients[value] and all(type(x.op) not in _LINKS for x in value.args):
-        return True
-    queue = [value]
-    for x in queue:
-        for reader in clients.get(x, ())[:_FARTHEST_ROUNDING]:
-            if reader is None:
-                continue
-            op = reader.op
-            if isinstance(op, Rounding | Mod | FloorDiv) or (
-                type(op) is Cast and op.dtype[0] != "f"
-            ):
-                return True
-            if type(op) in (Eq, Neq) and number(reader.inputs[1]) != 0:
-                return True
-            if type(op) in (Add, Sub, Abs, Transpose, *_LINKS) and len(queue) < _FARTHEST_ROUNDING:
-                queue.append(reader.out)
-    return False
+def _by_reciprocal(x: Variable, divisor: Variable) -> Variable:
+    """`x / divisor`. The reciprocal of a subnormal float overflows, so both are lifted first.
+
+    A root is never subnormal, and an exponential only once it has underflowed.
+    """
+    source = divisor
+    while isinstance(source.op, View):
+        source = source._0
+    if type(source.op) in (Exp, Sqrt):
+        return x * (1 / divisor)
+    limits = np.finfo(divisor.dtype)
+    lift = switch(abs(divisor) < limits.tiny, 1 / limits.eps, 1)
+    result: Variable = x * lift * (1 / (divisor * lift))
+    return result
 
 
 def _peeled(x: Variable) -> list[tuple[Variable, Variable]]:
-    """The ways to read `x` as a scale times a core as large as itself."""
+    """The ways to read `x` as a scale times a core as large as itself, which may be added up.
+
+    Not where an argument is scaled, as in sum(x / n): that is written to keep a sum in range.
+    """
     if not is_real(x):
         return []
     if type(x.op) is Neg:
         return [(literal(-1, x.dtype), x._0)]
-    if type(x.op) is Mul:
-        return [(a, b) for a, b in (x.args, x.args[::-1]) if spanned(a) != spanned(x) == spanned(b)]
-    return []
+    if type(x.op) is not Mul:
+        return []
+    ways = [(a, b) for a, b in (x.args, x.args[::-1]) if spanned(a) != spanned(x) == spanned(b)]
+    return [(a, b) for a, b in ways if abs(number(a) or 0) >= 1 or not _is_argument(b)]
+
+
+def _is_argument(x: Variable) -> bool:
+    """Whether `x` is an argument, but for views, signs and smaller factors."""
+    for _ in range(_FARTHEST_ARGUMENT):
+        if isinstance(x.op, View) or type(x.op) in (Abs, Neg, Gather):
+            x = x._0
+        elif type(x.op) is Mul and spanned(x._0) != spanned(x._1):
+            x = max(x.args, key=size)
+    return x.op is None and not x.fixed
 
 
 @rewrite(Sum, stage=specialize)
@@ -227,11 +174,15 @@ def scale_after_scatter(value: Variable) -> Any:
 
 @rewrite(Matmul, stage=specialize)
 def scale_after_dot(value: Variable) -> Any:
-    """A scalar factor of an operand is applied to the product instead, if that is smaller."""
+    """A scalar factor of an operand is applied to the product instead, if that is smaller.
+
+    The elements then meet unscaled, so the factor must be moderate or the other operand data.
+    """
     for position, operand in enumerate(value.args):
         view = operand.op if type(operand.op) is Transpose else None
         for scale, core in _peeled(operand._0 if view else operand):
-            if not scale.ndim and size(value) < size(operand):
+            is_safe = value.args[1 - position].fixed or _is_moderate(number(scale) or 0)
+            if not scale.ndim and size(value) < size(operand) and is_safe:
                 operands = list(value.args)
                 operands[position] = view(core) if view else core
                 return value.op(*operands) * scale

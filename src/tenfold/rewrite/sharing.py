@@ -13,6 +13,7 @@ from tenfold.ops.reduce import Sum
 from tenfold.ops.shape import Range, iota
 from tenfold.ops.special_base import Special
 from tenfold.ops.views import expand_dims
+from tenfold.rewrite.exactness import ELSEWHERE, must_be_as_written, shown
 from tenfold.rewrite.indexing import as_key
 from tenfold.rewrite.patterns import is_real, number, size, spanned
 from tenfold.rewrite.registry import Clients, canonicalize, rewrite, specialize
@@ -32,6 +33,8 @@ def exp_from_logistic(value: Variable, clients: Clients) -> Any:
     readers += [r for node in readers if type(node.op) is Neg for r in clients[node.out] if r]
     if not any(type(reader.op) in (Sigmoid, Softplus) for reader in readers):
         return None
+    if shown(value, clients) & ELSEWHERE:  # it may be tied with another exponential
+        return None
     small = exp(-abs(base))
     return switch(x < 0, small, 1 / small)
 
@@ -46,7 +49,7 @@ def power_of_exp(value: Variable, clients: Clients) -> Any:
         return None
     if type(x.op) is Exp:
         return exp(switch(eq(y, 0), 0, x._0 * y))
-    if type(x.op) in (Mul, TrueDiv):
+    if type(x.op) in (Mul, TrueDiv) and not must_be_as_written(value, clients):
         for a, power in (x.args, x.args[::-1]):
             if a.fixed and type(power.op) is Exp and not power.fixed:
                 first, second = (power._0 if z is power else log(abs(a)) for z in x.args)

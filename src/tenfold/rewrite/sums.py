@@ -21,6 +21,7 @@ from tenfold.ops.reduce import Sum
 from tenfold.ops.slicing import WHOLE, SetSlice, Slice
 from tenfold.ops.views import broadcast_to, expand_dims, filled
 from tenfold.rewrite.broadcasting import padded, repeated
+from tenfold.rewrite.exactness import ANYWHERE, shown
 from tenfold.rewrite.folding import as_constant
 from tenfold.rewrite.indexing import static_runs
 from tenfold.rewrite.patterns import is_real, number, only_result, spanned
@@ -179,7 +180,7 @@ def sum_like_terms(value: Variable, clients: Clients) -> Variable | None:
     if value.ndim or not is_real(value) or _is_inner_link(value, clients):
         return None
     terms = terms_of(value, clients)
-    if len(terms) < _FEWEST_LIKE_TERMS:
+    if len(terms) < _FEWEST_LIKE_TERMS or shown(value, clients) & ANYWHERE:
         return None
     groups: dict[Any, list[Term]] = defaultdict(list)
     for term in terms:
@@ -222,7 +223,7 @@ def group_terms(value: Variable, clients: Clients) -> Variable | None:
     if value.fixed or not is_real(value) or _is_inner_link(value, clients):
         return None
     terms, full = terms_of(value, clients), spanned(value)
-    if len(terms) < 3:
+    if len(terms) < 3 or shown(value, clients) & (~0 if value.ndim else ANYWHERE):
         return None
     groups = _by_cost(terms)
     varying = groups.pop((False, full), [])
@@ -252,7 +253,7 @@ def split_sum(value: Variable, clients: Clients) -> Variable | None:
     terms, full = terms_of(x, clients), spanned(x)
     groups = _by_cost(terms)
     varying = groups.pop((False, full), [])
-    if not groups or not varying:
+    if not groups or not varying or shown(value, clients) & ANYWHERE:
         return None
     if len(terms) == 2 and type(varying[0].variable.op) is not Mul:
         return None  # a residual, whose terms are best cancelled one by one

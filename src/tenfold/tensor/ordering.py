@@ -9,7 +9,7 @@ from tenfold.graph.nodes import Variable
 from tenfold.ops import views
 from tenfold.ops.arithmetic import maximum, minimum
 from tenfold.ops.elementwise import cast, is_inexact
-from tenfold.ops.logic import eq, isnan, switch
+from tenfold.ops.logic import eq, isinf, isnan, switch
 from tenfold.ops.shape import length_variable
 from tenfold.ops.sorting import Argsort, Searchsorted, Unique
 from tenfold.tensor.conversion import Axes, as_tensor_variable, one_of, promoted, some_axes
@@ -70,12 +70,18 @@ def unique(
     return results if len(results) > 1 else results[0]
 
 
+def _midpoint(a: Variable, b: Variable) -> Variable:
+    """Halving first would lose the smallest floats, and adding first the largest."""
+    result: Variable = switch(isinf(a + b), a / 2 + b / 2, (a + b) / 2)
+    return result
+
+
 def median(x: Any, axis: Axes = None) -> Variable:
     """The middle value over `axis`, or the mean of the middle two. NaN if any element is."""
     x = as_tensor_variable(x)
     rows = merged_last(x if is_inexact(x.dtype) else cast(x, "float64"), some_axes(axis, x.ndim))
     rows, n = sort(rows), rows.lengths[-1]
-    middle = (rows[..., (n - 1) // 2] + rows[..., n // 2]) / 2
+    middle = _midpoint(rows[..., (n - 1) // 2], rows[..., n // 2])
     result: Variable = switch(isnan(rows[..., -1]), rows[..., -1], middle)
     return result
 
@@ -96,11 +102,14 @@ def _interpolated(at: Variable, x: Variable, y: Variable, method: str) -> Variab
     right = minimum(maximum(place, 1), last)
     left = maximum(right - 1, 0)
     if method == "mean":
-        return (y[left] + y[right]) / 2
+        return _midpoint(y[left], y[right])
     if method == "nearest":
         return y[switch(at - x[left] <= x[right] - at, left, right)]
     width, rise = x[right] - x[left], y[right] - y[left]
-    result: Variable = switch(eq(width, 0), y[right], y[left] + (at - x[left]) * (rise / width))
+    start = switch(at < x[right], left, right)  # so that the last point is met exactly too
+    step = (at - x[start]) * (rise / width)
+    at_a_point = eq(at, x[start]) & isnan(step)  # beside an infinite value
+    result: Variable = switch(eq(width, 0), y[right], y[start] + switch(at_a_point, 0, step))
     return result
 
 
