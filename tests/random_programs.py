@@ -3,14 +3,19 @@
     python tests/random_programs.py START COUNT [MODE]
 
 Rounding may decide a tie or be magnified by cancellation. So NumPy also runs each program with
-noise of that size added to every value, and the spread of its results sets the tolerance.
+noise of that size added to every value, and the spread of its results sets the tolerance. Steps
+that are exact by construction get no noise from their operands, so their ties must fall exactly.
 """
 
+import os
 import sys
+import tempfile
+from contextlib import contextmanager
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
-from random_programs_generator import generate
+from random_programs_edges import generate
 from random_programs_model import Leaf, build, run_numpy
 
 import tenfold
@@ -88,8 +93,8 @@ def check_gradients(program, graph, leaves, results, exact, spreads):
     for name, result, wanted, *near in zip(program.wrt, results, expected, *trials):
         tolerance = 300 * spread(wanted, near) + scale * (1e-4 if single else 1e-10)
         compare(f"the gradient in {name}", result, wanted, tolerance)
-    if single:
-        return
+    if single or (program.exact and not all(np.isfinite(g).all() for g in expected)):
+        return  # at the edge of a domain there is no slope
     numbers = np.random.default_rng(0)
     directions = {name: numbers.normal(size=leaves[name].shape) for name in program.wrt}
 
@@ -104,8 +109,12 @@ def check_gradients(program, graph, leaves, results, exact, spreads):
         raise Mismatch(f"the gradient gives a slope of {claimed}, and NumPy {slopes[0]}")
 
 
-def check(program, mode=None, allocate=in_any_layout):
-    """Run every call of a program, twice if it has updates. `allocate` copies each argument."""
+@np.errstate(invalid="ignore")
+def run(program, mode=None, allocate=in_any_layout):
+    """Make and check every call of a program, twice if it has updates, and give all the results.
+
+    `allocate` copies each argument.
+    """
     variables = build(program)
     wrt = [variables[name] for name in program.wrt]
     gradients = tenfold.grad(variables["cost"], wrt, disconnected_inputs="ignore") if wrt else []
@@ -118,15 +127,19 @@ def check(program, mode=None, allocate=in_any_layout):
     )
     inputs = [variables[name] for name, x in program.leaves.items() if x.role != "constant"]
     held = []  # what the caller has, which no later call may change
+    returned = []
     for call in range(program.n_calls):
         leaves = {name: leaf.values[call] for name, leaf in program.leaves.items()}
         for name in program.named("shared"):
             variables[name].set_value(leaves[name])
         for _ in range(1 + bool(program.updates)):
-            exact = run_numpy(program, leaves)
-            trials = [
-                run_numpy(program, leaves, noisy(k, sign)) for k in (1, 2) for sign in (1, -1)
-            ]
+            try:
+                exact = run_numpy(program, leaves)
+                trials = [
+                    run_numpy(program, leaves, noisy(k, sign)) for k in (1, 2) for sign in (1, -1)
+                ]
+            except (IndexError, ValueError):  # an update or other data has moved a slice's bound
+                break
             spreads = {name: spread(x, [t[name] for t in trials]) for name, x in exact.items()}
             if "cost" in exact and any(x.dtype == "float32" for x in exact.values()):
                 # The noise may cancel in a float32 sum, which can still round either way.
@@ -152,6 +165,29 @@ def check(program, mode=None, allocate=in_any_layout):
             for label, value, original in held:
                 compare(f"after a call, {label}", value, original, 0)
             leaves |= state
+            returned += results
+    return returned
+
+
+@contextmanager
+def empty_cache():
+    with tempfile.TemporaryDirectory() as path, mock.patch.dict(os.environ, TENFOLD_CACHE_DIR=path):
+        yield
+
+
+def check(program, **options):
+    """Run a program. Its results on other data must not depend on its having been compiled."""
+    other = program.on_other_data()
+    if other is None:
+        run(program, **options)
+        return
+    with empty_cache():
+        run(program, **options)
+        warm = run(other, **options)
+    with empty_cache():
+        cold = run(other, **options)
+    if [x.tobytes() for x in warm] != [x.tobytes() for x in cold]:
+        raise Mismatch("a warm cache gives other bits than a cold one")
 
 
 def fault(program, **options):
@@ -186,7 +222,7 @@ def simpler(program):
     runs = [run_numpy(program, {k: x.values[c] for k, x in program.leaves.items()}) for c in calls]
     for name in reversed(program.steps):
         if name != "cost":
-            values = tuple(np.array(run[name]) for run in runs)
+            values = tuple(np.array(known[name]) for known in runs)
             shape = [1 if set(axis) == {1} else None for axis in zip(*(x.shape for x in values))]
             leaves = program.leaves | {name: Leaf("argument", tuple(shape), values)}
             steps = {k: v for k, v in program.steps.items() if k != name}
@@ -236,4 +272,5 @@ def main(start, count, mode=None):
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    with empty_cache():
+        sys.exit(main(*sys.argv[1:]))

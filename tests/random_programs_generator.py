@@ -2,6 +2,7 @@
 
 import random
 import warnings
+from contextlib import suppress
 from itertools import zip_longest
 from math import prod
 from typing import NamedTuple
@@ -83,42 +84,51 @@ class Generator:
             for pool in (SHORT, self.choice((SHORT, SHORT, LONG)), self.choice((SHORT, LONG, LONG)))
         ]
         self.leaves, self.steps, self.variables, self.values = {}, {}, {}, []
+        self.exact, self.hidden = set(), set()
 
-    def program(self):
+    def recipes(self):
         recipes = [self.unary] * 4 + [self.binary] * 7 + [self.view] * 4 + [self.reduction] * 3
         recipes += [self.comparison, self.conversion, self.join, self.gather, self.scatter]
         recipes += [self.write, self.product, self.product, self.loop, self.branch, self.factor]
-        recipes = [recipe for recipe in recipes if self.chance(0.7)] + [self.binary]
-        size = self.choice((3, 6, 10, 16, 24))
-        for _ in range(6 * size):
-            try:
-                self.choice(recipes)()
-            except Unsuitable:
-                continue
-            if len(self.steps) >= size:
-                break
-        return self.finished()
+        return [recipe for recipe in recipes if self.chance(0.7)] + [self.binary]
 
-    def finished(self):
+    def add_steps(self, count, recipes=None):
+        """Follow recipes until there are `count` more steps. Gives the results of those recipes."""
+        recipes, size, results = recipes or self.recipes(), len(self.steps) + count, []
+        for _ in range(6 * count):
+            with suppress(Unsuitable):
+                results.append(self.choice(recipes)())
+                if len(self.steps) >= size:
+                    break
+        return results
+
+    def finished(self, wanted):
+        """The program, with the values `wanted` among its results."""
         made = [value for value in self.values if value.name in self.steps] or [self.leaf(())]
-        outputs = [made[-1], *self.random.choices(made, k=self.choice((0, 1, 2, 4)))]
-        outputs += self.random.choices(self.values, k=self.chance(0.2))
+        outputs = [*dict.fromkeys([made[-1], *wanted])]
+        outputs += self.random.choices(made, k=self.choice((0, 1, 2, 4)))
+        outputs += self.random.choices(self.visible(), k=self.chance(0.2))
         updates, wrt = {}, ()
         for old in self.values:
-            if old.name in self.leaves and self.leaves[old.name].role == "shared":
-                like = [x for x in self.values if x[1:] == old[1:] and x is not old]
+            is_shared = old.name in self.leaves and self.leaves[old.name].role == "shared"
+            if is_shared and old.name not in self.hidden | self.exact:
+                like = [x for x in self.visible() if x[1:] == old[1:] and x is not old]
                 if like and self.chance(0.8):
                     updates[old.name] = self.choice(like[-3:]).name
         real = [value for value in made if value.dtype[0] == "f"]
         if real and self.chance(0.45):
             form = self.choice(("xp.sum({})", "xp.sum(xp.sin({}))", "xp.sum({} ** 2)"))
-            self.steps["cost"] = " + ".join(form.format(x) for x in real[-2:])
+            costly = dict.fromkeys([*(x for x in wanted if x in real), *real[-2:]])
+            self.steps["cost"] = " + ".join(form.format(x) for x in costly)
             used = Program(self.leaves, self.steps, ("cost",)).pruned().leaves
-            wrt = [
-                k for k, x in used.items() if x.role != "constant" and x.values[0].dtype.kind == "f"
-            ]
+            free = (k for k, x in used.items() if x.role != "constant" and k not in self.hidden)
+            wrt = [k for k in free if used[k].values[0].dtype.kind == "f"]
         names = [value.name for value in outputs] + ["cost"] * (bool(wrt) and self.chance(0.7))
-        return Program(self.leaves, self.steps, tuple(names), updates, tuple(wrt[:3])).pruned()
+        results = tuple(names), updates, tuple(wrt[:3])
+        return Program(self.leaves, self.steps, *results, frozenset(self.exact)).pruned()
+
+    def visible(self):
+        return [value for value in self.values if value.name not in self.hidden]
 
     def record(self, name, variable, arrays):
         self.variables[name] = variable
@@ -137,13 +147,18 @@ class Generator:
         ]
         if max(map(np.prod, shapes)) > MOST_ELEMENTS:
             raise Unsuitable
-        dtype, steady = dtype or self.choice(DTYPES), len(set(shapes)) == 1
-        role = self.choice(("argument", "argument", "argument", "shared", "constant"))
+        dtype = dtype or self.choice(DTYPES)
+        return self.declare([self.array(shape, dtype) for shape in shapes], axes)
+
+    def declare(self, arrays, axes=None, role=None):
+        """A leaf with these values in each call, of which a constant keeps the first."""
+        steady = len({array.shape for array in arrays}) == 1
+        role = role or self.choice(("argument", "argument", "argument", "shared", "constant"))
         role = "argument" if role == "constant" and not steady else role
-        arrays = [self.array(shape, dtype) for shape in shapes]
         arrays = arrays[:1] * len(arrays) if role == "constant" else arrays
-        known = role == "constant" or (steady and self.chance(0.3))
-        static = shapes[0] if known else tuple(1 if axis == 1 else None for axis in axes)
+        static = arrays[0].shape
+        if role != "constant" and not (steady and self.chance(0.3)):
+            static = tuple(1 if axis == 1 else None for axis in axes or [None] * len(static))
         name = f"v{len(self.values)}"
         self.leaves[name] = Leaf(role, static, tuple(arrays))
         return self.record(name, self.leaves[name].declared(), arrays)
@@ -154,12 +169,16 @@ class Generator:
         low, high = (0, 2) if dtype == "bool" else (-9 * (dtype[0] == "i"), 10)
         return np.asarray(self.numbers.integers(low, high, size=shape)).astype(dtype)
 
-    def step(self, expression):
+    def tried(self, expression):
+        """Its value in each call, by NumPy."""
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                arrays = [np.asarray(evaluate(expression, NUMPY, call)) for call in self.calls]
+                return [np.asarray(evaluate(expression, NUMPY, call)) for call in self.calls]
         except (ValueError, IndexError, TypeError, ZeroDivisionError):
             raise Unsuitable from None
+
+    def step(self, expression):
+        arrays = self.tried(expression)
         for array in arrays:
             moderate = array.dtype.kind != "f" or (abs(array) < 1e4).all()
             if not moderate or array.size > MOST_ELEMENTS or array.ndim > 4:
@@ -175,7 +194,7 @@ class Generator:
         """A recent value that suits, or else a new leaf over `axes`."""
         kinds = dtype[0] if dtype else kinds
         suited = [
-            x for x in self.values
+            x for x in self.visible()
             if x.dtype[0] in kinds and x.ndim in ranks and dtype in (None, x.dtype) and where(x)
         ]  # fmt: skip
         if suited and self.chance(0.85):
@@ -340,11 +359,3 @@ class Generator:
 
 class Refused(Exception):
     """Tenfold would not build the last step of this program, which NumPy ran."""
-
-
-def generate(seed):
-    generator = Generator(seed)
-    try:
-        return generator.program()
-    except Refused as refusal:
-        return refusal.args[0]  # checking it will report the error

@@ -14,11 +14,15 @@ import tenfold.tensor as pt
 
 @dataclass(frozen=True)
 class Leaf:
-    """An argument, a shared variable or a constant, with its value in each call."""
+    """An argument, a shared variable or a constant, with its value in each call.
+
+    A constant may have `other` data, with which the program is compiled a second time.
+    """
 
     role: str
     shape: tuple
     values: tuple
+    other: np.ndarray | None = None
 
     def declared(self):
         if self.role == "constant":
@@ -30,13 +34,17 @@ class Leaf:
 
 @dataclass(frozen=True)
 class Program:
-    """`steps` maps names to expressions. `wrt` asks for the gradient of the step `cost`."""
+    """`steps` maps names to expressions. `wrt` asks for the gradient of the step `cost`.
+
+    The steps in `exact` are exact from the leaves on, so no rounding excuses an error in them.
+    """
 
     leaves: dict
     steps: dict
     outputs: tuple = ()
     updates: dict = field(default_factory=dict)
     wrt: tuple = ()
+    exact: frozenset = frozenset()
 
     @property
     def n_calls(self):
@@ -44,6 +52,15 @@ class Program:
 
     def named(self, role):
         return [name for name, leaf in self.leaves.items() if leaf.role == role]
+
+    def on_other_data(self):
+        """The same program over its constants' other data, or None if they have none."""
+        others = {
+            name: Leaf("constant", leaf.shape, (leaf.other,) * self.n_calls)
+            for name, leaf in self.leaves.items()
+            if leaf.other is not None
+        }
+        return replace(self, leaves=self.leaves | others) if others else None
 
     def pruned(self):
         """The program without what no result needs."""
@@ -64,6 +81,8 @@ class Program:
             lines.append(f"{name}: {leaf.role} {leaf.values[0].dtype}{list(leaf.shape)}, {shapes}")
             if all(value.size <= 8 for value in leaf.values):
                 lines[-1] += f" = {[value.tolist() for value in leaf.values]}"
+            if leaf.other is not None:
+                lines[-1] += ", and other data"
         lines += [f"{name} = {expression}" for name, expression in self.steps.items()]
         results = [*self.outputs, *(f"grad(cost, {name})" for name in self.wrt)]
         return "\n".join([*lines, f"return {', '.join(results)}; updates {self.updates}"])
@@ -119,6 +138,16 @@ def _tenfold_taps(step, rows, state):
     return tenfold.scan(step, rows, earlier, return_updates=False)
 
 
+def _packed(body, *operands, times=1):
+    """`body` as one op, applied to its own result in place of the first operand `times` times."""
+    result, *rest = map(pt.as_tensor_variable, operands)
+    parameters = [x.type() for x in (result, *rest)]
+    op = tenfold.OpFromGraph(parameters, [body(*parameters)], on_unused_input="ignore")
+    for _ in range(times):
+        result = op(result, *rest)
+    return result
+
+
 def _numpy_triangular(a, b, lower):
     return np.linalg.solve(np.tril(a) if lower else np.triu(a), b)
 
@@ -139,6 +168,9 @@ NUMPY = SimpleNamespace(
     taps=_numpy_taps,
     each=lambda step, rows: np.array([step(row) for row in rows]),
     ifelse=lambda condition, a, b: a if condition else b,
+    lazily=lambda condition, a, b: a() if condition else b(),
+    packed=lambda body, *operands: body(*operands),
+    packed_twice=lambda body, first, *rest: body(body(first, *rest), *rest),
     cholesky=np.linalg.cholesky,
     solve=np.linalg.solve,
     triangular=_numpy_triangular,
@@ -161,6 +193,9 @@ TENFOLD = SimpleNamespace(
     taps=_tenfold_taps,
     each=lambda step, rows: tenfold.map(step, rows, return_updates=False),
     ifelse=tenfold.ifelse,
+    lazily=lambda condition, a, b: tenfold.ifelse(condition, a(), b()),
+    packed=_packed,
+    packed_twice=lambda body, *operands: _packed(body, *operands, times=2),
     cholesky=pt.linalg.cholesky,
     solve=pt.linalg.solve,
     triangular=lambda a, b, lower: pt.linalg.solve_triangular(a, b, lower=lower),
@@ -169,11 +204,17 @@ TENFOLD = SimpleNamespace(
 
 
 def run_numpy(program, leaves, disturb=lambda value: value):
-    """Every value of the program, each passed through `disturb` as it is made."""
+    """Every value of the program, each passed through `disturb` as it is made.
+
+    Exact steps read their operands as they were before that.
+    """
+    pure = dict(leaves)
     values = {name: disturb(value) for name, value in leaves.items()}
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         for name, expression in program.steps.items():
-            values[name] = disturb(np.asarray(evaluate(expression, NUMPY, values)))
+            operands = pure if name in program.exact else values
+            pure[name] = np.asarray(evaluate(expression, NUMPY, operands))
+            values[name] = disturb(pure[name])
     return values
 
 
