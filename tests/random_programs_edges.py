@@ -10,7 +10,8 @@ DIVISORS = {"float64": (49, 98, 103, 107, 161, 187, 197), "float32": (41, 47, 55
 # Whole numbers from -3 to 3, by exact steps, where `x` is `d` times them and `y` equals `x`.
 QUOTIENTS = (
     "{x} / {d}", "{x} / {d}", "{x} / {number}", "3 * {x} / {d} / 3", "({x} + {d}) / {d} - 1",
-    "{x} * {d} / ({d} * {d})", "-{x} / {d}", "2 * {x} / {d} - {y} / {d}", "{x} / xp.sqrt({d} * {d})",
+    "{x} * {d} / ({d} * {d})", "-{x} / {d}", "2 * {x} / {d} - {y} / {d}",
+    "{x} / xp.sqrt({d} * {d})",
     "{x} / {d} * ({d} / {number})", "xp.sign({x}) * ({x} / xp.sqrt({y} * {y} + ({y} < 1))) ** 2",
 )  # fmt: skip
 # These are zero since equal products round alike.

@@ -89,6 +89,8 @@ def test_a_difference_of_equal_products_is_zero_at_a_root_and_in_a_comparison():
         lambda xp, x, y: xp.sqrt(x * 0.3 + y * -0.3).sum(),
         lambda xp, x, y: (x * x[0] - y * y[0] > 0).sum(),
         lambda xp, x, y: xp.floor(x * 10 - 1),
+        lambda xp, x, y: xp.sqrt(1 / (1 + xp.exp(x)) - 1 / (1 + xp.exp(y))),
+        lambda xp, x, y: xp.sqrt(x.reshape((20, 2)).prod(1) - y.reshape((20, 2)).prod(1)),
     ]
     assert_as_numpy(programs, EDGE / 100, EDGE / 100)
 

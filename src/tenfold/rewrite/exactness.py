@@ -78,6 +78,7 @@ _LONG_SUMS = {Sum, Matmul, Convolve1d, Scatter}
 _SMOOTH = {Logaddexp, LogSoftmax, trigonometric.Sin, trigonometric.Cos}
 _POLES_FROM_ZERO_DOWN = {special_gamma.Gammaln, special_gamma.Digamma, special_gamma.TriGamma}
 _COMPARISONS = {Lt, Le, Gt, Ge, Eq, Neq}
+_END_IN_A_PRODUCT = {TrueDiv, Square, Prod, Cumprod, Sigmoid, Softmax}  # or may come to
 _NESTED = (Loop, Branch, Inlined)
 _KEEP_SIGN = _COPIES | _PRODUCTS | (_SUMS - {Sub}) | _LONG_SUMS | {Rounded, Cast, Tanh, Log1p}
 
@@ -275,7 +276,7 @@ def without_marks(graph: Graph) -> Graph:
 def _may_round(x: Variable) -> bool:
     if type(x.op) is Mul:
         return is_real(x) and not any(is_power_of_two(number(factor) or 0) for factor in x.args)
-    return type(x.op) in (TrueDiv, Square) and is_real(x)
+    return type(x.op) in _END_IN_A_PRODUCT and is_real(x)
 
 
 def _marked(graph: Graph, suits: Callable[[Variable], bool]) -> Graph:

@@ -137,7 +137,7 @@ def _is_argument(x: Variable) -> bool:
         if isinstance(x.op, View) or type(x.op) in (Abs, Neg, Gather):
             x = x._0
         elif type(x.op) is Mul and spanned(x._0) != spanned(x._1):
-            x = max(x.args, key=size)
+            x = max(x.args, key=spanned)
     return x.op is None and not x.fixed
 
 
