@@ -1,6 +1,8 @@
 import os
 import tempfile
 
-# Tests neither read nor fill the user's cache.
+# Tests neither read nor fill the user's cache. Each worker has its own, since ArviZ fails when two
+# processes import it for the first time at once.
 _cache = tempfile.TemporaryDirectory(prefix="tenfold-tests-")
-os.environ["TENFOLD_CACHE_DIR"] = _cache.name
+os.environ["TENFOLD_CACHE_DIR"] = os.path.join(_cache.name, "tenfold")
+os.environ["XDG_CACHE_HOME"] = _cache.name

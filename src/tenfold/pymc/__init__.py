@@ -3,9 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tenfold.pymc.versions import require
+from tenfold.pymc.versions import PYMC_5, import_arviz, require
 
-require("pymc")
+if PYMC_5:
+    import_arviz()  # before PyMC does
 import_module("tenfold.pymc.linker")
 
 if TYPE_CHECKING:

@@ -57,7 +57,9 @@ class Program(NamedTuple):
         return threadpool_limits(self.blas_threads, "blas") if limited else nullcontext()
 
 
-class Task(NamedTuple):
+class Launch(NamedTuple):
+    """What sets one chain apart from the others."""
+
     start: np.ndarray
     seed: int
 
@@ -72,7 +74,7 @@ def is_finite_at(pointers: Pointers, position: np.ndarray) -> bool:
 def run_here(
     program: Program,
     pointers: Pointers,
-    tasks: Mapping[int, Task],
+    launches: Mapping[int, Launch],
     cores: int,
     progress: Progress | None,
 ) -> dict[int, Chain]:
@@ -83,17 +85,17 @@ def run_here(
         if stop.is_set():
             return None
         report = partial(progress, number) if progress else None
-        return run_chain(pointers, *tasks[number], program.settings, report, stop)
+        return run_chain(pointers, *launches[number], program.settings, report, stop)
 
     with program.limited_blas(), ThreadPoolExecutor(cores) as pool:
         futures = {}
         try:
-            for number in tasks:
+            for number in launches:
                 futures[pool.submit(run, number)] = number
             for future in as_completed(futures):
                 _finish(futures[future], future.result(), progress)
         except KeyboardInterrupt:
-            warnings.warn("sampling was interrupted; the trace is incomplete", stacklevel=4)
+            warnings.warn("sampling was interrupted; the trace is incomplete", stacklevel=5)
         finally:
             stop.set()
     chains = {number: future.result() for future, number in futures.items()}
@@ -103,7 +105,7 @@ def run_here(
 def run_elsewhere(
     program: Program,
     pointers: Pointers,
-    tasks: Mapping[int, Task],
+    launches: Mapping[int, Launch],
     cores: int,
     progress: Progress | None,
     executor: Executor,
@@ -111,24 +113,26 @@ def run_elsewhere(
     """Run each chain as a task of `executor`. Those that it loses are run again, here."""
     payload = cloudpickle.dumps(program)
     chains: dict[int, Chain] = {}
-    futures = {executor.submit(_work, payload, task): number for number, task in tasks.items()}
+    futures = {
+        executor.submit(_work, payload, launch): number for number, launch in launches.items()
+    }
     try:
         for future in as_completed(futures):
             number = futures[future]
             if future.cancelled() or future.exception() is not None:
                 # A fault of the model's own will happen again here, and be raised.
                 reason = "it was cancelled" if future.cancelled() else repr(future.exception())
-                warnings.warn(f"chain {number} will run locally: {reason}", stacklevel=4)
+                warnings.warn(f"chain {number} will run locally: {reason}", stacklevel=5)
             else:
                 chains[number] = future.result()
                 _finish(number, chains[number], progress)
     except KeyboardInterrupt:
-        warnings.warn("sampling was interrupted; the trace holds finished chains", stacklevel=4)
+        warnings.warn("sampling was interrupted; the trace holds finished chains", stacklevel=5)
         return chains
     finally:
         for future in futures:
             future.cancel()
-    lost = {number: task for number, task in tasks.items() if number not in chains}
+    lost = {number: launch for number, launch in launches.items() if number not in chains}
     return chains | (run_here(program, pointers, lost, cores, progress) if lost else {})
 
 
@@ -138,10 +142,10 @@ def _finish(number: int, chain: Chain | None, progress: Progress | None) -> None
         progress(number, len(chain.draws), int(chain.statistics["diverging"][kept].sum()))
 
 
-def _work(payload: bytes, task: Task) -> Chain:
+def _work(payload: bytes, launch: Launch) -> Chain:
     program, pointers = _loaded(payload)
     with program.limited_blas():
-        return run_chain(pointers, *task, program.settings)
+        return run_chain(pointers, *launch, program.settings)
 
 
 @lru_cache(maxsize=1)

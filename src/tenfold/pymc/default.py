@@ -8,12 +8,12 @@ from typing import Any
 
 import pymc
 import pymc.sampling.mcmc
-import pytensor
 
-from tenfold.pymc.linker import TENFOLD
-from tenfold.pymc.sampling import pymc_sample, sample
+from tenfold.pymc.arguments import pymc_sample
+from tenfold.pymc.flags import on_tenfold, replaced
+from tenfold.pymc.sampling import sample
 
-_replaced: list[tuple[Any, str, Any]] = []  # each owner, attribute and former value
+_changes = ExitStack()
 
 
 @wraps(pymc_sample)
@@ -28,18 +28,14 @@ def install() -> ExitStack:
     As `with install():` it lasts for the block.
     """
     block = ExitStack()
-    if not _replaced:
-        changes: list[Any] = [(pytensor.config, "mode", TENFOLD)]
-        modules = (pymc, pymc.sampling, pymc.sampling.mcmc)
-        changes += [(module, "sample", _installed_sample) for module in modules]
-        for owner, name, value in changes:
-            _replaced.append((owner, name, getattr(owner, name)))
-            setattr(owner, name, value)
+    if pymc.sampling.mcmc.sample is not _installed_sample:
+        _changes.enter_context(on_tenfold())
+        for module in (pymc, pymc.sampling, pymc.sampling.mcmc):
+            _changes.enter_context(replaced(module, "sample", _installed_sample))
         block.callback(uninstall)
     return block
 
 
 def uninstall() -> None:
     """Restore the default mode and `pm.sample` to what they were before `install`."""
-    while _replaced:
-        setattr(*_replaced.pop())
+    _changes.close()

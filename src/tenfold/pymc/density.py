@@ -6,29 +6,22 @@ op has a derivative that only PyTensor knows.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 import pytensor
-from pymc.initial_point import convert_str_to_rv_dict, make_initial_point_expression
-from pymc.pytensorf import find_rng_nodes, rewrite_pregrad
+from pymc.pytensorf import rewrite_pregrad
 from pytensor.gradient import NullTypeGradError as ForeignNullGradient
-from pytensor.graph.replace import clone_replace
-from pytensor.graph.rewriting.utils import rewrite_graph
-from pytensor.graph.traversal import ancestors as foreign_ancestors
-from pytensor.tensor import TensorType as ForeignTensorType
 from pytensor.tensor import add as foreign_add
-from pytensor.tensor import as_tensor
 
 from tenfold.gradient import NullTypeGradError, grad
 from tenfold.graph.frozen import Graph
-from tenfold.graph.generator import pack, random_generator_type
 from tenfold.graph.interpreter import interpret
 from tenfold.graph.nodes import Constant, Variable
-from tenfold.graph.traversal import ancestors, graph_inputs
+from tenfold.graph.traversal import graph_inputs
 from tenfold.graph.types import tensor_type
 from tenfold.ops.arithmetic import add
 from tenfold.ops.elementwise import cast
@@ -38,9 +31,12 @@ from tenfold.ops.reduce import Sum
 from tenfold.ops.reduce import reduce as reduce_axes
 from tenfold.ops.slicing import take_slice
 from tenfold.ops.views import reshape
+from tenfold.pymc.diagnosis import not_finite
+from tenfold.pymc.evaluation import generator_states, lowered
 from tenfold.pymc.guards import unguarded
+from tenfold.pymc.log import log
+from tenfold.pymc.starts import Start
 from tenfold.pymc.translate import Translation
-from tenfold.pymc.translate.values import has_named_dimensions
 
 
 class Unsuited(Exception):
@@ -68,7 +64,7 @@ class Density:
         self._checks = "minus_infinity" if model.check_bounds else "ignore"
         self._start = start
         self._foreign = [model.rvs_to_values[variable] for variable in model.free_RVs]
-        shapes = [value.shape for value in self._start.values(np.random.default_rng(0))]
+        shapes = start.shapes
         self.position = tensor_type("float64", (sum(map(prod, shapes)),))("position")
         self._parts, offset = [], 0
         for foreign, shape in zip(self._foreign, shapes):
@@ -77,7 +73,7 @@ class Density:
             self._parts.append(cast(part, foreign.dtype))
             offset += prod(shape)
 
-        self._terms = _lowered(model.logp(sum=False))
+        self._terms = lowered(model.logp(sum=False))
         translation = self._translation(self._terms)
         terms, conditions = unguarded(self._terms, translation)
         total = reduce(add, map(_total, terms))
@@ -87,8 +83,7 @@ class Density:
         self.gradient = _flattened(gradients or self._foreign_gradients())
 
     def _translation(self, outputs: Sequence[Any]) -> Translation:
-        given = dict(zip(self._foreign, self._parts))
-        given |= {generator: random_generator_type() for generator in find_rng_nodes(outputs)}
+        given = dict(zip(self._foreign, self._parts)) | generator_states(outputs)
         return Translation(given, self._checks)
 
     def _require_repeatable(self, outputs: Sequence[Variable]) -> None:
@@ -99,7 +94,8 @@ class Density:
     def _own_gradients(self, total: Variable) -> list[Variable] | None:
         try:
             gradients: list[Variable] = grad(total, self._parts, disconnected_inputs="ignore")
-        except (NotImplementedError, NullTypeGradError):
+        except (NotImplementedError, NullTypeGradError) as error:
+            log.info("Tenfold asks PyTensor for the gradient: %s", error)
             return None
         return gradients
 
@@ -109,42 +105,27 @@ class Density:
             gradients = pytensor.grad(total, self._foreign, disconnected_inputs="ignore")
         except (NotImplementedError, ForeignNullGradient) as error:
             raise Unsuited(f"its log density has no gradient: {error}") from error
-        gradients = _lowered(gradients)
+        gradients = lowered(gradients)
         return self._translation(gradients)(gradients)
 
     def fault_at(self, position: np.ndarray) -> str:
         """Which variables make the density or its gradient not finite. This is interpreted."""
-        model = self.model
-        totals = [_total(term) for term in self._translation(self._terms)(self._terms)]
-        values = interpret(Graph([self.position], totals), [position])
-        owners = model.free_RVs + model.observed_RVs + model.potentials
-        faults = [
-            f"the log density of {x.name} is {y}"
-            for x, y in zip(owners, values)
-            if not np.isfinite(y)
-        ]
+        split = Graph([self.position], self._parts)
+        faults = not_finite(self.model, dict(zip(self._foreign, interpret(split, [position]))))
         if not faults:
-            (gradient,) = interpret(Graph([self.position], [self.gradient]), [position])
-            slopes = zip(model.free_RVs, interpret(Graph([self.position], self._parts), [gradient]))
-            faults = [
-                f"the gradient in {x.name} is not finite"
-                for x, y in slopes
-                if not np.isfinite(y).all()
-            ]
+            gradient = interpret(Graph([self.position], [self.gradient]), [position])
+            for variable, slopes in zip(self.model.free_RVs, interpret(split, gradient)):
+                if not np.isfinite(slopes).all():
+                    faults.append(f"the gradient in {variable.name} is not finite")
         return "; ".join(faults) or "the log density overflows"
 
-    def recorded(
-        self, var_names: Sequence[str] | None, transformed: bool
-    ) -> tuple[Variable, list[Field]]:
+    def recorded(self, var_names: Sequence[str], transformed: bool) -> tuple[Variable, list[Field]]:
         """All that the trace holds of one draw, as a flat vector, and its layout."""
         model = self.model
-        variables = model.free_RVs + model.deterministics
-        if var_names is not None:
-            if missing := sorted(set(var_names) - {variable.name for variable in variables}):
-                raise ValueError(f"var_names holds {missing}, which the model does not sample")
-            variables = [variable for variable in variables if variable.name in var_names]
+        wanted = set(var_names)
+        variables = [x for x in model.free_RVs + model.deterministics if x.name in wanted]
         names = [variable.name for variable in variables]
-        outputs = _lowered(model.replace_rvs_by_values(variables))
+        outputs = lowered(model.replace_rvs_by_values(variables))
         values = self._translation(outputs)(outputs)
         self._require_repeatable(values)
         if transformed:
@@ -153,49 +134,13 @@ class Density:
                 names.append(name)
                 values.append(extra[name])
         if not all(isinstance(n, int) for value in values for n in value.lengths):
-            start = self._start.position(np.random.default_rng(0))
+            start = self._start.position()
             found = interpret(Graph([self.position], values), [start])
             values = [reshape(value, example.shape) for value, example in zip(values, found)]
         if any(value.dtype[0] == "c" for value in values):
             raise Unsuited("it records complex numbers")
         fields = [Field(name, x.type.shape, x.dtype) for name, x in zip(names, values)]  # type: ignore[arg-type]
         return _flattened(values or [self.position]), fields
-
-
-class Start:
-    """PyMC's initial values. They are interpreted, since they are computed once for each chain."""
-
-    def __init__(self, model: Any, initvals: Mapping[Any, Any] | None = None) -> None:
-        strategies = model.rvs_to_initial_values | convert_str_to_rv_dict(model, initvals or {})
-        values = make_initial_point_expression(
-            free_rvs=model.free_RVs,
-            rvs_to_transforms=model.rvs_to_transforms,
-            initval_strategies=strategies,
-            return_transformed=True,
-        )
-        values = _lowered(values)
-        given = {generator: random_generator_type() for generator in find_rng_nodes(values)}
-        outputs = Translation(given, "minus_infinity")(values)
-        used = set(ancestors(outputs))
-        self._graph = Graph([state for state in given.values() if state in used], outputs)
-        self._fixed = None if self._graph.inputs else interpret(self._graph, [])
-
-    def values(self, generator: np.random.Generator) -> list[np.ndarray]:
-        if self._fixed is not None:
-            return self._fixed
-        states = [pack(child) for child in generator.spawn(len(self._graph.inputs))]
-        return interpret(self._graph, states)
-
-    def position(self, generator: np.random.Generator) -> np.ndarray:
-        return np.concatenate([np.ravel(x) for x in self.values(generator)], dtype="float64")
-
-
-def _lowered(outputs: Any) -> Any:
-    """Graphs of plain tensors, where the model has used PyTensor's named dimensions."""
-    if not has_named_dimensions(foreign_ancestors(outputs)):
-        return list(outputs)
-    plain = [x if isinstance(x.type, ForeignTensorType) else as_tensor(x.values) for x in outputs]
-    return rewrite_graph(clone_replace(plain), include=("lower_xtensor",), clone=False)
 
 
 def _total(term: Variable) -> Variable:

@@ -84,21 +84,18 @@ def run_chain(
         return start + jitter
 
     model: Any = _Model(pointers, initial, report)
-    sampler = nutpie.sample(
-        model,
-        chains=1,
-        cores=1,
-        seed=seed,
-        blocking=False,
-        progress_bar=False,
-        return_raw_trace=True,
-        **settings,
-    )
+    own = {"blocking": False, "progress_bar": False, "return_raw_trace": True}
+    try:
+        sampler = nutpie.sample(model, chains=1, cores=1, seed=seed, **own, **settings)
+    except AttributeError as error:
+        if not any(name in str(error) for name in settings.keys() - {"draws", "tune"}):
+            raise
+        raise TypeError(f"nuts holds an option that nutpie lacks: {error}") from error
     try:
         trace = _finished(sampler, stop)
-    except RuntimeError as error:
+    except BaseException as error:  # where a draw cannot be recorded, a panic of Rust's
         cause = pointers.record.last_error() or pointers.density.last_error()
-        if cause is None:
+        if cause is None or isinstance(error, KeyboardInterrupt):
             raise
         raise cause from error
     (draws,), (statistics,) = trace.get_arrow_trace()
@@ -122,7 +119,9 @@ def _column(batch: Any, name: str) -> np.ndarray:
 
 
 def _is_list(column: Any) -> bool:
-    return hasattr(column, "flatten")
+    return isinstance(
+        column, pyarrow.ListArray | pyarrow.LargeListArray | pyarrow.FixedSizeListArray
+    )
 
 
 def _statistics(batch: Any, settings: Mapping[str, Any]) -> dict[str, np.ndarray]:
@@ -132,7 +131,7 @@ def _statistics(batch: Any, settings: Mapping[str, Any]) -> dict[str, np.ndarray
     for name in batch.column_names:
         column = pyarrow.array(batch.column(name))
         if not _is_list(column):
-            is_text = "string" in str(column.type)
+            is_text = isinstance(column, pyarrow.StringArray | pyarrow.LargeStringArray)
             statistics[name] = (column.fill_null("") if is_text else column).to_numpy(False)
         elif vectors_wanted and column.null_count < len(column):
             present = column.is_valid().to_numpy(False)

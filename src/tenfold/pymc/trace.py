@@ -17,6 +17,8 @@ from pymc.backends.arviz import find_constants, find_observations
 
 from tenfold.pymc.density import Field
 from tenfold.pymc.nuts import Chain
+from tenfold.pymc.request import Request
+from tenfold.pymc.versions import PYMC_5
 
 # Statistics keep nutpie's names, and these have PyMC's too.
 _PYMC_NAMES = {
@@ -28,29 +30,32 @@ _PYMC_NAMES = {
 _SAMPLE_AXES = ("chain", "draw")
 
 
-def usable(chains: Mapping[int, Chain], tune: int) -> tuple[dict[int, Chain], int]:
+def _usable(chains: Mapping[int, Chain], tune: int) -> tuple[dict[int, Chain], int]:
     """The chains and the common length that keep the most draws, when some were cut short."""
     lengths = sorted((len(chain.draws) for chain in chains.values()), reverse=True)
     _, length = max(((n - tune) * count, n) for count, n in enumerate(lengths, 1))
     return {k: chains[k] for k in sorted(chains) if len(chains[k].draws) >= length}, length
 
 
-def assemble(
+def groups(
     model: Any,
     fields: Sequence[Field],
     chains: Mapping[int, Chain],
-    spans: Mapping[str, slice],
-    options: Mapping[str, Any],
-    attributes: Mapping[str, Any],
-) -> Any:
-    """The trace. `spans` gives the rows for each prefix of a group's name."""
+    request: Request,
+    seconds: float,
+) -> dict[str, xarray.Dataset]:
+    """The groups of the trace, by name."""
+    chains, length = _usable(chains, request.tune)
+    spans = {"": slice(request.tune, length)}
+    if request.warmup:
+        spans["warmup_"] = slice(request.tune)
     stated = {name: values for name, values in model.coords.items() if values is not None}
     coords = {
         name: pd.Index(values, tupleize_cols=False)
-        for name, values in (stated | (options.get("coords") or {})).items()
+        for name, values in (stated | request.coords).items()
     }
     coords["chain"] = pd.Index(chains)
-    dims = dict(model.named_vars_to_dims) | (options.get("dims") or {})
+    dims = dict(model.named_vars_to_dims) | request.dims
     attributes = {
         "created_at": datetime.now(UTC).isoformat(),
         "inference_library": "nutpie",
@@ -58,7 +63,8 @@ def assemble(
         "modeling_interface": "pymc",
         "modeling_interface_version": pymc.__version__,
         "backend": "tenfold",
-        **attributes,
+        "sampling_time": seconds,
+        "tuning_steps": request.tune,
     }
 
     def dataset(arrays: Mapping[str, Any], leading: Sequence[str], named: Mapping[str, Any]) -> Any:
@@ -72,16 +78,18 @@ def assemble(
             used |= {a: coords.get(a, np.arange(n)) for a, n in zip(axes, np.shape(array))}
         return xarray.Dataset(variables, {a: (a, index) for a, index in used.items()}, attributes)
 
-    groups = {}
+    found = {}
     for prefix, rows in spans.items():
-        groups[prefix + "posterior"] = dataset(_draws(fields, chains, rows), _SAMPLE_AXES, dims)
-        groups[prefix + "sample_stats"] = dataset(_statistics(chains, rows), _SAMPLE_AXES, {})
+        found[prefix + "posterior"] = dataset(_draws(fields, chains, rows), _SAMPLE_AXES, dims)
+        found[prefix + "sample_stats"] = dataset(_statistics(chains, rows), _SAMPLE_AXES, {})
     for group, find in (("observed_data", find_observations), ("constant_data", find_constants)):
         if arrays := find(model):
-            groups[group] = dataset(arrays, (), dims)
-    if pymc.__version__.startswith("5."):
-        return arviz.InferenceData(**groups)
-    return xarray.DataTree.from_dict(groups)
+            found[group] = dataset(arrays, (), dims)
+    return found
+
+
+def assembled(groups: Mapping[str, Any]) -> Any:
+    return arviz.InferenceData(**groups) if PYMC_5 else xarray.DataTree.from_dict(groups)
 
 
 def _draws(fields: Sequence[Field], chains: Mapping[int, Chain], rows: slice) -> dict[str, Any]:
