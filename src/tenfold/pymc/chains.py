@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from tenfold.compile.pointer import c_function
 from tenfold.graph.frozen import Graph, Nested
+from tenfold.graph.op import Primitive
 from tenfold.ops.core import CoreOp
 from tenfold.pymc.nuts import Chain, Pointers, run_chain
 
@@ -52,7 +53,10 @@ class Program(NamedTuple):
         )
 
     def limited_blas(self) -> AbstractContextManager[Any]:
-        may_call = any(isinstance(node.op, CoreOp | Nested) for node in self.graph.nodes)
+        ops = (node.op for node in self.graph.nodes)
+        may_call = any(
+            isinstance(op, CoreOp | Nested) or not isinstance(op, Primitive) for op in ops
+        )
         limited = may_call and self.blas_threads is not None  # finding the libraries takes a while
         return threadpool_limits(self.blas_threads, "blas") if limited else nullcontext()
 

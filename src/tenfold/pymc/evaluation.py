@@ -22,12 +22,12 @@ from tenfold.pymc.translate import Translation
 from tenfold.pymc.translate.values import has_named_dimensions
 
 
-def lowered(outputs: Sequence[Any]) -> list[Any]:
+def lowered(outputs: Any) -> Any:
     """Graphs of plain tensors, where the model has used PyTensor's named dimensions."""
     if not has_named_dimensions(foreign_ancestors(outputs)):
         return list(outputs)
     plain = [x if isinstance(x.type, ForeignTensorType) else as_tensor(x.values) for x in outputs]
-    return list(rewrite_graph(clone_replace(plain), include=("lower_xtensor",), clone=False))
+    return rewrite_graph(clone_replace(plain), include=("lower_xtensor",), clone=False)
 
 
 def generator_states(outputs: Iterable[Any]) -> dict[Any, Variable]:

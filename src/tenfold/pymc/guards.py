@@ -44,7 +44,7 @@ def unguarded(
         op, inputs = (variable.owner.op, variable.owner.inputs) if variable.owner else (None, [])
         if not all(isinstance(n, int) and n for n in translation([variable])[0].lengths):
             kept.append(variable)  # perhaps empty, and then no check has any effect
-        elif isinstance(op, CheckParameterValue) and op.can_be_replaced_by_ninf:
+        elif type(op) is CheckParameterValue and op.can_be_replaced_by_ninf:
             conditions.append(_condition(inputs[1:], path, translation))
             kept += inputs[1:]
             pending.append((inputs[0], path))
@@ -60,9 +60,9 @@ def unguarded(
 
 def _keeps_alignment(op: Any, path: Path) -> bool:
     """Whether this is a sum or a transposition below which the path's conditions still line up."""
-    if isinstance(op, DimShuffle):
+    if type(op) is DimShuffle:
         return not path or bool(op.is_left_expand_dims)
-    return isinstance(op, ForeignSum) and not path
+    return type(op) is ForeignSum and not path
 
 
 def _condition(required: Sequence[Any], path: Path, translation: Translation) -> Variable:

@@ -33,7 +33,7 @@ class Bars:
         if not self._style:
             yield None
             return
-        columns = (
+        columns: tuple[Any, ...] = (
             "{task.description}",
             rich.BarColumn(),
             rich.MofNCompleteColumn(),

@@ -39,7 +39,7 @@ class Start:
         return np.concatenate([np.ravel(part) for part in parts], dtype="float64")
 
 
-def initial_values(model: Any, initvals: Mapping[Any, Any] | None = None) -> list[Any]:
+def initial_values(model: Any, initvals: Mapping[Any, Any] | None = None) -> Any:
     """PyTensor's graph for that of each free variable."""
     values = make_initial_point_expression(
         free_rvs=model.free_RVs,
