@@ -8,7 +8,7 @@ from tenfold.graph.nodes import Variable
 from tenfold.ops.arithmetic import maximum
 from tenfold.ops.elementwise import Partials
 from tenfold.ops.exponential import RealFunction, exp, log1p_unit, sigmoid
-from tenfold.ops.logic import eq, switch
+from tenfold.ops.logic import eq, isinf, switch
 
 
 class Logaddexp(RealFunction):
@@ -28,7 +28,7 @@ class Logaddexp(RealFunction):
 
 def _gap(a: Variable, b: Variable) -> Variable:
     """a - b, or 0 between equal infinities. Finite ties keep their derivative."""
-    result: Variable = switch(eq(a, b) & eq(abs(a), np.inf), 0, a - b)
+    result: Variable = switch(isinf(a) & isinf(b) & eq(a > 0, b > 0), 0, a - b)
     return result
 
 

@@ -43,6 +43,7 @@ from tenfold.ops.views import (
     swap_last,
     transpose,
 )
+from tenfold.transform.extremes import Extremes
 from tenfold.transform.masks import Cotangent, Mask, Masks
 from tenfold.transform.provenance import owners, stamp
 from tenfold.transform.rules import pullback_of, sources
@@ -116,6 +117,7 @@ class _Sweep:
         self.risky: set[Variable] = set()
         self.singular: set[Variable] = set()  # and those where finite data could make it so
         self.nodes = [node for node in order if self._activate(node)]
+        self.extremes = Extremes(self.nodes, self.active)
 
     def _activate(self, node: Apply) -> bool:
         if self.active.isdisjoint(node.inputs):
@@ -130,7 +132,7 @@ class _Sweep:
         self.active.update(reached)
         if not self.risky.isdisjoint(node.inputs) or not _has_finite_partials(node):
             self.risky.update(reached)
-            if not self.singular.isdisjoint(node.inputs) or not isinstance(node.op, _TOTAL):
+            if not self.singular.isdisjoint(node.inputs) or not issubclass(type(node.op), _TOTAL):
                 self.singular.update(reached)
         return bool(reached)
 
@@ -207,27 +209,28 @@ class _Sweep:
         given = [total and total.value for total in totals]
         if all(other is mask for other in found):
             scalar = mask is not None and not mask.variable.ndim
-            if mask is None or scalar or isinstance(op, _POINTWISE):
-                return pullback_of(node, given, wanted), [mask] * count
-            if isinstance(op, OverAxes) and first.value.ndim < node.inputs[0].ndim:
+            if mask is None or scalar or issubclass(type(op), _POINTWISE):
+                results = self.extremes.pullback(node, first.value, wanted)
+                return results or pullback_of(node, given, wanted), [mask] * count
+            if issubclass(type(op), OverAxes) and first.value.ndim < node.inputs[0].ndim:
                 spread = op.kept(_padded(mask.variable, first.value.ndim))
                 return pullback_of(node, given, wanted), [self.masks.within(None, spread)]
-            if isinstance(op, Transpose):
+            if issubclass(type(op), Transpose):
                 moved = op.undone(_padded(mask.variable, first.value.ndim), node.inputs[0].ndim)
                 return pullback_of(node, given, wanted), [self.masks.within(None, moved)]
         given = [total and total.settled() for total in totals]
         present = [other for other in found if other is not None]
         if mask is None or len(present) < len(found):
             return pullback_of(node, given, wanted), [None] * count
-        if isinstance(op, Matmul):
+        if issubclass(type(op), Matmul):
             return self._cross_product(node, mask, first.settled(), wanted)
         results = pullback_of(node, given, wanted)
-        if isinstance(op, _MOVING):
+        if issubclass(type(op), _MOVING):
             return results, self._moved(node, mask) if risky else [None] * count
-        if isinstance(op, OverAxes | Accumulate):
-            axes = op.axes if isinstance(op, OverAxes) else (op.axis,)
+        if issubclass(type(op), OverAxes | Accumulate):
+            axes = op.axes if issubclass(type(op), OverAxes) else (op.axis,)
             return results, [self._anywhere(mask, first.value.ndim, axes)] * count
-        if isinstance(op, CoreOp):
+        if issubclass(type(op), CoreOp):
             return results, self._by_item(node, totals)
         scalars = not any(other.variable.ndim for other in present)
         return results, [self.masks.either(present) if scalars else None] * count
@@ -295,7 +298,7 @@ class _Sweep:
             return
         if mask is not None and not _covers(value, mask.variable):
             mask = None  # the rule has summed over items itself, from cotangents that were clean
-        chooses = node is not None and isinstance(node.op, Switch | Choice | Extreme)
+        chooses = node is not None and issubclass(type(node.op), Switch | Choice | Extreme)
         term = self.masks.lifted(value, mask) if chooses else Cotangent(value, mask)
         if term.value.lengths != x.lengths:
             term = self._fitted(term, x)
@@ -304,7 +307,9 @@ class _Sweep:
             term = term._replace(value=cast(term.value, dtype))
         self.terms.setdefault(x, []).append(term)
         if node is not None:
-            picks_one = term.mask and isinstance(node.op, Slice | Gather) and not node.out.ndim
+            picks_one = (
+                term.mask and issubclass(type(node.op), Slice | Gather) and not node.out.ndim
+            )
             if picks_one and x in self.risky:
                 self.picks[term.value] = node
             stamp(term.value, node.origin, self.stamped)
@@ -340,15 +345,15 @@ def _covers(value: Variable, mask: Variable) -> bool:
 
 
 def _is_finite_constant(x: Variable) -> bool:
-    while isinstance(x.op, View | Cast):
+    while issubclass(type(x.op), View | Cast):
         x = x.args[0]
     return isinstance(x, Constant) and bool(np.isfinite(x.data).all())
 
 
 def _has_finite_partials(node: Apply) -> bool:
-    if isinstance(node.op, Mul):
+    if issubclass(type(node.op), Mul):
         return any(not x.ndim and _is_finite_constant(x) for x in node.inputs)
-    if isinstance(node.op, TrueDiv):
+    if issubclass(type(node.op), TrueDiv):
         divisor = node.inputs[1]
         return isinstance(divisor, Constant) and not divisor.ndim and bool(abs(divisor.data) > 0)
-    return isinstance(node.op, (*_FINITE_PARTIALS, CheckAndRaise))
+    return issubclass(type(node.op), (*_FINITE_PARTIALS, CheckAndRaise))
