@@ -3,15 +3,20 @@
 A `Dim` is a linear form over atoms. An atom is a `Symbol` (an axis of a variable, or the value of
 an integer scalar) or a `Call` of a non-linear function. Equal forms compare equal, and a form with
 no atoms is always a plain `int`, so static graphs never pay for this module.
+
+Equal calls are one object, which knows its bounds and its symbols. A chain of slices mentions each
+length several times in the next, and yet an expression only grows by a few calls for each slice.
+Nothing here recurses into a call, and evaluating costs one step for each distinct call.
 """
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import wraps
 from math import inf
 from typing import Any, NamedTuple, TypeAlias, TypeVar
+from weakref import WeakValueDictionary
 
 from tenfold.graph.passes import in_pass
 
@@ -23,18 +28,59 @@ class Symbol(NamedTuple):
     axis: int | None
 
 
-class Call(NamedTuple):
-    """One of `FUNCTIONS`, or as a source also "add", applied to two lengths."""
+class Call:
+    """One of `FUNCTIONS`, applied to two lengths. Made by `_called`, and equal only to itself."""
+
+    __slots__ = ("__weakref__", "bounds", "depth", "function", "left", "right", "symbols", "variable")
+
+    def __init__(self, function: str, left: Length, right: Length) -> None:
+        self.function, self.left, self.right = function, _untraced(left), _untraced(right)
+        self.variable: Any = None  # its value in a graph, once that has been built
+        self.depth: int = 1 + max(depth(left), depth(right))
+        self.symbols: tuple[Symbol, ...] = tuple(dict.fromkeys(symbols(left) + symbols(right)))
+        (a, b), (c, d) = bounds(left), bounds(right)
+        self.bounds: tuple[float, float] = (0 if a >= 0 and c >= 0 else -inf), inf
+        if function == "maximum":
+            self.bounds = max(a, c), max(b, d)
+        elif function == "minimum":
+            self.bounds = min(a, c), min(b, d)
+
+
+class Derivation(NamedTuple):
+    """How a length was come by: "add" or one of `FUNCTIONS`, applied to two others."""
 
     function: str
     left: Length
     right: Length
 
 
+_CALLS: WeakValueDictionary[Any, Call] = WeakValueDictionary()
+_DEEPEST_SHOWN = 4  # calls within calls; the text of an expression doubles with each
+
+
+def _called(function: str, left: Length, right: Length) -> Dim:
+    key = function, _identity(left), _identity(right)
+    return Dim({_CALLS.get(key) or _CALLS.setdefault(key, Call(function, left, right)): 1})
+
+
+def _identity(length: Length) -> Any:
+    """Equal for equal lengths while they live. It holds numbers only, and so keeps no graph."""
+    if not isinstance(length, Dim):
+        return length
+    return length.offset, frozenset(
+        (id(atom) if isinstance(atom, Call) else (id(atom.variable), atom.axis), coefficient)
+        for atom, coefficient in length.terms.items()
+    )
+
+
+def _untraced(length: Length) -> Length:
+    return length.taken_from(None) if isinstance(length, Dim) else length
+
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def source_of(length: Dim) -> Symbol | Call | None:
+def source_of(length: Dim) -> Symbol | Derivation | None:
     return None if in_pass.get() else length.source
 
 
@@ -44,7 +90,7 @@ def _traced(name: str) -> Callable[[_Function], _Function]:
         def traced(a: Length, b: Length) -> Any:
             result = function(a, b)
             derived = type(result) is Dim and result is not a and result is not b
-            return result.taken_from(Call(name, a, b)) if derived else result
+            return result.taken_from(Derivation(name, a, b)) if derived else result
 
         return traced
 
@@ -59,22 +105,18 @@ class Dim:
     on the variable that was asked, and stays right when that variable is replaced.
     """
 
-    __slots__ = ("_hash", "depth", "offset", "source", "terms")
+    __slots__ = ("_hash", "offset", "source", "terms")
 
     def __init__(self, terms: dict[Symbol | Call, int], offset: int = 0) -> None:
         self.terms = terms
         self.offset = offset
-        self.source: Symbol | Call | None = None
+        self.source: Symbol | Derivation | None = None
         self._hash = hash((frozenset(terms.items()), offset))
-        self.depth: int = max(
-            0 if isinstance(atom, Symbol) else 1 + max(depth(atom.left), depth(atom.right))
-            for atom in terms
-        )
 
-    def taken_from(self, source: Symbol | Call) -> Dim:
+    def taken_from(self, source: Symbol | Derivation | None) -> Dim:
         copy = object.__new__(Dim)
         copy.terms, copy.offset, copy.source = self.terms, self.offset, source
-        copy._hash, copy.depth = self._hash, self.depth
+        copy._hash = self._hash
         return copy
 
     def __hash__(self) -> int:
@@ -99,7 +141,7 @@ class Dim:
     @_traced("mul")
     def __mul__(self, other: Length) -> Length:
         if isinstance(other, Dim):
-            return Dim({Call("mul", self, other): 1})
+            return _called("mul", self, other)
         if other in (0, 1):
             return self if other else 0
         return Dim({atom: c * other for atom, c in self.terms.items()}, self.offset * other)
@@ -133,7 +175,8 @@ Lengths: TypeAlias = tuple[Length, ...]
 
 def _atom_text(atom: Symbol | Call) -> str:
     if isinstance(atom, Call):
-        return f"{atom.function}({atom.left}, {atom.right})"
+        sides = "..." if atom.depth > _DEEPEST_SHOWN else f"{atom.left}, {atom.right}"
+        return f"{atom.function}({sides})"
     name = atom.variable.name or "?"
     return name if atom.axis is None else f"{name}.shape[{atom.axis}]"
 
@@ -143,7 +186,12 @@ def symbol(variable: Any, axis: int | None = None) -> Dim:
 
 
 def depth(length: Length) -> int:
-    return length.depth if isinstance(length, Dim) else 0
+    """How many calls deep the length goes."""
+    return max([call.depth for call in _calls(length)], default=0)
+
+
+def _calls(length: Length) -> list[Call]:
+    return [a for a in length.terms if isinstance(a, Call)] if isinstance(length, Dim) else []
 
 
 def bounds(length: Length) -> tuple[float, float]:
@@ -161,12 +209,7 @@ def bounds(length: Length) -> tuple[float, float]:
 def _atom_bounds(atom: Symbol | Call) -> tuple[float, float]:
     if isinstance(atom, Symbol):
         return (-inf if atom.axis is None else 0), inf
-    (a, b), (c, d) = bounds(atom.left), bounds(atom.right)
-    if atom.function == "maximum":
-        return max(a, c), max(b, d)
-    if atom.function == "minimum":
-        return min(a, c), min(b, d)
-    return (0 if a >= 0 and c >= 0 else -inf), inf
+    return atom.bounds
 
 
 def at_most(a: Length, b: Length) -> bool:
@@ -176,12 +219,24 @@ def at_most(a: Length, b: Length) -> bool:
 
 @_traced("maximum")
 def larger(a: Length, b: Length) -> Length:
-    return b if at_most(a, b) else a if at_most(b, a) else Dim({Call("maximum", a, b): 1})
+    if at_most(a, b):
+        return b
+    return a if at_most(b, a) else _called("maximum", _unclamped(a, b), b)
+
+
+def _unclamped(a: Length, floor: Length) -> Length:
+    """`a` without a clamp that `floor` makes needless: max(max(n, 0) - 1, 0) is max(n - 1, 0)."""
+    if isinstance(a, Dim) and len(a.terms) == 1:
+        ((atom, coefficient),) = a.terms.items()
+        clamps = coefficient == 1 and isinstance(atom, Call) and atom.function == "maximum"
+        if clamps and at_most(atom.right + a.offset, floor):  # type: ignore[union-attr]
+            return atom.left + a.offset  # type: ignore[union-attr]
+    return a
 
 
 @_traced("minimum")
 def smaller(a: Length, b: Length) -> Length:
-    return a if at_most(a, b) else b if at_most(b, a) else Dim({Call("minimum", a, b): 1})
+    return a if at_most(a, b) else b if at_most(b, a) else _called("minimum", a, b)
 
 
 @_traced("floor_div")
@@ -194,7 +249,7 @@ def quotient(a: Length, b: Length) -> Length:
             return a // b
         if not any(coefficient % b for coefficient in a.terms.values()):
             return Dim({atom: c // b for atom, c in a.terms.items()}, a.offset // b)
-    return Dim({Call("floor_div", a, b): 1})
+    return _called("floor_div", a, b)
 
 
 def wrapped(index: Length, length: Length) -> Length:
@@ -221,30 +276,43 @@ def evaluate(
     length: Length,
     lookup: Callable[[Symbol], Any],
     functions: dict[str, Callable[[Any, Any], Any]] = FUNCTIONS,
+    known: dict[Call, Any] | None = None,
 ) -> Any:
-    """The length with each symbol looked up, in any arithmetic: lengths, graphs or loop IR."""
+    """The length with each symbol looked up, in any arithmetic: lengths, graphs or loop IR.
+
+    `known` holds the value of each call so far, for those who evaluate many related lengths.
+    """
     if not isinstance(length, Dim):
         return length
-    total = None
-    for atom, coefficient in length.terms.items():
-        if isinstance(atom, Symbol):
-            term = lookup(atom)
+    values = {} if known is None else known
+
+    def linear(form: Length) -> Any:
+        if not isinstance(form, Dim):
+            return form
+        total: Any = None
+        for atom, coefficient in form.terms.items():
+            term = values[atom] if isinstance(atom, Call) else lookup(atom)
+            term = term if coefficient == 1 else term * coefficient
+            total = term if total is None else total + term
+        return total + form.offset if form.offset else total
+
+    stack = _calls(length)[::-1]
+    while stack:
+        call = stack[-1]
+        if call in values:
+            stack.pop()
+        elif missing := [one for one in _calls(call.left) + _calls(call.right) if one not in values]:
+            stack += missing[::-1]
         else:
-            operands = (evaluate(side, lookup, functions) for side in (atom.left, atom.right))
-            term = functions[atom.function](*operands)
-        term = term if coefficient == 1 else term * coefficient
-        total = term if total is None else total + term
-    return total + length.offset if length.offset else total  # type: ignore[operator]
+            values[call] = functions[call.function](linear(call.left), linear(call.right))
+    return linear(length)
 
 
-def symbols(length: Length) -> Iterator[Symbol]:
-    if isinstance(length, Dim):
-        for atom in length.terms:
-            if isinstance(atom, Symbol):
-                yield atom
-            else:
-                yield from symbols(atom.left)
-                yield from symbols(atom.right)
+def symbols(length: Length) -> list[Symbol]:
+    """The symbols that the length mentions, some perhaps twice."""
+    if not isinstance(length, Dim):
+        return []
+    return [s for a in length.terms for s in (a.symbols if isinstance(a, Call) else (a,))]
 
 
 class Requirement(NamedTuple):

@@ -18,7 +18,8 @@ from tenfold.graph.types import Type, tensor_type
 Result: TypeAlias = tuple[str | Type, Sequence[Length | None]]
 Cotangents: TypeAlias = Sequence[Variable | None]
 
-_DEEPEST_LENGTH = 8  # a deeper integer expression counts as one opaque symbol
+# Integer arithmetic whose result is deeper than this, or has more terms, counts as one symbol.
+_DEEPEST_LENGTH, _WIDEST_LENGTH = 32, 64
 
 
 class Op:
@@ -193,7 +194,7 @@ class Primitive(Op, metaclass=_Pattern):
         node = Apply(self, inputs, outputs, needs and self.unsettled(needs, origin), origin)
         if len(outputs) == 1 and outputs[0].type.dtype == "int64" and not outputs[0].type.ndim:
             length = self.as_length(inputs)
-            if length is not None and depth(length) <= _DEEPEST_LENGTH:
+            if length is not None and (not self.operands(node) or _is_modest(length)):
                 own = Symbol(outputs[0], None)
                 outputs[0]._as_length = length.taken_from(own) if type(length) is Dim else length
         return node
@@ -231,6 +232,15 @@ class Primitive(Op, metaclass=_Pattern):
 def failure(title: str, message: str, origin: Origin | None) -> str:
     """The text of an error in one node."""
     return f"{title}: {message}" + (f" (at {origin})" if origin else "")
+
+
+def _is_modest(length: Length) -> bool:
+    """Whether arithmetic is worth following, and has not left int64, where it would wrap."""
+    if not isinstance(length, Dim):
+        return -(2**63) <= length < 2**63
+    numbers = (length.offset, *length.terms.values())
+    small = len(length.terms) <= _WIDEST_LENGTH and depth(length) <= _DEEPEST_LENGTH
+    return small and all(map(_is_modest, numbers))
 
 
 def _output(kind: str | Type, lengths: Sequence[Length | None]) -> Variable:

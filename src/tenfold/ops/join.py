@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from tenfold.graph.lengths import Length, Requirement, same
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.ops.elementwise import cast, common_dtype
+from tenfold.ops.shape import length_variable
 from tenfold.ops.slicing import along, take_slice
 from tenfold.ops.views import batch_lengths, expand_dims, specify_shape, spread
 
@@ -42,7 +44,10 @@ class Join(Primitive):
         return np.concatenate(parts, self.axis)
 
     def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
-        starts = self.starts(inputs)
+        # As variables, each made from the last: written out, they would hold every earlier length.
+        sizes = (length_variable(part.lengths[self.axis]) for part in inputs)
+        static = all(part.type.shape[self.axis] is not None for part in inputs)
+        starts: list[Any] = self.starts(inputs) if static else [0, *accumulate(sizes)]
         return [
             specify_shape(take_slice(cotangents[0], along(self.axis, slice(a, b))), part.lengths)
             for part, a, b in zip(inputs, starts, starts[1:])

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.graph.lengths import Dim, Length, Requirement, Symbol, evaluate, source_of, symbols
+from tenfold.graph.lengths import Call, Dim, Length, Requirement, Symbol, evaluate, source_of, symbols
 from tenfold.graph.nodes import Apply, Variable, literal
 from tenfold.graph.op import Primitive, Result
 from tenfold.ops.arithmetic import add, floor_div, maximum, minimum, mul
@@ -18,6 +18,22 @@ from tenfold.ops.elementwise import cast
 _LONGEST = 2**48  # more than any address space holds, and far from overflowing
 _LONGEST_PATH = 8  # of arithmetic that is retraced; a longer one starts from the symbols
 _FUNCTIONS: dict[str, Any] = {op.name: op for op in (add, mul, floor_div, maximum, minimum)}
+
+
+class _Built(dict[Call, Variable]):
+    """Each call's variable, which the call itself holds, so that the two are freed together."""
+
+    def __contains__(self, call: Any) -> bool:
+        return call.variable is not None
+
+    def __getitem__(self, call: Call) -> Any:
+        return call.variable
+
+    def __setitem__(self, call: Call, variable: Variable) -> None:
+        call.variable = variable
+
+
+_BUILT = _Built()  # without it, the lengths of a chain of n slices would take n * n nodes
 
 
 def length_variable(length: Any) -> Variable:
@@ -38,7 +54,7 @@ def _rebuilt(length: Length, steps: int) -> Variable:
     if isinstance(source, Symbol):
         return _symbol_variable(source)
     if source is None or not steps:
-        result: Variable = evaluate(length, _symbol_variable, _FUNCTIONS)
+        result: Variable = evaluate(length, _symbol_variable, _FUNCTIONS, _BUILT)
     else:
         sides = (_rebuilt(side, steps - 1) for side in (source.left, source.right))
         result = _FUNCTIONS[source.function](*sides)
@@ -84,6 +100,11 @@ class AxisLength(ReadsNoData):
         return x.shape[self.axis]
 
     def as_length(self, inputs: Sequence[Variable]) -> Length:
+        """Always the whole expression, however large, which is what makes rewriting stop.
+
+        Folding replaces this node by arithmetic on the axes that the expression mentions. Each of
+        those is its own symbol, so the number of nodes that ask for a derived length only falls.
+        """
         return inputs[0].lengths[self.axis]
 
     def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
