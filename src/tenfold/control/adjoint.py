@@ -16,7 +16,7 @@ from tenfold.control.influence import downstream, influences, mask_of, union, up
 from tenfold.control.lazy import deferred_graph
 from tenfold.control.loop import Loop
 from tenfold.graph.frozen import Graph
-from tenfold.graph.nodes import Variable
+from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.traversal import ancestors
 from tenfold.ops.arithmetic import Add, Sub
 from tenfold.ops.check import CheckAndRaise
@@ -28,6 +28,7 @@ from tenfold.ops.slicing import SetSlice, set_slice
 from tenfold.ops.undefined import is_null
 from tenfold.ops.views import View, specify_shape, zeros_like
 from tenfold.transform.backprop import backpropagate
+from tenfold.transform.rules import PULLBACKS
 
 Maybe = Variable | None
 
@@ -75,10 +76,10 @@ def graph_pullback(
 
 
 def branch_pullback(
-    op: Branch, inputs: Sequence[Variable], cotangents: Sequence[Maybe], wanted: Sequence[bool]
+    node: Apply, cotangents: Sequence[Maybe], wanted: Sequence[bool]
 ) -> list[Maybe]:
     """A branch on the same condition, between the derivatives of the two sides."""
-    graphs = [deferred_graph(graph) for graph in op.graphs]
+    inputs, graphs = node.inputs, [deferred_graph(graph) for graph in node.op.graphs]
     seeds = [_parameters(cotangents) for _ in graphs]
     mask = _wanted(inputs[1:], wanted[1:])
     sides = [_cotangents(g.outputs, seed, g.inputs, mask) for g, seed in zip(graphs, seeds)]
@@ -99,12 +100,10 @@ def branch_pullback(
     return [None, *results]
 
 
-def loop_pullback(
-    op: Loop, inputs: Sequence[Variable], cotangents: Sequence[Maybe], wanted: Sequence[bool]
-) -> list[Maybe]:
+def loop_pullback(node: Apply, cotangents: Sequence[Maybe], wanted: Sequence[bool]) -> list[Maybe]:
     """A loop in the other direction, whose states are cotangents and the sums for invariants."""
-    op = op.with_graphs([deferred_graph(op.body)])
-    body, operands = op.body, inputs[1:]
+    op: Loop = node.op.with_graphs([deferred_graph(node.op.body)])
+    body, inputs, operands = op.body, node.inputs, node.inputs[1:]
     finals, stacked = op.split_results(cotangents)
     updates, rows = op.split_results(influences(body, body.outputs, smooth=True))
     seeded = union(row for row, g in zip(rows, stacked) if g is not None)
@@ -200,3 +199,6 @@ def _padded(trace: Variable, sequence: Variable) -> Variable:
     if trace.lengths[0] == sequence.lengths[0]:
         return specify_shape(trace, sequence.lengths)
     return set_slice(zeros_like(sequence), [slice(None, trace.lengths[0])], trace)
+
+
+PULLBACKS.update({Branch: branch_pullback, Loop: loop_pullback})

@@ -19,7 +19,7 @@ from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.types import tensor_type
 from tenfold.ops.shape import length_variable
 from tenfold.ops.views import batch_lengths, broadcast_to, reshape, transpose
-from tenfold.transform.batching import batch_graph
+from tenfold.transform.batching import BATCH_RULES, batch_graph
 
 
 def batched_loop(node: Apply, inputs: Sequence[Variable], depth: int) -> list[Variable] | None:
@@ -110,3 +110,6 @@ def _item_by_item(node: Apply, inputs: Sequence[Variable], depth: int) -> list[V
     loop = Loop(body, 0, len(rows), False, False)
     traces = loop(length_variable(count), *rows.values(), *captured, return_list=True)
     return [reshape(trace, batch + trace.lengths[1:]) for trace in traces]
+
+
+BATCH_RULES.update({Loop: batched_loop, Branch: batched_branch, Inlined: batched_inlined})

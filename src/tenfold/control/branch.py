@@ -11,7 +11,7 @@ from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.interpreter import interpret
 from tenfold.graph.lengths import Requirement
 from tenfold.graph.nodes import Apply, Variable
-from tenfold.graph.op import Cotangents, Primitive, Result
+from tenfold.graph.op import Primitive, Result
 from tenfold.graph.origin import Origin
 from tenfold.ops.elementwise import as_variable, cast
 from tenfold.ops.views import zeros_like
@@ -93,18 +93,6 @@ class Branch(Nested):
 
     def reference(self, condition: Any, *operands: Any) -> Any:
         return interpret(self.then if condition else self.otherwise, operands)
-
-    def selective_pullback(
-        self, inputs: Sequence[Variable], outputs: Any, cotangents: Any, wanted: Sequence[bool]
-    ) -> Cotangents:
-        from tenfold.control.adjoint import branch_pullback  # it builds branches in turn
-
-        return branch_pullback(self, inputs, cotangents, wanted)
-
-    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
-        from tenfold.control.batched import batched_branch  # it builds branches in turn
-
-        return batched_branch(node, inputs, depth)
 
 
 def _failing(other: Graph, error: Exception) -> Graph:

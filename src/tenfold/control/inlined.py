@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tenfold.control import closure
+from tenfold.control.adjoint import graph_pullback
 from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.interpreter import interpret
 from tenfold.graph.lengths import Requirement
@@ -17,6 +18,7 @@ from tenfold.graph.shared import SharedVariable
 from tenfold.graph.traversal import graph_inputs
 from tenfold.ops.elementwise import as_variable, cast, is_inexact
 from tenfold.ops.views import zeros_like
+from tenfold.transform.rules import PULLBACKS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,24 +62,20 @@ class Inlined(Nested):
         outputs = closure.guarded(*self.body.inline(inputs))
         return outputs[0] if len(outputs) == 1 else outputs
 
-    def selective_pullback(
-        self, inputs: Sequence[Variable], outputs: Any, cotangents: Any, wanted: Sequence[bool]
-    ) -> Cotangents:
-        from tenfold.control.adjoint import graph_pullback  # it builds this op's kin
 
-        if self.backward is None:
-            return graph_pullback(self.body, inputs, cotangents, wanted)
-        given = [
-            _cotangent_like(zeros_like(output) if g is None else g, output)
-            for output, g in zip(outputs, cotangents)
-        ]
-        stated = dict(zip(self.connected, self.backward.inline([*inputs, *outputs, *given])[0]))
-        return [stated.get(position) for position in range(len(inputs))]
+def _inlined_pullback(node: Apply, cotangents: Any, wanted: Sequence[bool]) -> Cotangents:
+    op, inputs, outputs = node.op, node.inputs, node.outputs
+    if op.backward is None:
+        return graph_pullback(op.body, inputs, cotangents, wanted)
+    given = [
+        _cotangent_like(zeros_like(output) if g is None else g, output)
+        for output, g in zip(outputs, cotangents)
+    ]
+    stated = dict(zip(op.connected, op.backward.inline([*inputs, *outputs, *given])[0]))
+    return [stated.get(position) for position in range(len(inputs))]
 
-    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
-        from tenfold.control.batched import batched_inlined  # it builds this op in turn
 
-        return batched_inlined(node, inputs, depth)
+PULLBACKS[Inlined] = _inlined_pullback
 
 
 def _cotangent_like(value: Variable, output: Variable) -> Variable:
@@ -137,9 +135,9 @@ class OpFromGraph(Op):
             override, self._override = self._override, None  # it may apply this very op
             try:
                 self._state_derivative(override)
-            except BaseException:
+                override = None
+            finally:
                 self._override = override
-                raise
         operands = [
             cast(x, parameter.dtype) if type(x) in (int, float) and is_inexact(parameter.dtype)
             else as_variable(x)
@@ -166,10 +164,9 @@ class OpFromGraph(Op):
         if isinstance(override, OpFromGraph):
             results = override(*inputs, *outputs, *given, return_list=True)
         elif isinstance(override, list | tuple):
-            true = list(
-                self._op.selective_pullback(
-                    [*inputs, *self._captured], outputs, given, [True] * len(self._op.body.inputs)
-                )
+            body = self._op.body
+            true = graph_pullback(
+                body, [*inputs, *self._captured], given, [True] * len(body.inputs)
             )
             results = [
                 true[k] if each is None else each(inputs, outputs, given)

@@ -15,7 +15,7 @@ from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.interpreter import interpret
 from tenfold.graph.lengths import Requirement, Symbol, evaluate, symbols
 from tenfold.graph.nodes import Apply, Variable
-from tenfold.graph.op import Cotangents, Result
+from tenfold.graph.op import Result
 from tenfold.graph.origin import Origin
 
 T = TypeVar("T")
@@ -166,15 +166,3 @@ class Loop(Nested):
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
         """For each input, the outputs that have a derivative in it."""
         return self._connections
-
-    def selective_pullback(
-        self, inputs: Sequence[Variable], outputs: Any, cotangents: Any, wanted: Sequence[bool]
-    ) -> Cotangents:
-        from tenfold.control.adjoint import loop_pullback  # it builds loops in turn
-
-        return loop_pullback(self, inputs, cotangents, wanted)
-
-    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
-        from tenfold.control.batched import batched_loop  # it builds loops in turn
-
-        return batched_loop(node, inputs, depth)

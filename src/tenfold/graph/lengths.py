@@ -31,7 +31,16 @@ class Symbol(NamedTuple):
 class Call:
     """One of `FUNCTIONS`, applied to two lengths. Made by `_called`, and equal only to itself."""
 
-    __slots__ = ("__weakref__", "bounds", "depth", "function", "left", "right", "symbols", "variable")
+    __slots__ = (
+        "__weakref__",
+        "bounds",
+        "depth",
+        "function",
+        "left",
+        "right",
+        "symbols",
+        "variable",
+    )
 
     def __init__(self, function: str, left: Length, right: Length) -> None:
         self.function, self.left, self.right = function, _untraced(left), _untraced(right)
@@ -301,7 +310,9 @@ def evaluate(
         call = stack[-1]
         if call in values:
             stack.pop()
-        elif missing := [one for one in _calls(call.left) + _calls(call.right) if one not in values]:
+        elif missing := [
+            one for one in _calls(call.left) + _calls(call.right) if one not in values
+        ]:
             stack += missing[::-1]
         else:
             values[call] = functions[call.function](linear(call.left), linear(call.right))

@@ -19,9 +19,6 @@ from tenfold.graph.lengths import Length, Lengths, Requirement, symbol
 from tenfold.graph.origin import Origin, here
 from tenfold.graph.types import TensorType, Type, as_array, dtype_name, tensor_type
 
-if TYPE_CHECKING:
-    from tenfold.graph.op import Op
-
 
 class Variable:
     """A value in a graph: an input, or an output of the node `owner`.
@@ -189,7 +186,7 @@ class Apply:
 
     def __init__(
         self,
-        op: Op,
+        op: Any,
         inputs: Iterable[Variable],
         outputs: Iterable[Variable],
         requirements: Sequence[Requirement] = (),

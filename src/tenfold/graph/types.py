@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from tenfold.configuration import config
-
-if TYPE_CHECKING:
-    from tenfold.graph.nodes import Variable
 
 MAX_RANK = 32
 INTEGER_DTYPES = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
@@ -40,7 +37,7 @@ class Type:
     compiler it has no axes.
     """
 
-    variable_class: ClassVar[Callable[..., Variable]]
+    variable_class: ClassVar[Callable[..., Any]]  # `nodes` sets it: a variable has a type
     dtype: str = "object"
     shape: tuple[int | None, ...] = ()
     ndim: int = 0
@@ -49,7 +46,7 @@ class Type:
         """Convert `value` to this type, or raise `TypeError`."""
         raise NotImplementedError(f"{type(self).__name__} defines no filter")
 
-    def __call__(self, name: str | None = None) -> Variable:
+    def __call__(self, name: str | None = None) -> Any:
         """Make a new input variable of this type."""
         return type(self).variable_class(self, name=name)
 

@@ -9,7 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.graph.lengths import Call, Dim, Length, Requirement, Symbol, evaluate, source_of, symbols
+from tenfold.graph.lengths import (
+    Call,
+    Dim,
+    Length,
+    Requirement,
+    Symbol,
+    evaluate,
+    source_of,
+    symbols,
+)
 from tenfold.graph.nodes import Apply, Variable, literal
 from tenfold.graph.op import Primitive, Result
 from tenfold.ops.arithmetic import add, floor_div, maximum, minimum, mul

@@ -22,7 +22,7 @@ from tenfold.ops.join import join
 from tenfold.ops.shape import length_variable
 from tenfold.ops.slicing import take_slice
 from tenfold.ops.views import specify_shape
-from tenfold.scan.step import Step, as_value, parse_step
+from tenfold.scan.step import Returned, as_value, parse_step
 from tenfold.scan.taps import History, as_list, history, tapped_sequences
 
 
@@ -118,13 +118,13 @@ def _steps(n_steps: Any, sequences: Sequence[Variable]) -> Variable:
     return length_variable(n_steps)
 
 
-def _leaves(step: Step, constants: Sequence[Variable]) -> list[SharedVariable]:
+def _leaves(step: Returned, constants: Sequence[Variable]) -> list[SharedVariable]:
     roots = [*step.outputs, *map(as_value, step.updates.values()), *as_list(step.stop)]
     return [leaf for leaf in graph_inputs(roots, constants) if isinstance(leaf, SharedVariable)]
 
 
 def _add_default_updates(
-    step: Step, constants: Sequence[Variable], started: int
+    step: Returned, constants: Sequence[Variable], started: int
 ) -> list[SharedVariable]:
     """Update at each step the shared variables that the step itself made, such as generators."""
     added: list[SharedVariable] = []
@@ -138,14 +138,14 @@ def _add_default_updates(
     return added
 
 
-def _refuse_stray_shared(step: Step, constants: Sequence[Variable]) -> None:
+def _refuse_stray_shared(step: Returned, constants: Sequence[Variable]) -> None:
     for leaf in _leaves(step, constants):
         if leaf not in step.updates and leaf not in constants:
             raise ValueError(f"with strict=True, {leaf!r} must be passed in non_sequences")
 
 
 def _loop(
-    step: Step,
+    step: Returned,
     histories: Sequence[History | None],
     items: Sequence[Variable],
     constants: Sequence[Variable],

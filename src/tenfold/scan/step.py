@@ -21,7 +21,7 @@ class until:
         self.condition = cast(variable, "bool")
 
 
-class Step(NamedTuple):
+class Returned(NamedTuple):
     outputs: list[Variable]
     updates: dict[Variable, Any]
     stop: Variable | None
@@ -32,7 +32,7 @@ def as_value(x: Any) -> Variable:
     return x if isinstance(x, Variable) else as_tensor_variable(x)
 
 
-def parse_step(returned: Any) -> Step:
+def parse_step(returned: Any) -> Returned:
     """Tell apart the outputs, then the updates, then the `until`, each of which may be missing."""
     several = isinstance(returned, list | tuple) and not _is_updates(returned)
     parts = list(returned) if several else [returned]
@@ -49,7 +49,7 @@ def parse_step(returned: Any) -> Step:
     for variable in updates:
         if not isinstance(variable, SharedVariable):
             raise TypeError(f"only a shared variable can be updated, and {variable!r} is not one")
-    return Step([as_value(part) for part in parts], updates, stop)
+    return Returned([as_value(part) for part in parts], updates, stop)
 
 
 def _is_updates(part: Any) -> bool:

@@ -1,6 +1,6 @@
 """NumPy's indexing, for reading and for writing.
 
-A key is read once into a `Selection`: a few steps, each one primitive that reads a part and one
+A key is read once into a `Lookup`: a few steps, each one primitive that reads a part and one
 that writes it back, and then an order for the axes. So reading and writing cannot disagree.
 """
 
@@ -58,7 +58,7 @@ class _Picks(NamedTuple):
         return views.transpose(written, map(order.index, range(x.ndim)))
 
 
-class Selection(NamedTuple):
+class Lookup(NamedTuple):
     """What a key selects: `steps` applied to `source` in turn, and then the axes put in `order`."""
 
     source: Variable
@@ -156,7 +156,7 @@ def true_positions(mask: Variable) -> list[Variable]:
     return [rest, *found[::-1]]
 
 
-def _selection(x: Variable, items: list[Any]) -> Selection:
+def _selection(x: Variable, items: list[Any]) -> Lookup:
     # Where the arrays' axes go is settled by the key as written: even an empty `...` parts them.
     picking = [k for k, item in enumerate(items) if isinstance(item, int | Variable)]
     together = not picking or picking[-1] - picking[0] < len(picking)
@@ -200,7 +200,7 @@ def _selection(x: Variable, items: list[Any]) -> Selection:
         current = gained + [k for k in current if k not in picked]
         place = place if together else 0
         result[place:place] = gained
-    return Selection(x, steps, [None if k is None else current.index(k) for k in result])
+    return Lookup(x, steps, [None if k is None else current.index(k) for k in result])
 
 
 def _narrows(item: Any) -> bool:

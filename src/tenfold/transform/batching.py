@@ -15,17 +15,17 @@ from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.traversal import toposort
 from tenfold.ops.elementwise import cast
 from tenfold.ops.views import expand_dims, transpose
-from tenfold.transform.blockwise import repeated
+from tenfold.transform.backprop import backpropagate
+from tenfold.transform.blockwise import Blockwise, repeated
 from tenfold.transform.provenance import owners, stamp
+from tenfold.transform.rules import PULLBACKS
 
-Route = Callable[[Apply, Sequence[Variable], int], Any]
+# The rules of ops that hold graphs, which modules above this one state.
+BATCH_RULES: dict[type, Callable[[Apply, Sequence[Variable], int], Any]] = {}
 
 
 def batch_graph(
-    outputs: Sequence[Variable],
-    replace: Mapping[Variable, Variable],
-    depth: int,
-    general: Route | None = None,
+    outputs: Sequence[Variable], replace: Mapping[Variable, Variable], depth: int
 ) -> list[Variable]:
     """`outputs` over replacements, each of which has either no new leading axes or `depth`.
 
@@ -41,14 +41,34 @@ def batch_graph(
         if all(x.ndim == was.ndim for was, x in zip(node.inputs, inputs)):
             results = node.op.remake(node, inputs).outputs
         else:
-            results = node.op.batch(node, inputs, depth) if hasattr(node.op, "batch") else None
-            if results is None:
-                results = (general or repeated)(node, inputs, depth)
+            rule = BATCH_RULES.get(type(node.op)) or getattr(node.op, "batch", repeated)
+            if (results := rule(node, inputs, depth)) is None:
+                results = repeated(node, inputs, depth)
         results = [results] if isinstance(results, Variable) else results
         for old, result in zip(node.outputs, results, strict=True):
             new.setdefault(old, result)
             stamp(result, node.origin, stamped)
     return [new.get(output, output) for output in outputs]
+
+
+def _blockwise_pullback(node: Apply, cotangents: Any, wanted: Sequence[bool]) -> list[Any]:
+    items, core = node.op.core(node.inputs)
+    given = [None if g is None else y.type() for y, g in zip(core.outputs, cotangents)]
+    wrt = [item for item, want in zip(items, wanted) if want]
+    results = backpropagate(core.outputs, given, wrt, return_null=True)
+    depth = node.outputs[0].ndim - core.outputs[0].ndim
+    pairs = zip([*items, *core.outputs, *given], [*node.inputs, *node.outputs, *cotangents])
+    replace = {
+        item: expand_dims(x, range(depth + item.ndim - x.ndim)) if x.ndim > item.ndim else x
+        for item, x in pairs
+        if item is not None
+    }
+    found = {item: g for item, g in zip(wrt, results) if g is not None}
+    batched = dict(zip(found, batch_graph(list(found.values()), replace, depth)))
+    return [batched.get(item) for item in items]
+
+
+PULLBACKS[Blockwise] = _blockwise_pullback
 
 
 def vectorize_graph(outputs: Any, replace: Mapping[Variable, Variable]) -> Any:

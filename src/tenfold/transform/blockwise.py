@@ -11,13 +11,11 @@ import numpy as np
 
 from tenfold.graph.lengths import Length, Lengths, Requirement, Symbol, evaluate, symbols
 from tenfold.graph.nodes import Apply, Variable
-from tenfold.graph.op import Cotangents, Op, Result
+from tenfold.graph.op import Op, Result
 from tenfold.graph.origin import here
 from tenfold.graph.types import TensorType, Type, tensor_type
 from tenfold.ops.core import CoreOp
 from tenfold.ops.elementwise import as_variable
-from tenfold.ops.views import expand_dims
-from tenfold.transform.backprop import backpropagate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,26 +133,6 @@ class Blockwise(CoreOp):
         static = [tensor_type(x.dtype, value.shape)() for x, value in zip(node.inputs, values)]
         shape = self.core(static)[1].outputs[position].type.shape
         return tuple(named.get(name, n or 0) for name, n in zip(self.core_axes[1][position], shape))
-
-    def selective_pullback(
-        self, inputs: Sequence[Variable], outputs: Any, cotangents: Any, wanted: Sequence[bool]
-    ) -> Cotangents:
-        from tenfold.transform.batching import batch_graph  # whose general route is this op
-
-        items, core = self.core(inputs)
-        given = [None if g is None else y.type() for y, g in zip(core.outputs, cotangents)]
-        wrt = [item for item, want in zip(items, wanted) if want]
-        results = backpropagate(core.outputs, given, wrt, return_null=True)
-        depth = outputs[0].ndim - core.outputs[0].ndim
-        pairs = zip([*items, *core.outputs, *given], [*inputs, *outputs, *cotangents])
-        replace = {
-            item: expand_dims(x, range(depth + item.ndim - x.ndim)) if x.ndim > item.ndim else x
-            for item, x in pairs
-            if item is not None
-        }
-        found = {item: g for item, g in zip(wrt, results) if g is not None}
-        batched = dict(zip(found, batch_graph(list(found.values()), replace, depth)))
-        return [batched.get(item) for item in items]
 
 
 def repeated(node: Apply, inputs: Sequence[Variable], depth: int) -> Sequence[Variable]:

@@ -6,7 +6,7 @@ An op whose unwanted cotangents are costly to build may define
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tenfold.configuration import config
@@ -16,6 +16,9 @@ from tenfold.graph.types import TensorType
 from tenfold.ops.elementwise import as_variable, is_inexact
 from tenfold.ops.undefined import disconnected_type, grad_not_implemented
 from tenfold.ops.views import filled
+
+# The rules of ops whose derivatives are built from whole graphs, by modules that import those ops.
+PULLBACKS: dict[type, Callable[[Apply, Any, Sequence[bool]], Sequence[Any]]] = {}
 
 
 def sources(node: Apply, output: Variable) -> Sequence[Variable]:
@@ -31,6 +34,8 @@ def pullback_of(
     node: Apply, cotangents: Sequence[Variable | None], wanted: Sequence[bool]
 ) -> Sequence[Any]:
     op = node.op
+    if type(op) in PULLBACKS:
+        return PULLBACKS[type(op)](node, cotangents, wanted)
     if hasattr(op, "selective_pullback"):
         return op.selective_pullback(node.inputs, node.outputs, cotangents, wanted)  # type: ignore[no-any-return]
     if isinstance(op, Primitive):
