@@ -10,10 +10,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tenfold.graph.lengths import Length
-from tenfold.graph.nodes import Apply, Constant, Variable, literal
+from tenfold.graph.nodes import Apply, Constant, Variable, constant, literal
 from tenfold.graph.op import Primitive
 from tenfold.ops.arithmetic import Add
-from tenfold.ops.gather import Gather, Scatter
+from tenfold.ops.gather import Gather, Scatter, gather
 from tenfold.ops.join import Join, join
 from tenfold.ops.reduce import All, Any_, Sum
 from tenfold.ops.shape import Range
@@ -232,7 +232,21 @@ def simplify_join(value: Variable) -> Variable | None:
         return join(parts, axis)
     if first is not None and all(repr(number(part)) == repr(first) for part in parts):
         return literal(first, value.dtype)
-    return None
+    return _gathered_repeats(value)
+
+
+def _gathered_repeats(value: Variable) -> Variable | None:
+    """Many layers that repeat a few are gathered from those, so the code grows with the few."""
+    axis, parts = value.op.axis, value.args
+    if len(parts) <= _MOST_SPLIT_PARTS or any(part.type.shape[axis] != 1 for part in parts):
+        return None
+    places = {part: k for k, part in enumerate(dict.fromkeys(parts))}
+    if 2 * len(places) > len(parts):
+        return None
+    others = [k for k in range(value.ndim) if k != axis]
+    distinct = transpose(join(list(places), axis), [axis, *others])
+    layers = gather(distinct, [constant([places[part] for part in parts])])
+    return transpose(layers, [*range(1, axis + 1), 0, *range(axis + 1, value.ndim)])
 
 
 @rewrite(Sum, All, Any_, stage=canonicalize)
