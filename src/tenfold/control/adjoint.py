@@ -17,13 +17,13 @@ from tenfold.control.lazy import deferred_graph
 from tenfold.control.loop import Loop
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Apply, Variable
-from tenfold.graph.traversal import ancestors
+from tenfold.graph.traversal import ancestors, toposort
 from tenfold.ops.arithmetic import Add, Sub
 from tenfold.ops.check import CheckAndRaise
 from tenfold.ops.elementwise import Elementwise, is_inexact
 from tenfold.ops.gather import Gather, Scatter
 from tenfold.ops.join import Join
-from tenfold.ops.shape import ReadsNoData
+from tenfold.ops.shape import AxisLength, ReadsNoData
 from tenfold.ops.slicing import SetSlice, set_slice
 from tenfold.ops.undefined import is_null
 from tenfold.ops.views import View, specify_shape, zeros_like
@@ -137,13 +137,14 @@ def loop_pullback(node: Apply, cotangents: Sequence[Maybe], wanted: Sequence[boo
 
     storable = _storable(op, inputs)
     read = list(ancestors(results, storable))
-    stored = [x for x in read if x in storable]
+    measured = _only_measured(states, results, storable)
+    stored = [x for x in read if x in storable and x not in measured]
     steps, traces = _recorded(op, inputs, stored)
     sequences = dict(zip(stored, traces))
     sequences |= {seed: g for seed, g in zip(fed, stacked) if seed is not None and g is not None}
     outer, needed = dict(zip(body.inputs, operands)), set(read)
     sequences |= {item: outer[item] for item in items if item in needed}
-    constant = [x for x in invariants if x in needed]
+    constant = [x for x in (*measured, *invariants) if x in needed]
     parameters = [*(state for _, state, _, _ in moving), *sequences, *constant]
     graph, _ = closure.enclose(parameters, (), results)
     outputs = Loop(graph, len(moving), len(sequences), not op.reverse, False)(
@@ -172,14 +173,23 @@ def _storable(op: Loop, inputs: Sequence[Variable]) -> set[Variable]:
             parts = [part.lengths for part in node.inputs if part in costly]
             derived = x.lengths in parts if isinstance(x.op, Add | Sub) else False
             derived = derived or (isinstance(x.op, View) and bool(parts))
-            if derived or x in outputs or not isinstance(x.op, _CHEAP):
+            if derived or x in outputs or not isinstance(x, _CHEAP):
                 costly.add(x)
     return set(states) | {
         x
         for x in costly
-        if not isinstance(x.op, _FREE) and x.dtype != "object"
+        if not isinstance(x, _FREE) and x.dtype != "object"
         if None not in closure.outer_lengths(x, facts)
     }
+
+
+def _only_measured(
+    states: Sequence[Variable], results: Sequence[Variable], storable: set[Variable]
+) -> list[Variable]:
+    """The states of which `results` read at most the lengths, which the initial values have too."""
+    nodes = (node for node in toposort(results, storable) if type(node.op) is not AxisLength)
+    read = {*results, *(x for node in nodes for x in node.inputs)}
+    return [x for x in states if x not in read]
 
 
 def _recorded(

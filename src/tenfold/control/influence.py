@@ -38,11 +38,13 @@ def upstream(mask: int, updates: Sequence[int]) -> int:
 
     `updates` holds the influences of each new state.
     """
-    waiting = [k for k in range(len(updates)) if mask >> k & 1]
+    states = (1 << len(updates)) - 1
+    waiting = mask & states
     while waiting:
-        new = updates[waiting.pop()] & ~mask
+        last = waiting.bit_length() - 1
+        new = updates[last] & ~mask
         mask |= new
-        waiting += [k for k in range(min(len(updates), new.bit_length())) if new >> k & 1]
+        waiting = waiting ^ (1 << last) | new & states
     return mask
 
 

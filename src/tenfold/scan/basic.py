@@ -70,7 +70,7 @@ def scan(
     constants = [as_value(value) for value in as_list(non_sequences)]
     steps = _steps(n_steps, rows)
     items = [tensor_type(x.dtype, x.type.shape[1:])(x.name and f"{x.name}[t]") for x in rows]
-    earlier = [past.states[tap] for past in histories if past for tap in past.taps]
+    earlier = [x for past in histories if past for x in map(past.delays.values.get, past.taps)]
 
     started = next(serials)
     step = parse_step(fn(*items, *earlier, *constants))
@@ -94,7 +94,7 @@ def scan(
     finals, traces = map(iter, op.split_results(results))
     outputs: list[Variable] = []
     for past in histories:
-        last = [next(finals) for _ in past.states] if past else []
+        last = [next(finals) for _ in past.delays.states] if past else []
         output = last[-1] if past and not past.traced else next(traces)
         if op.until and not (past and not past.traced):
             output = take_slice(output, [slice(None, results[-1])])
@@ -154,10 +154,10 @@ def _loop(
     initial, states, new_states, emitted = [], [], [], []
     for position, (past, output) in enumerate(zip(histories, step.outputs)):
         if past is not None:
-            output = _conformed(output, past.states[-1], f"output {position}")
-            initial += past.initial
-            states += past.states
-            new_states += [*past.states[1:], output]
+            output = _conformed(output, past.delays.states[-1], f"output {position}")
+            initial += past.delays.initial
+            states += past.delays.states
+            new_states += past.delays.advanced(output)
         elif output.dtype == "object":
             raise TypeError(f"scan cannot stack output {position}, which is a {output.type}")
         if past is None or past.traced:

@@ -1,4 +1,4 @@
-"""The arguments of `scan` as plain sequences and states: one for each tap or step of delay."""
+"""The arguments of `scan` as plain sequences and states: one for each tap."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tenfold.control.closure import is_plain
+from tenfold.control.delays import Delays
 from tenfold.graph.nodes import Variable
 from tenfold.ops.slicing import take_slice
 from tenfold.scan.step import as_value
@@ -28,16 +29,15 @@ def tapped_sequences(given: Any, backwards: bool) -> list[Variable]:
 
 
 class History(NamedTuple):
-    """The latest values of a recurrent output, oldest first: at the start, and within a step."""
+    """The earlier values of a recurrent output, and the taps that a step takes, in its order."""
 
-    initial: list[Variable]
-    states: list[Variable]
+    delays: Delays
     taps: list[int]
 
     @property
     def traced(self) -> bool:
         """Whether `scan` returns every value. Of a generator it returns only the last."""
-        return is_plain(self.states[0])
+        return is_plain(self.delays.states[-1])
 
 
 def history(given: Any) -> History | None:
@@ -52,13 +52,11 @@ def history(given: Any) -> History | None:
         raise ValueError(f"the taps of an output must be negative and distinct, not {taps}")
     depth = -min(taps)
     if taps == [-1]:
-        initial = [first]
-    elif not first.ndim or (isinstance(first.lengths[0], int) and first.lengths[0] < depth):
+        state = first.type(first.name and f"{first.name}[t-1]")
+        return History(Delays([first], [state], taps), taps)
+    if not first.ndim or (isinstance(first.lengths[0], int) and first.lengths[0] < depth):
         raise ValueError(f"taps {taps} need {depth} initial rows, but {first!r} is {first.type}")
-    else:
-        initial = [take_slice(first, [row]) for row in range(depth)]
-    names = [first.name and f"{first.name}[t{k}]" for k in range(-depth, 0)]
-    return History(initial, [value.type(name) for value, name in zip(initial, names)], taps)
+    return History(Delays.of(first, taps), taps)
 
 
 def _entry(given: Any, key: str, argument: str) -> Mapping[str, Any]:
