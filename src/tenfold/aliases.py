@@ -64,7 +64,7 @@ BORROWED: dict[str, dict[str, str]] = {
         "extend": "wrap_py",
         "graph.shared": "SharedVariable",
     },
-    "tenfold.graph": {"editing": _EDITING, "transform.batching": "vectorize_graph"},
+    "tenfold.graph": {"editing": _EDITING, "control.vectorizing": "vectorize_graph"},
     "tenfold.graph.traversal": {"editing": "explicit_graph_inputs"},
     "tenfold.tensor": {"gradient": "grad hessian jacobian"},
 }

@@ -1,6 +1,7 @@
 """Batching loops, branches and inlined graphs: by batching what they hold, where that is possible.
 
-Where the items of a batch may take different paths, the node is run for each by one native loop.
+Where the items of a batch may take different paths or have different lengths, the node
+is run for each by one native loop.
 """
 
 from __future__ import annotations
@@ -10,9 +11,10 @@ from dataclasses import replace
 
 from tenfold.control import closure
 from tenfold.control.branch import Branch
-from tenfold.control.influence import downstream, influences, mask_of
+from tenfold.control.influence import influences
 from tenfold.control.inlined import Inlined
 from tenfold.control.loop import Loop
+from tenfold.control.ragged import is_ragged_inside, varying_parameters
 from tenfold.graph.frozen import Graph
 from tenfold.graph.lengths import Lengths, broadcast, product
 from tenfold.graph.nodes import Apply, Variable
@@ -26,11 +28,12 @@ def batched_loop(node: Apply, inputs: Sequence[Variable], depth: int) -> list[Va
     """One loop over batched states. The axis of steps stays first inside it."""
     op: Loop = node.op
     body, batch = op.body, batch_lengths(node, inputs, depth)
-    gained = [new.ndim > old.ndim for old, new in zip(node.inputs, inputs)]
-    masks = influences(body, body.outputs)
-    varying = downstream(mask_of(gained[1:]), masks[: op.n_states])
+    gained = _gained(node, inputs)
+    varying = varying_parameters(node, gained)
+    stops_apart = op.until and influences(body, body.outputs[-1:])[0] & varying
     carried = [state for k, state in enumerate(body.inputs[: op.n_states]) if varying >> k & 1]
-    if gained[0] or (op.until and masks[-1] & varying) or not all(map(closure.is_plain, carried)):
+    uneven = gained[0] or stops_apart or is_ragged_inside(node, gained)
+    if uneven or not all(map(closure.is_plain, carried)):
         return _item_by_item(node, inputs, depth)
     operands, types = list(inputs[1:]), [parameter.type for parameter in body.inputs]
     for k, (parameter, x) in enumerate(zip(body.inputs, operands)):
@@ -56,7 +59,7 @@ def batched_loop(node: Apply, inputs: Sequence[Variable], depth: int) -> list[Va
 
 def batched_branch(node: Apply, inputs: Sequence[Variable], depth: int) -> list[Variable] | None:
     """One branch between batched sides, if the whole batch has one condition."""
-    if inputs[0].ndim:
+    if inputs[0].ndim or is_ragged_inside(node, _gained(node, inputs)):
         return _item_by_item(node, inputs, depth)
     sides = [_batched(graph, [x.type() for x in inputs[1:]], depth) for graph in node.op.graphs]
     ranks = [max(a.ndim, b.ndim) for a, b in zip(sides[0].outputs, sides[1].outputs)]
@@ -75,11 +78,15 @@ def batched_branch(node: Apply, inputs: Sequence[Variable], depth: int) -> list[
 
 def batched_inlined(node: Apply, inputs: Sequence[Variable], depth: int) -> list[Variable] | None:
     """The batched body. A stated derivative holds for one item, so it is kept in a loop."""
-    if node.op.backward is not None:
+    if node.op.backward is not None or is_ragged_inside(node, _gained(node, inputs)):
         return _item_by_item(node, inputs, depth)
     body = _batched(node.op.body, [x.type() for x in inputs], depth)
     results: list[Variable] = Inlined(body)(*inputs, return_list=True)
     return results
+
+
+def _gained(node: Apply, inputs: Sequence[Variable]) -> list[bool]:
+    return [new.ndim > old.ndim for old, new in zip(node.inputs, inputs)]
 
 
 def _batched(graph: Graph, parameters: Sequence[Variable], depth: int) -> Graph:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from tenfold.control.vectorizing import vectorize_graph
 from tenfold.graph.types import TensorType
 from tenfold.ops.core import parse_signature
 from tenfold.tensor.conversion import as_tensor_variable
-from tenfold.transform.batching import vectorize_graph
 
 __all__ = ["vectorize"]
 
