@@ -8,6 +8,7 @@ from typing import Any
 
 from tenfold.control import closure
 from tenfold.control.adjoint import graph_pullback
+from tenfold.control.lazy import deferred_graph
 from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.interpreter import interpret
 from tenfold.graph.lengths import Requirement
@@ -17,8 +18,9 @@ from tenfold.graph.origin import Origin, here
 from tenfold.graph.shared import SharedVariable
 from tenfold.graph.traversal import graph_inputs
 from tenfold.ops.elementwise import as_variable, cast, is_inexact
+from tenfold.ops.undefined import is_null
 from tenfold.ops.views import zeros_like
-from tenfold.transform.rules import PULLBACKS
+from tenfold.transform.rules import PULLBACKS, statement, users_pullback
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,10 +84,63 @@ def _cotangent_like(value: Variable, output: Variable) -> Variable:
     return cast(value, output.dtype if is_inexact(output.dtype) else "float64")
 
 
-class OpFromGraph(Op):
+class Packaged(Op):
+    """A user's graph as an op, which its nodes know only as `Inlined`.
+
+    A subclass's own derivative is stated on that node. One that defines any of `_OWN_WAYS` means
+    something else than the graph, so its nodes hold the op itself, and run through `perform`.
+    """
+
+    _OWN_WAYS = ("perform", "connection_pattern", "pushforward", "R_op")
+    _stating = False  # while its derivative is built, which may apply this very op
+
+    def _inlined(self, inputs: Sequence[Any]) -> Apply:
+        """The graph's node, whose operands begin with `inputs`."""
+        raise NotImplementedError
+
+    def make_node(self, *inputs: Any) -> Apply:
+        node, kind = self._inlined(inputs), type(self)
+        if all(getattr(kind, way, None) is getattr(Packaged, way, None) for way in self._OWN_WAYS):
+            if statement(kind)[0] is Packaged:
+                return node
+            if not self._stating and (stated := self._stated(node.inputs[: len(inputs)])):
+                return stated
+        return Apply(self, node.inputs, [output.type() for output in node.outputs])
+
+    def _stated(self, inputs: Sequence[Variable]) -> Apply | None:
+        """The graph's node with the subclass's derivative, unless a part of that is undefined."""
+        results: list[Any] = []
+
+        def derivative(*arguments: Any) -> list[Any]:
+            results.extend(users_pullback(self, *arguments))
+            return results
+
+        parameters = [x.type() for x in inputs]
+        op = OpFromGraph(parameters, self._inlined(parameters).outputs, pullback=derivative)
+        self._stating = True
+        try:
+            node = op.make_node(*inputs)
+        finally:
+            self._stating = False
+        return None if any(map(is_null, results)) else node
+
+    def perform(self, node: Apply, inputs: Sequence[Any], output_storage: list[list[Any]]) -> None:
+        """Compute the graph's outputs, through NumPy."""
+        body = deferred_graph(self._inlined(node.inputs).op.body)
+        for cell, result in zip(output_storage, interpret(body, inputs)):
+            cell[0] = result
+
+    def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> list[Any]:
+        """Each input's cotangent, by the graph or by the derivative that was given with it."""
+        node, given = self._inlined(inputs), [g if _is_tensor(g) else None for g in cotangents]
+        return list(_inlined_pullback(node, given, [True] * len(node.inputs)))[: len(inputs)]
+
+
+class OpFromGraph(Packaged):
     """An op that computes `outputs` from `inputs`. Shared variables may be read as well.
 
-    It costs nothing in a compiled function, which always inlines it.
+    It costs nothing in a compiled function, which inlines it. A subclass may define `pullback`,
+    and `perform`, which makes it an op in Python.
 
     Args:
         pullback: A function of `(inputs, outputs, cotangents)`, or an `OpFromGraph` of all those
@@ -131,6 +186,9 @@ class OpFromGraph(Op):
     def make_node(self, *inputs: Any) -> Apply:
         if len(inputs) != len(self.inner_inputs):
             raise TypeError(f"{self} takes {len(self.inner_inputs)} inputs, got {len(inputs)}")
+        return super().make_node(*inputs)
+
+    def _inlined(self, inputs: Sequence[Any]) -> Apply:
         if self._override is not None:
             override, self._override = self._override, None  # it may apply this very op
             try:
@@ -143,7 +201,8 @@ class OpFromGraph(Op):
             else as_variable(x)
             for x, parameter in zip(inputs, self.inner_inputs)
         ]  # fmt: skip
-        return self._op.apply([*operands, *self._captured], here())
+        captured = inputs[len(operands) :] or self._captured  # a node's inputs end with its own
+        return self._op.apply([*operands, *captured], here())
 
     def _closed(
         self, inputs: Sequence[Variable], outputs: Sequence[Variable]

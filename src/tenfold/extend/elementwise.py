@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.control.inlined import Inlined
+from tenfold.control.inlined import Inlined, Packaged
 from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.interpreter import interpret
 from tenfold.graph.lengths import Requirement, broadcast
@@ -22,7 +22,7 @@ from tenfold.ops.views import broadcast_to
 from tenfold.transform.backprop import backpropagate
 
 
-class Composite(Op):
+class Composite(Packaged):
     """A function of scalars with any number of outputs, given as a graph of elementwise ops.
 
     Calling it, or `Elemwise` of it, on arrays builds that graph over them. Each output has the
@@ -64,13 +64,14 @@ class Composite(Op):
         lengths = broadcast([x.lengths for x in operands], [])
         return [broadcast_to(values.get(output, output), lengths) for output in self.outputs]
 
-    def make_node(self, *inputs: Any) -> Apply:
+    def _inlined(self, inputs: Sequence[Any]) -> Apply:
         operands = [as_operand(x) for x in inputs]
         parameters = [x.type() for x in operands]
         return Inlined(Graph(parameters, self.inline(parameters))).apply(operands, here())
 
     def __call__(self, *inputs: Any, name: str | None = None, return_list: bool = False) -> Any:
-        if name is not None:  # an output may be an operand, which must keep its own name
+        # An output may be an operand, which must keep its own name; a subclass may differ.
+        if name is not None or type(self) is not Composite:
             return super().__call__(*inputs, name=name, return_list=return_list)
         outputs = self.inline([as_operand(x) for x in inputs])
         return outputs if return_list or len(outputs) != 1 else outputs[0]
@@ -89,13 +90,16 @@ class Elemwise(metaclass=_AnyElementwise):
     done in place, so `inplace_pattern` has no effect.
     """
 
+    def __init_subclass__(cls) -> None:
+        raise TypeError(f"{cls.__name__} cannot subclass Elemwise; subclass ElementwiseOp or Op")
+
     def __new__(cls, scalar_op: Any, inplace_pattern: Any = None, name: str | None = None) -> Any:
         if not isinstance(scalar_op, cls):
             raise TypeError(f"Elemwise needs a scalar op or a Composite, not {scalar_op!r}")
         return scalar_op
 
 
-class ElementwiseOp(Elementwise):
+class ElementwiseOp(Elementwise, public="base"):
     """The base of a user's elementwise op, which fuses and vectorizes like a built-in one.
 
     A subclass defines `expression(self, *operands)` in terms of elementwise functions. It may
@@ -133,11 +137,14 @@ class ElementwiseOp(Elementwise):
         return ((output.dtype, broadcast([x.lengths for x in inputs], needs)),)
 
     def expand(self, *inputs: Any, **_: Any) -> Variable:
+        return self._expressed(inputs)
+
+    def _expressed(self, inputs: Sequence[Variable]) -> Variable:
         return self._composite([x.dtype for x in inputs]).inline(inputs)[0]
 
     def reference(self, *values: Any) -> Any:
         inputs = [tensor_type(x.dtype.name, np.shape(x))() for x in values]
-        return interpret(Graph(inputs, [self.expand(*inputs)]), values)[0]
+        return interpret(Graph(inputs, [self._expressed(inputs)]), values)[0]
 
     def selective_pullback(
         self, inputs: Sequence[Variable], outputs: Any, cotangents: Any, wanted: Sequence[bool]
@@ -153,6 +160,6 @@ class ElementwiseOp(Elementwise):
         # Full-sized operands leave the sums to the caller, who may have a mask to apply first.
         wide = [broadcast_to(x, cotangent.lengths) for x in inputs]
         seed, *parameters = (x.type() for x in (cotangent, *wide))
-        results = backpropagate([self.expand(*parameters)], [seed], parameters, return_null=True)
+        results = backpropagate([self._expressed(parameters)], [seed], parameters, return_null=True)
         changes = dict(zip([seed, *parameters], [cotangent, *wide]))
         return [None if g is None else substitute([g], changes)[0] for g in results]

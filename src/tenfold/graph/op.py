@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
@@ -41,6 +41,8 @@ class Op:
     destroy_map: dict[int, list[int]] = {}
     default_output: int | None = None
     foldable = False  # whether it may run once, ahead of time, on constant inputs
+    built_in = False  # whether its class is exactly one of the compiler's own
+    opaque = True  # whether only its methods tell what it does, so that no rule may assume more
 
     def make_node(self, *inputs: Any) -> Apply:
         """Make the node that applies this op to `inputs`."""
@@ -105,7 +107,9 @@ class _Pattern(type):
     """Lets an op's class match the variables that it computes: `case Log1p(Exp(x))`."""
 
     def __instancecheck__(cls, subject: Any) -> bool:
-        return cls in type(subject.op if isinstance(subject, Variable) else subject).__mro__
+        if isinstance(subject, Variable):
+            return cls in type(subject.op).__mro__ and not subject.op.opaque
+        return cls in type(subject).__mro__
 
 
 class Primitive(Op, metaclass=_Pattern):
@@ -114,6 +118,9 @@ class Primitive(Op, metaclass=_Pattern):
     A subclass with settings is a `@dataclass(frozen=True, eq=False, repr=False)` whose fields are
     plain data (numbers, text, None, tuples, inner graphs). Its `name`, made from the class's
     unless stated, and those fields are what stored graphs hold, so neither may ever change.
+
+    Users may subclass those declared `public`. Such a subclass is not built in. It is an opaque op,
+    like any that users write, unless its parent is meant as a base and it has no `perform`.
     """
 
     __match_args__: ClassVar[tuple[str, ...]] = ("_0", "_1", "_2")
@@ -123,16 +130,25 @@ class Primitive(Op, metaclass=_Pattern):
     name: ClassVar[str]
     by_name: ClassVar[dict[str, type[Primitive]]] = {}
     foldable = True
+    opaque = False
+    _public: ClassVar[str | None] = None
+    _nearest_built_in: ClassVar[type[Primitive]]
     reference: Any  # a method: the result by NumPy, or a list of them. It changes no input
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, public: Literal["op", "base"] | None = None) -> None:
         cls.__match_args__ = Primitive.__match_args__  # type: ignore[misc]  # not the fields
         if "name" not in vars(cls):
             cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
-        if cls.__module__.startswith("tenfold."):
+        cls.built_in = cls._public is None
+        if cls.built_in:
             if cls.name in Primitive.by_name:
                 raise TypeError(f"two primitives are named {cls.name}")
-            Primitive.by_name[cls.name] = cls
+            Primitive.by_name[cls.name] = cls._nearest_built_in = cls
+            cls._public = public
+        elif not cls.opaque and (cls._public == "op" or cls.perform is not Primitive.perform):
+            for name, plain in _OPAQUE.items():
+                if _is_inherited(cls, name):
+                    setattr(cls, name, plain)
 
     def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
         """The pure length rule: each output's type. What must hold is appended to `needs`."""
@@ -225,8 +241,25 @@ class Primitive(Op, metaclass=_Pattern):
             ]
 
     def perform(self, node: Apply, inputs: Sequence[Any], output_storage: list[list[Any]]) -> None:
-        for cell, result in zip(output_storage, self.compute(node, inputs)):
+        for cell, result in zip(output_storage, self._nearest_built_in.compute(self, node, inputs)):
             cell[0] = result
+
+    def _identity(self) -> Any:
+        return self.settings, super()._identity()
+
+
+def _is_inherited(kind: type[Primitive], name: str) -> bool:
+    """Whether a user's class has this member from a built-in one, and not from any of the user's."""
+    own = (base for base in kind.__mro__ if base not in kind._nearest_built_in.__mro__)
+    return not any(name in vars(base) for base in own)
+
+
+# What an opaque subclass has in place of the shortcuts that hold only for its parent.
+_OPAQUE = {
+    **{name: vars(Op)[name] for name in ("compute", "remake", "operands", "__eq__", "__hash__")},
+    **{name: vars(Primitive)[name] for name in ("batch", "expand")},
+    **{"opaque": True, "foldable": False},
+}
 
 
 def failure(title: str, message: str, origin: Origin | None) -> str:

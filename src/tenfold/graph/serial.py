@@ -23,6 +23,7 @@ from tenfold.graph.traversal import toposort
 from tenfold.graph.types import TensorType
 
 VERSION = 1
+_DERIVED = ("_hash", "settings", "_core_nodes")  # what primitives work out and keep
 RESTORERS: dict[str, Callable[..., Any]] = {}
 _LATE_RESTORERS = {"function": "tenfold.compile.function"}  # loaded only once they are needed
 
@@ -82,7 +83,7 @@ def _restore_shared(kind: Any, value: Any, options: tuple[Any, Any], notes: Any)
 
 
 def _store_node(node: Apply) -> Any:
-    types = None if isinstance(node.op, Primitive) else [x.type for x in node.outputs]
+    types = None if not node.op.opaque else [x.type for x in node.outputs]
     notes = [_notes(x) for x in node.outputs]
     return stored("node", node.op, _mentions(node.inputs), types, notes, node.origin)
 
@@ -98,10 +99,8 @@ def _restore_node(op: Any, inputs: Any, types: Any, notes: Any, origin: Origin) 
 
 
 def _store_primitive(self: Primitive) -> Any:
-    if Primitive.by_name.get(self.name) is not type(self):  # a user's subclass
-        state = {
-            key: value for key, value in vars(self).items() if key not in ("_hash", "settings")
-        }
+    if not self.built_in:
+        state = {key: value for key, value in vars(self).items() if key not in _DERIVED}
         return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
     return stored("primitive", self.name, self.settings)
 

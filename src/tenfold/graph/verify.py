@@ -12,7 +12,6 @@ from __future__ import annotations
 from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.lengths import symbols
 from tenfold.graph.nodes import Apply, Constant, Variable
-from tenfold.graph.op import Primitive
 
 
 class MalformedGraph(ValueError):
@@ -49,7 +48,7 @@ def _fault(node: Apply, known: set[Variable]) -> str | None:
         for length in output.lengths:
             if any(symbol.variable not in known for symbol in symbols(length)):
                 return f"has the length {length}, of a variable that is not in the graph"
-    if isinstance(node.op, Primitive):
+    if not node.op.opaque:
         stated = [output.type for output in node.outputs]
         inferred = [output.type for output in node.op.remake(node, node.inputs).outputs]
         if stated != inferred:

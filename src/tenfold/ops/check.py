@@ -15,7 +15,7 @@ from tenfold.ops.reduce import All, reduce
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CheckAndRaise(Primitive):
+class CheckAndRaise(Primitive, public="op"):
     """Called with a value and scalar conditions: the value, unless one is false.
 
     Attributes:
@@ -45,7 +45,7 @@ class CheckAndRaise(Primitive):
         return value
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Sequence[Any]) -> Cotangents:
-        return cotangents
+        return [*cotangents, *[None] * (len(inputs) - 1)]
 
     def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
         return self(inputs[0], *(reduce(All, condition) for condition in inputs[1:]))

@@ -64,7 +64,7 @@ class _Index(dict[type, tuple[Rule, ...]]):
         self.rules = rules
 
     def __missing__(self, kind: type) -> tuple[Rule, ...]:
-        kinds = set(kind.__mro__)
+        kinds = set() if kind.opaque else set(kind.__mro__)  # type: ignore[attr-defined]
         self[kind] = tuple(rule for rule in self.rules if not kinds.isdisjoint(rule.roots))
         return self[kind]
 

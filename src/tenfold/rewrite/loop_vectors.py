@@ -146,7 +146,7 @@ class _Split:
 
     def _can_leave(self, node: Apply) -> bool:
         op = node.op
-        if not isinstance(op, _BATCHED) or not all(map(closure.is_plain, node.inputs)):
+        if op.opaque or not isinstance(op, _BATCHED) or not all(map(closure.is_plain, node.inputs)):
             return False
         if not self.varying.isdisjoint(node.inputs[len(op.operands(node)) :]):
             return False

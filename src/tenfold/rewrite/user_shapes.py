@@ -19,7 +19,7 @@ def length_from_infer_shape(value: Variable) -> Variable | None:
     (output,), axis = value.args, value.op.axis
     if output.owner is None:
         return None
-    if isinstance(output.op, Blockwise):
+    if type(output.op) is Blockwise:
         core = output.op.core(output.args)[1].outputs[output.index]
         inner = _stated(core, axis - output.ndim)
         length = (

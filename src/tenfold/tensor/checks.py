@@ -14,8 +14,12 @@ __all__ = ["Assert", "CheckAndRaise", "assert_op"]
 class Assert(CheckAndRaise):
     """Called with a value and scalar conditions: the value, or `AssertionError(msg)`."""
 
-    def __new__(cls, msg: str = "an assertion failed") -> CheckAndRaise:  # type: ignore[misc]
-        return CheckAndRaise(AssertionError, msg)  # passes and stored graphs know only that op
+    def __new__(cls, msg: Any = "an assertion failed", *_: Any, **__: Any) -> CheckAndRaise:  # type: ignore[misc]
+        # Passes and stored graphs know only that op. A subclass may mean something else.
+        return CheckAndRaise(AssertionError, msg) if cls is Assert else super().__new__(cls)
+
+    def __init__(self, msg: str = "an assertion failed") -> None:
+        super().__init__(AssertionError, msg)
 
 
 assert_op = Assert()

@@ -19,7 +19,7 @@ from tenfold.ops.elementwise import as_variable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Blockwise(CoreOp):
+class Blockwise(CoreOp, public="op"):
     """`core_op` applied to the last axes of its operands, for each item of the other axes.
 
     The other axes broadcast. The derivative is the core op's, batched.
@@ -41,7 +41,7 @@ class Blockwise(CoreOp):
                 f"not {signature!r}"
             )
         object.__setattr__(self, "signature", signature)
-        object.__setattr__(self, "foldable", self.core_op.foldable)
+        object.__setattr__(self, "foldable", self.built_in and self.core_op.foldable)
 
     @property
     def title(self) -> str:

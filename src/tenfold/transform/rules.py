@@ -2,16 +2,18 @@
 
 An op whose unwanted cotangents are costly to build may define
 `selective_pullback(inputs, outputs, cotangents, wanted)`, which is called instead of `pullback`.
+Of all the ways, that of the most derived class counts: a subclass never gets its parent's in
+place of its own.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from tenfold.configuration import config
 from tenfold.graph.nodes import Apply, Variable
-from tenfold.graph.op import Primitive
 from tenfold.graph.types import TensorType
 from tenfold.ops.elementwise import as_variable, is_inexact
 from tenfold.ops.undefined import disconnected_type, grad_not_implemented
@@ -19,6 +21,7 @@ from tenfold.ops.views import filled
 
 # The rules of ops whose derivatives are built from whole graphs, by modules that import those ops.
 PULLBACKS: dict[type, Callable[[Apply, Any, Sequence[bool]], Sequence[Any]]] = {}
+_METHODS = ("selective_pullback", "pullback", "L_op", "grad")
 
 
 def sources(node: Apply, output: Variable) -> Sequence[Variable]:
@@ -34,16 +37,27 @@ def pullback_of(
     node: Apply, cotangents: Sequence[Variable | None], wanted: Sequence[bool]
 ) -> Sequence[Any]:
     op = node.op
-    if type(op) in PULLBACKS:
-        return PULLBACKS[type(op)](node, cotangents, wanted)
-    if hasattr(op, "selective_pullback"):
+    owner, name = statement(type(op))
+    if owner in PULLBACKS:
+        return PULLBACKS[owner](node, cotangents, wanted)
+    if name == "selective_pullback":
         return op.selective_pullback(node.inputs, node.outputs, cotangents, wanted)  # type: ignore[no-any-return]
-    if isinstance(op, Primitive):
-        return op.pullback(node.inputs, node.outputs, cotangents)
-    return _users_pullback(op, node.inputs, node.outputs, cotangents)
+    if getattr(owner, "built_in", False):
+        return op.pullback(node.inputs, node.outputs, cotangents)  # type: ignore[no-any-return]
+    return users_pullback(op, node.inputs, node.outputs, cotangents)
 
 
-def _users_pullback(
+@lru_cache(maxsize=512)
+def statement(kind: type) -> tuple[type | None, str | None]:
+    """The most derived class that states a derivative, and its method unless it is in the table."""
+    for base in kind.__mro__:
+        name = next((name for name in _METHODS if name in vars(base)), None)
+        if name or base in PULLBACKS:
+            return base, name
+    return None, None
+
+
+def users_pullback(
     op: Any,
     inputs: Sequence[Variable],
     outputs: Sequence[Variable],
@@ -51,14 +65,12 @@ def _users_pullback(
 ) -> list[Variable | None]:
     """The checked result of a user's rule, which is called with PyTensor's conventions."""
     given = [_marker(y) if g is None else g for y, g in zip(outputs, cotangents)]
-    rule = getattr(op, "pullback", None) or getattr(op, "L_op", None)
-    if rule is not None:
-        results = rule(list(inputs), list(outputs), given)
-    elif hasattr(op, "grad"):
-        results = op.grad(list(inputs), given)
-    else:
+    name = statement(type(op))[1] or next((name for name in _METHODS if hasattr(op, name)), None)
+    if name is None:
         hint = "Give the op a pullback method."
         return [grad_not_implemented(op, k, x, hint) for k, x in enumerate(inputs)]
+    arguments = (inputs, given) if name == "grad" else (inputs, outputs, given)
+    results = getattr(op, name)(*map(list, arguments))
     if not isinstance(results, list | tuple) or len(results) != len(inputs):
         raise ValueError(
             f"the pullback of {op} must return a list of {len(inputs)}, one for each input, "
