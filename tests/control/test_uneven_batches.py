@@ -103,5 +103,5 @@ def test_results_of_other_lengths_are_an_error():
     x, xs = pt.dscalar(), pt.dvector()
     f = tenfold.function([xs], vectorize_graph(doubled(x), {x: xs}))
     assert f([7.0, 8.0]).tolist() == [[14, 28], [16, 32]]
-    with pytest.raises(ValueError, match="one shape"):
+    with pytest.raises(ValueError, match="an item has shape"):
         f([1.0, 7.0])

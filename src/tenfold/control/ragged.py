@@ -1,4 +1,4 @@
-"""Values whose lengths would differ between the items of a batch, such as `x[:k]` for a batched `k`.
+"""Values whose lengths differ between the items of a batch, as `x[:k]` does for a batched `k`.
 
 No array holds such a value for the whole batch. So all the work from there to the next value of one
 shape is packed into one node, which batching then runs item by item.
@@ -91,8 +91,8 @@ def packed(
     new: dict[Variable, Variable] = {}
     for node in nodes:
         inputs = [new.get(x, x) for x in node.inputs]
-        if not ragged.isdisjoint(node.inputs + node.outputs):
-            exits = [x for x in node.outputs if x not in ragged or x in outputs]
+        exits = [x for x in node.outputs if x not in ragged or x in outputs]
+        if len(exits) < len(node.outputs) or not ragged.isdisjoint(node.inputs):
             new.update(zip(exits, _region(node, exits, ragged, new)))
         elif any(a is not b for a, b in zip(inputs, node.inputs)):
             new.update(zip(node.outputs, node.op.remake(node, inputs).outputs))

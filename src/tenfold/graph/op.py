@@ -249,7 +249,7 @@ class Primitive(Op, metaclass=_Pattern):
 
 
 def _is_inherited(kind: type[Primitive], name: str) -> bool:
-    """Whether a user's class has this member from a built-in one, and not from any of the user's."""
+    """Whether a user's class has this member from a built-in one, and from none of the user's."""
     own = (base for base in kind.__mro__ if base not in kind._nearest_built_in.__mro__)
     return not any(name in vars(base) for base in own)
 

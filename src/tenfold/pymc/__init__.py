@@ -8,6 +8,7 @@ from tenfold.pymc.versions import PYMC_5, import_arviz, require
 if PYMC_5:
     import_arviz()  # before PyMC does
 import_module("tenfold.pymc.linker")
+import_module("tenfold.pymc.unrolling")
 
 if TYPE_CHECKING:
     from tenfold.pymc.default import install, uninstall
