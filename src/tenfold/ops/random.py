@@ -34,7 +34,7 @@ class Sampler(NamedTuple):
             in capitals for a vector.
         needs: The domain, in words.
         allows: The domain, in operators that serve both NumPy and the loop IR. It sees a vector
-            element by element.
+            element by element. Where NumPy draws NaN for a parameter of NaN, it lets that in.
     """
 
     kinds: str
@@ -50,7 +50,7 @@ def _is_probability(p: Any) -> Any:
     return (p >= 0) & (p <= 1)
 
 
-_SCALED = Sampler("fff", "scale >= 0", lambda loc, scale: scale >= 0)
+_SCALED = Sampler("fff", "scale >= 0", lambda loc, scale: ~(scale < 0))
 SAMPLERS = {
     "normal": _SCALED,
     "lognormal": _SCALED,
@@ -58,19 +58,19 @@ SAMPLERS = {
     "logistic": _SCALED,
     "gumbel": _SCALED,
     "standard_cauchy": Sampler("f"),
-    "standard_t": Sampler("ff", "finite df > 0", lambda df: (df > 0) & (df < inf)),
+    "standard_t": Sampler("ff", "finite df > 0", lambda df: ~((df <= 0) | (df >= inf))),
     "uniform": Sampler("fff", "finite low <= high", lambda a, b: (b - a >= 0) & (b - a < inf)),
-    "exponential": Sampler("ff", "scale >= 0", lambda scale: scale >= 0),
-    "weibull": Sampler("ff", "shape >= 0", lambda shape: shape >= 0),
-    "pareto": Sampler("ff", "b > 0", lambda b: b > 0),
-    "gamma": Sampler("fff", "shape >= 0 and scale >= 0", lambda a, b: (a >= 0) & (b >= 0)),
-    "beta": Sampler("fff", "alpha > 0 and beta > 0", lambda a, b: (a > 0) & (b > 0)),
-    "wald": Sampler("fff", "mean > 0 and scale > 0", lambda a, b: (a > 0) & (b > 0)),
-    "vonmises": Sampler("fff", "kappa >= 0", lambda mu, kappa: kappa >= 0),
+    "exponential": Sampler("ff", "scale >= 0", lambda scale: ~(scale < 0)),
+    "weibull": Sampler("ff", "shape >= 0", lambda shape: ~(shape < 0)),
+    "pareto": Sampler("ff", "b > 0", lambda b: ~(b <= 0)),
+    "gamma": Sampler("fff", "shape >= 0 and scale >= 0", lambda a, b: ~((a < 0) | (b < 0))),
+    "beta": Sampler("fff", "alpha > 0 and beta > 0", lambda a, b: ~((a <= 0) | (b <= 0))),
+    "wald": Sampler("fff", "mean > 0 and scale > 0", lambda a, b: ~((a <= 0) | (b <= 0))),
+    "vonmises": Sampler("fff", "kappa >= 0", lambda mu, kappa: ~(kappa < 0)),
     "triangular": Sampler(
         "ffff",
         "left <= mode <= right and left < right",
-        lambda a, b, c: (a <= b) & (b <= c) & (a < c),
+        lambda a, b, c: ~((a > b) | (b > c) | (a >= c)),
     ),
     "integers": Sampler("iii", "low < high", lambda low, high: low < high),
     "poisson": Sampler("fi", "0 <= lam <= 9.2e18", lambda lam: (lam >= 0) & (lam <= _LARGEST_MEAN)),

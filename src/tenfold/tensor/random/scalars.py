@@ -16,7 +16,7 @@ def _shifted(loc: Variable, draws: Variable) -> Variable:
 
 
 def _scaled(scale: Variable, draws: Variable) -> Variable:
-    return broadcast_to(require(scale, scale >= 0, "scale >= 0"), draws.lengths) * draws
+    return broadcast_to(require(scale, ~(scale < 0), "scale >= 0"), draws.lengths) * draws
 
 
 @distribution
@@ -153,7 +153,7 @@ def gamma(
 def chisquare(source: Source, df: Any, size: Any = None) -> Variable:
     """Chi-squared, with `df` degrees of freedom."""
     (df,) = source.over(size, df)
-    return source.draw("gamma", require(df, df > 0, "df > 0") / 2, 2.0)
+    return source.draw("gamma", require(df, ~(df <= 0), "df > 0") / 2, 2.0)
 
 
 @distribution
@@ -167,7 +167,7 @@ def rayleigh(source: Source, scale: Any = 1.0, *, size: Any = None) -> Variable:
 def invgamma(source: Source, shape: Any, scale: Any, size: Any = None) -> Variable:
     """The reciprocal of a gamma draw with rate `scale`."""
     shape, scale = source.over(size, shape, scale)
-    return 1 / source.draw("gamma", require(shape, shape > 0, "shape > 0"), 1 / scale)
+    return 1 / source.draw("gamma", require(shape, ~(shape <= 0), "shape > 0"), 1 / scale)
 
 
 @distribution
@@ -176,7 +176,7 @@ def gengamma(
 ) -> Variable:
     """A density proportional to `x ** (alpha - 1) * exp(-(x / lambd) ** p)`."""
     alpha, p, lambd = source.over(size, alpha, p, lambd)
-    shape = require(alpha / p, (alpha / p > 0) & (abs(p) > 0), "alpha / p > 0")
+    shape = require(alpha / p, ~((alpha / p <= 0) | (abs(p) <= 0)), "alpha / p > 0")
     return _scaled(lambd, source.draw("gamma", shape, 1.0) ** (1 / p))
 
 
@@ -221,7 +221,7 @@ def truncexpon(
 ) -> Variable:
     """An exponential distribution on `[loc, loc + b * scale]`."""
     b, loc, scale = source.over(size, b, loc, scale)
-    mass = source.draw("uniform", 0.0, -expm1(-require(b, b > 0, "b > 0")))
+    mass = _scaled(-expm1(-require(b, ~(b <= 0), "b > 0")), source.draw("uniform", 0.0, 1.0))
     return _shifted(loc, _scaled(scale, -log1p(-mass)))
 
 
