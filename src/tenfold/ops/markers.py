@@ -1,14 +1,14 @@
-"""Ops that pass a value on unchanged, and tell differentiation or `function` something."""
+"""Ops that pass a value on unchanged, and tell differentiation, rules or `function` something."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tenfold.graph.lengths import Requirement
 from tenfold.graph.nodes import Apply, Variable
-from tenfold.graph.op import Cotangents, Result
+from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.ops.arithmetic import maximum, minimum
 from tenfold.ops.elementwise import Elementwise, Partials
 from tenfold.ops.undefined import grad_undefined
@@ -38,11 +38,68 @@ class Anchored(View):
         return x
 
 
+class Rederived(Primitive):
+    """The first `count` inputs, as functions of the others with the derivative that `rule` states.
+
+    The rule takes those others, the outputs, their cotangents and which results are wanted. It has
+    no bearing on values, so it is no setting: it keeps nodes apart, but not their compiled code.
+    """
+
+    foldable = False
+
+    def __init__(self, count: int, rule: Callable[..., Cotangents]) -> None:
+        self.count, self.rule = count, rule
+
+    @property
+    def settings(self) -> tuple[Any, ...]:
+        return (self.count,)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    __hash__ = Primitive.__hash__
+
+    def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
+        return [(x.type.dtype, x.lengths) for x in inputs[: self.count]]
+
+    def reference(self, *inputs: Any) -> Any:
+        return inputs[: self.count]
+
+    expand = reference
+
+    def selective_pullback(
+        self, inputs: Sequence[Variable], outputs: Any, cotangents: Any, wanted: Sequence[bool]
+    ) -> Cotangents:
+        count = self.count
+        return [*[None] * count, *self.rule(inputs[count:], outputs, cotangents, wanted[count:])]
+
+
 class Marker(Elementwise):
     """The identity, which compiling removes."""
 
     def reference(self, x: Any) -> Any:
         return x
+
+    def expand(self, x: Variable) -> Variable:
+        return x
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Assumed(Elementwise):
+    """Matrices that are promised to be `lower` or `upper` triangular, or `positive` definite.
+
+    It is no `Marker`, since it lasts until the rules on matrices have all seen it.
+    """
+
+    lower: bool
+    upper: bool
+    positive: bool
+
+    def reference(self, x: Any) -> Any:
+        return x
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (1,)
 
     def expand(self, x: Variable) -> Variable:
         return x

@@ -14,7 +14,7 @@ from tenfold.ops.accumulate import Prod
 from tenfold.ops.arithmetic import Abs, Add, Mul, Neg, Sign, Sub, sign, sqrt
 from tenfold.ops.core import Matmul, matmul
 from tenfold.ops.exponential import Log, log
-from tenfold.ops.linalg.common import as_column, as_row, as_scale, diagonal
+from tenfold.ops.linalg.common import as_column, as_row, as_scale, diagonal, triangle
 from tenfold.ops.linalg.general import (
     Det,
     DetSign,
@@ -27,9 +27,13 @@ from tenfold.ops.linalg.general import (
 from tenfold.ops.linalg.spectral import Eigh, Svd
 from tenfold.ops.linalg.triangular import Cholesky, CholeskyInverse, SolveTriangular, cholesky
 from tenfold.ops.logic import switch
+from tenfold.ops.markers import Assumed
 from tenfold.ops.reduce import All, Sum
 from tenfold.ops.views import (
+    Broadcast,
+    SpecifyShape,
     Transpose,
+    broadcast_to,
     diagonal_matrix,
     swap_last,
     zeros_like,
@@ -126,7 +130,9 @@ def determinant_by_structure(value: Variable) -> Variable | None:
 
 @rewrite(*_DETERMINANTS, stage=specialize, readers=True)
 def determinant_of_inverse(value: Variable, clients: Clients) -> Variable | None:
-    """As late, but on the finished graph, where the inverse has not been expanded yet."""
+    """As late, but on the finished graph, where inverses and promises are still in place."""
+    if isinstance(value._0, Assumed):
+        return determinant_by_structure(value)
     if not isinstance(value._0, Inverse):
         return None
     direct = value.op(value._0._0)
@@ -136,21 +142,55 @@ def determinant_of_inverse(value: Variable, clients: Clients) -> Variable | None
 @rewrite(Cholesky, stage=canonicalize)
 def cholesky_by_structure(value: Variable) -> Variable | None:
     a = value._0
-    if a.dtype[0] != "f":
+    if a.dtype[0] != "f" or BELOW in occupied(a):
         return None
-    if BELOW not in occupied(a):
-        d = diagonal_of(a)
-        factor, valid = diagonal_matrix(sqrt(d)), d > 0
-    elif type(a.op) is Matmul and are_transposes(*a.args) and _is_square_and_lower(a._0):
-        d = diagonal(a._0)
-        factor, valid = a._0 * as_row(sign(d)), abs(d) > 0
-    else:
-        return None
-    return switch(as_scale(All((d.ndim - 1,))(valid)), factor, np.nan)
+    d = diagonal_of(a)
+    return _nan_unless(d > 0, diagonal_matrix(sqrt(d)))
 
 
-def _is_square_and_lower(x: Variable) -> bool:
-    return x.lengths[-1] == x.lengths[-2] and ABOVE not in occupied(x)
+@rewrite(Cholesky, stage=(canonicalize, stabilize))
+def cholesky_of_given_factor(value: Variable) -> Variable | None:
+    """The product squares the condition number, for the gradient as for the value."""
+    return given_factor(value._0)
+
+
+def given_factor(a: Variable) -> Variable | None:
+    """The Cholesky factor of `a`, if `a` is a triangular matrix times its transpose."""
+    product = _stripped(a)[0]
+    if type(product.op) is not Matmul or product.dtype[0] != "f":
+        return None
+    left, right = (_stripped(side) for side in product.args)
+    root = product._0
+    if left != (right[0], not right[1]) or root.lengths[-1] != root.lengths[-2]:
+        return None
+    if ABOVE in occupied(root):
+        return None
+    d = diagonal(
+        root
+    )  # a column with a negative entry here changes sign, which leaves `a` as it is
+    return broadcast_to(_nan_unless(abs(d) > 0, triangle(root, True) * as_row(sign(d))), a.lengths)
+
+
+def _stripped(x: Variable) -> tuple[Variable, bool]:
+    """What `x` is beneath views that add batch axes or transpose, and whether it is transposed."""
+    odd = False
+    while type(x.op) in (Transpose, Broadcast, SpecifyShape) and x._0.ndim >= 2:
+        inner, swapped = x._0, False
+        if type(x.op) is Transpose:
+            kept, rank = x.op.order[x.ndim - inner.ndim :], inner.ndim
+            swapped = kept == (*range(rank - 2), rank - 1, rank - 2)
+            if not swapped and kept != tuple(range(rank)):
+                break
+        elif type(x.op) is Broadcast and inner.lengths[-2:] != x.lengths[-2:]:
+            break
+        x, odd = inner, odd != swapped
+    return x, odd
+
+
+def _nan_unless(pivots_are_valid: Variable, factor: Variable) -> Variable:
+    valid = All((pivots_are_valid.ndim - 1,))(pivots_are_valid)
+    result: Variable = switch(as_scale(valid), factor, np.nan)
+    return result
 
 
 @rewrite(Matmul, stage=canonicalize)
@@ -279,18 +319,19 @@ def solve_in_place_of_inverse(value: Variable, clients: Clients) -> Variable | N
 
 @rewrite(Solve, Inverse, *_DETERMINANTS, stage=specialize, readers=True)
 def positive_matrix_has_one_factor(value: Variable, clients: Clients) -> Variable | None:
-    """A matrix that one solve takes to be positive definite is so for its other uses too."""
-    for reader in _readers(value._0, clients):
-        if reader and isinstance(reader.op, SolvePositive):
-            a = reader.inputs[0]
-            if a is value._0 or unswapped(a) is value._0:
-                if isinstance(value, Solve):
-                    return SolvePositive()(a, value._1)
-                if isinstance(value, Inverse):
-                    return CholeskyInverse()(cholesky(a))
-                half = _from_diagonal(value.op, diagonal(cholesky(a)))
-                return 2 * half if isinstance(value, LogAbsDet) else half * half
-    return None
+    """A matrix that is promised positive definite, or that one solve takes to be, is so for all."""
+    solves = (r for r in _readers(value._0, clients) if r and type(r.op) is SolvePositive)
+    positive = [solve.inputs[0] for solve in solves]
+    positive += [value._0] * (type(value._0.op) is Assumed and value._0.op.positive)
+    a = next((x for x in positive if x is value._0 or unswapped(x) is value._0), None)
+    if a is None:
+        return None
+    if isinstance(value, Solve):
+        return SolvePositive()(a, value._1)
+    if isinstance(value, Inverse):
+        return CholeskyInverse()(cholesky(a))
+    half = _from_diagonal(value.op, diagonal(cholesky(a)))
+    return 2 * half if isinstance(value, LogAbsDet) else half * half
 
 
 @rewrite(Eigh, Svd, stage=specialize, readers=True)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from tenfold.graph.nodes import Variable
-from tenfold.ops.markers import Anchored, Marker
-from tenfold.rewrite.registry import canonicalize, rewrite
+from tenfold.graph.nodes import Apply, Variable
+from tenfold.ops.markers import Anchored, Marker, Rederived
+from tenfold.rewrite.registry import Results, canonicalize, node_of, rewrite
 
 
-@rewrite(Marker, Anchored, stage=canonicalize)
-def remove_marker(value: Variable) -> Variable:
-    return value.args[0]
+@rewrite(Marker, Anchored, Rederived, stage=canonicalize)
+def remove_marker(subject: Variable | Apply) -> Results:
+    node = node_of(subject)
+    return node.inputs[: len(node.outputs)]

@@ -22,10 +22,13 @@ from tenfold.ops.linalg.common import diagonal
 from tenfold.ops.linalg.general import Inverse
 from tenfold.ops.linalg.triangular import Cholesky
 from tenfold.ops.logic import And, Comparison, Invert, Or, Switch, switch
+from tenfold.ops.markers import Assumed
 from tenfold.ops.shape import Range
+from tenfold.ops.slicing import WHOLE, Slice
 from tenfold.ops.views import (
     Broadcast,
     Diagonal,
+    SpecifyShape,
     Transpose,
     broadcast_to,
     expand_dims,
@@ -149,7 +152,14 @@ def occupied(x: Variable, depth: int = DEPTH) -> frozenset[int]:
             return frozenset(region for region, part in enumerate(parts) if part.any())
         case Cholesky():
             return frozenset((BELOW, ON))
-        case Neg(a) | TrueDiv(a, _) | Cast(a) | Broadcast(a):
+        case Assumed(a):
+            promised = {ABOVE: x.op.lower, BELOW: x.op.upper}
+            return frozenset(region for region in occupied(a, depth) if not promised.get(region))
+        case Neg(a) | TrueDiv(a, _) | Cast(a) | Broadcast(a) | SpecifyShape(a):
+            return occupied(a, depth)
+        case Transpose(a) if x.op.order[-2:] == (a.ndim - 2, a.ndim - 1):
+            return occupied(a, depth)
+        case Slice(a) if x.op.spec[-2:] == (WHOLE, WHOLE):
             return occupied(a, depth)
         case Mul(a, b):
             return occupied(a, depth) & occupied(b, depth)

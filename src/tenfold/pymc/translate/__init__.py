@@ -3,6 +3,7 @@
 from tenfold.pymc.translate import (  # noqa: F401
     draws,
     elementwise,
+    identities,
     indexing,
     linalg,
     nested,

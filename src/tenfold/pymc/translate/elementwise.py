@@ -1,4 +1,4 @@
-"""Elementwise and scalar ops, and PyMC's checks.
+"""Elementwise and scalar ops.
 
 PyTensor promotes in its own way, so operands are cast to the dtype that it declares for the result.
 """
@@ -6,7 +6,7 @@ PyTensor promotes in its own way, so operands are cast to the dtype that it decl
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -18,15 +18,14 @@ from tenfold.graph.lengths import broadcast
 from tenfold.graph.nodes import Constant, Variable, literal
 from tenfold.graph.types import tensor_type
 from tenfold.ops import arithmetic, exponential, logic, special, trigonometric
-from tenfold.ops.check import CheckAndRaise
 from tenfold.ops.elementwise import Elementwise, cast
-from tenfold.ops.logic import and_, eq, switch
+from tenfold.ops.logic import eq, switch
 from tenfold.ops.reduce import All, Max
 from tenfold.ops.reduce import reduce as reduce_axes
 from tenfold.ops.views import Broadcast, Transpose, broadcast_to, filled
-from tenfold.pymc.translate.rules import Site, entry_for, translates
-from tenfold.pymc.translate.translation import settled
-from tenfold.pymc.translate.values import is_opaque, lengths_alone
+from tenfold.pymc.translate.rules import translates
+from tenfold.pymc.translate.translation import Site
+from tenfold.pymc.translate.values import lengths_alone, settled
 
 
 def _named(module: Any, names: str, **renamed: str) -> dict[str, Any]:
@@ -87,21 +86,37 @@ _MIXED: dict[str, Callable[..., Any]] = {
 }
 
 
-@translates("Elemwise")
-def elemwise(site: Site, *operands: Variable) -> Any:
-    translation, site = site.translation, site._replace(op=site.op.scalar_op)
-    operands = tuple(map(_unit_as_scalar, operands))
-    if any(x in translation.findings.entries for x in operands) and site.dtype[0] in "biu":
-        rows = [translation.known_entries(x) if x.ndim else [x] for x in operands]
-        counts = {len(row) if row else None for row in rows} - {1}
-        if len(counts) <= 1 and None not in counts and len(site.node.outputs) == 1:
-            count = counts.pop() if counts else 1
-            columns = zip(*(row * (count // len(row)) for row in rows))  # type: ignore[arg-type,operator]
-            entries = [scalar_op(site, *column) for column in columns]
-            if all(isinstance(entry, Variable) for entry in entries):
-                return translation.vector([settled(entry) for entry in entries], site.dtype)
-    result = scalar_op(site, *operands)
-    return settled(result) if isinstance(result, Variable) else result
+# The others refuse complex numbers, or would read only their real parts.
+_COMPLEX = """Add Sub Mul Neg TrueDiv Reciprocal Sqr Sqrt Pow Exp Exp2 Expm1 Log Log2 Log10 Log1p
+    Sin Cos Tan ArcSin ArcCos ArcTan Sinh Cosh Tanh ArcSinh ArcCosh ArcTanh Identity Cast EQ NEQ
+    IsNan IsInf Abs Real Imag Conj Angle Complex"""
+
+
+@translates("Elemwise", ignores="nfunc_spec openmp")  # both say how PyTensor runs the scalar op
+def elemwise(site: Site, *operands: Variable, scalar_op: Any) -> Any:
+    translation, operands = site.translation, tuple(map(_unit_as_scalar, operands))
+    apply = partial(translation.by_rule, scalar_op, site.node)
+    columns = _columns(site, operands)
+    if columns is None:
+        return apply(operands)
+    results = [apply(column) for column in columns]
+    if None in results:
+        return None
+    return translation.vector([settled(result[0]) for result in results if result], site.dtype)
+
+
+def _columns(site: Site, operands: Sequence[Variable]) -> list[Sequence[Variable]] | None:
+    """The operands of each entry, if the result is a short integer vector made from others."""
+    translation = site.translation
+    if not any(x in translation.findings.entries for x in operands):
+        return None
+    rows = [(translation.known_entries(x) or []) if x.ndim else [x] for x in operands]
+    count = max(map(len, rows))
+    if site.dtype[0] not in "biu" or len(site.node.outputs) > 1 or not count:
+        return None
+    if any(len(row) not in (1, count) for row in rows):
+        return None
+    return list(zip(*(row * (count // len(row)) for row in rows)))
 
 
 def _unit_as_scalar(x: Variable) -> Variable:
@@ -111,27 +126,30 @@ def _unit_as_scalar(x: Variable) -> Variable:
     return literal(x.data.item(), x.dtype) if unit else x
 
 
-@translates("ScalarOp")
-def scalar_op(site: Site, *operands: Variable) -> Any:
-    if uniform := entry_for(site.op, _UNIFORM):
-        dtype = site.dtype
-        converted = [x if x.type.dtype == dtype else cast(x, dtype) for x in operands]
-        if not isinstance(uniform, Elementwise):
-            return uniform(*converted)
-        # PyTensor makes these zero even beside an infinity, and its gradients count on that.
-        if (uniform is arithmetic.mul and any(map(_is_zero, converted))) or (
-            uniform is arithmetic.true_div and _is_zero(converted[0])
-        ):
-            return filled(broadcast([x.lengths for x in converted], []), 0, dtype)
-        # Most nodes come this way. They need no promotion, and their origin is known.
-        origin = site.translation.origin
-        if uniform.arity != 2:
-            return uniform.apply(converted, origin).outputs[0]
-        return reduce(lambda a, b: uniform.apply((a, b), origin).outputs[0], converted)
-    if mixed := entry_for(site.op, _MIXED):
-        return mixed(*operands)
-    structured = entry_for(site.op, _STRUCTURED)
-    return structured(site, *operands) if structured else None
+def _uniform(function: Callable[..., Any], site: Site, *operands: Variable) -> Any:
+    dtype = site.dtype
+    converted = [x if x.type.dtype == dtype else cast(x, dtype) for x in operands]
+    if not isinstance(function, Elementwise) or dtype == "bool":
+        return function(*converted)
+    # PyTensor makes these zero even beside an infinity, and its gradients count on that.
+    if (function is arithmetic.mul and any(map(_is_zero, converted))) or (
+        function is arithmetic.true_div and _is_zero(converted[0])
+    ):
+        return filled(broadcast([x.lengths for x in converted], []), 0, dtype)
+    # Most nodes come this way. They need no promotion, and their origin is known.
+    origin = site.translation.origin
+    if function.arity != 2:
+        return function.apply(converted, origin).outputs[0]
+    return reduce(lambda a, b: function.apply((a, b), origin).outputs[0], converted)
+
+
+def _mixed(function: Callable[..., Any], site: Site, *operands: Variable) -> Any:
+    return function(*operands)
+
+
+for _build, _table in ((_uniform, _UNIFORM), (_mixed, _MIXED)):
+    for _name, _function in _table.items():
+        translates(_name, real=_name not in _COMPLEX.split())(partial(_build, _function))
 
 
 def _is_zero(x: Variable) -> bool:
@@ -140,90 +158,56 @@ def _is_zero(x: Variable) -> bool:
     return type(x) is Constant and not x.ndim and x.data == 0
 
 
+@translates("Switch")
 def _switch(site: Site, condition: Variable, a: Variable, b: Variable) -> Any:
     return switch(condition, cast(a, site.dtype), cast(b, site.dtype))
 
 
+@translates("Second")
 def _second(site: Site, model: Variable, value: Variable) -> Variable:
     return broadcast_to(value, broadcast([lengths_alone(model), value.lengths], []))
 
 
-def _composite(site: Site, *operands: Variable) -> list[Variable]:
+@translates("Composite", ignores="fgraph clone_graph")
+def _composite(site: Site, *operands: Variable, inputs: Any, outputs: Any) -> list[Variable]:
     lengths = broadcast([x.lengths for x in operands], [])
-    outputs = site.translation.inner(site.op.inputs, operands, site.op.outputs)
-    return [broadcast_to(output, lengths) for output in outputs]
+    return [broadcast_to(y, lengths) for y in site.translation.inner(inputs, operands, outputs)]
 
 
-def _scalar_loop(site: Site, n_steps: Variable, *operands: Variable) -> Sequence[Variable]:
+@translates("ScalarLoop", ignores="fgraph init update constant until")  # they make the graph
+def _scalar_loop(
+    site: Site, n_steps: Variable, *operands: Variable, inputs: Any, outputs: Any, is_while: bool
+) -> Sequence[Variable]:
     """One loop over whole arrays, in which an element that has finished keeps its value."""
-    op, lengths = site.op, broadcast([x.lengths for x in (n_steps, *operands)], [])
-    count = len(op.outputs) - op.is_while
+    lengths = broadcast([x.lengths for x in (n_steps, *operands)], [])
+    count = len(outputs) - is_while
     initial = [broadcast_to(x, lengths) for x in operands[:count]]
     initial += [filled(lengths, False, "bool"), literal(0, "int64")]
     parameters = [tensor_type(x.dtype, x.type.shape)() for x in initial]
     *states, done, step = parameters
-    results = site.translation.inner(op.inputs, [*states, *operands[count:]], op.outputs)
+    results = site.translation.inner(inputs, [*states, *operands[count:]], outputs)
     running = ~done & (step < n_steps)
     states = [switch(running, cast(new, old.dtype), old) for old, new in zip(states, results)]
-    if op.is_while:
+    if is_while:
         done = done | (running & cast(results[-1], "bool"))
     finished = reduce_axes(All, done | (step + 1 >= n_steps))
     body, captured = close(parameters, [*states, done, step + 1, finished])
     longest = arithmetic.maximum(cast(reduce_axes(Max, n_steps), "int64"), 0)
     loop = Loop(body, len(parameters), 0, False, True)
-    site.translation.findings.foreign_gradient = True
-    outputs: list[Variable] = loop(longest, *initial, *captured, return_list=True)
-    return outputs[: len(op.outputs)]
+    finals: list[Variable] = loop(longest, *initial, *captured, return_list=True)
+    return finals[: len(outputs)]
 
 
-_STRUCTURED: dict[str, Callable[..., Any]] = {
-    "Switch": _switch,
-    "Second": _second,
-    "Composite": _composite,
-    "ScalarLoop": _scalar_loop,
-}
-
-
-@translates("XLogY", batched=True)
+@translates("XLogY", real=True)
 def xlogy(site: Site, x: Variable, y: Variable) -> Any:
     return tt.special.xlogy(cast(x, site.dtype), cast(y, site.dtype))
 
 
-@translates("XLog1PY", batched=True)
+@translates("XLog1PY", real=True)
 def xlog1py(site: Site, x: Variable, y: Variable) -> Any:
     return tt.special.xlog1py(cast(x, site.dtype), cast(y, site.dtype))
 
 
-@translates("LogAddExp")
+@translates("LogAddExp", real=True)
 def logaddexp(site: Site, *operands: Variable) -> Any:
     return tt.logaddexp(*(cast(x, site.dtype) for x in operands))
-
-
-@translates("TensorFromScalar", "ScalarFromTensor", "TypeCastingOp", "ViewOp", "DeepCopyOp")
-@translates("CpuContiguous", "pymc.DiracDelta", "pymc.MinibatchRandomVariable")
-def identity(site: Site, x: Variable, *_: Variable) -> Variable | None:
-    return None if len(site.node.outputs) > 1 or is_opaque(x) else x
-
-
-@translates("ZeroGrad", "UndefinedGrad", "DisconnectedGrad", "GradClip", "GradScale")
-def gradient_hint(site: Site, x: Variable) -> Variable:
-    site.translation.findings.foreign_gradient = True
-    return x
-
-
-@translates("CheckAndRaise")
-def check(site: Site, value: Variable, *conditions: Variable) -> Any:
-    if all(isinstance(condition, Constant) and condition.data for condition in conditions):
-        return value
-    return CheckAndRaise(site.op.exc_type, site.op.msg)(value, *conditions)
-
-
-@translates("pymc.CheckParameterValue")
-def parameter_check(site: Site, value: Variable, *conditions: Variable) -> Any:
-    translation = site.translation
-    if translation.checks == "ignore":
-        return value
-    if translation.checks == "raise" or not site.op.can_be_replaced_by_ninf:
-        return check(site, value, *conditions)
-    valid = reduce(and_, [cast(condition, "bool") for condition in conditions])
-    return switch(valid, value, -np.inf)

@@ -6,30 +6,34 @@ from collections.abc import Sequence
 from typing import Any
 
 from pytensor.tensor.subtensor import indices_from_subtensor
+from pytensor.tensor.type_other import MakeSlice
 
 import tenfold.tensor as tt
 from tenfold.graph.nodes import Constant, Variable
 from tenfold.ops.elementwise import cast
 from tenfold.ops.slicing import WHOLE, Slice
-from tenfold.pymc.translate.rules import Site, translates
+from tenfold.pymc.translate.rules import translates
+from tenfold.pymc.translate.stretching import common_lengths, stretched, stretched_together
+from tenfold.pymc.translate.translation import Site
 from tenfold.pymc.translate.values import is_opaque, known
 from tenfold.tensor.indexing import index, write
 
 
-def _key(site: Site, indices: Sequence[Any]) -> tuple[Any, ...] | None:
+def _key(site: Site, indices: Sequence[Any], idx_list: Any) -> tuple[Any, ...] | None:
     """The key of an indexing node, or None if part of it is a slice that only a call gives."""
-    if getattr(site.op, "idx_list", None) is not None:
-        return tuple(map(_plain, indices_from_subtensor(list(indices), site.op.idx_list)))
-    # The advanced ops of PyTensor 2 take slices and None as inputs.
-    key = []
-    for foreign, own in zip(site.node.inputs[len(site.node.inputs) - len(indices) :], indices):
-        if not is_opaque(own) or isinstance(own, Constant):
-            key.append(_plain(own))
-        elif foreign.owner and type(foreign.owner.op).__name__ == "MakeSlice":
-            key.append(_plain(slice(*site.translation(foreign.owner.inputs))))
-        else:
-            return None
-    return tuple(key)
+    if idx_list is not None:
+        key = list(indices_from_subtensor(list(indices), idx_list))
+    else:  # the advanced ops of PyTensor 2 take slices and None as inputs
+        key = list(indices)
+        for k, foreign in enumerate(site.node.inputs[len(site.node.inputs) - len(key) :]):
+            if is_opaque(key[k]) and not isinstance(key[k], Constant):
+                if not foreign.owner or type(foreign.owner.op) is not MakeSlice:
+                    return None
+                key[k] = slice(*site.translation(foreign.owner.inputs))
+    key = [*map(_plain, key)]
+    arrays = {k: x for k, x in enumerate(key) if isinstance(x, Variable) and x.dtype != "bool"}
+    arrays = dict(zip(arrays, stretched_together(list(arrays.values()))))
+    return tuple(arrays.get(k, entry) for k, entry in enumerate(key))
 
 
 def _plain(entry: Any) -> Any:
@@ -49,9 +53,9 @@ def _is_static(entry: Any) -> bool:
     return entry is not None and not any(isinstance(part, Variable) for part in parts)
 
 
-@translates("Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1", opaque=True)
-def read(site: Site, x: Variable, *indices: Variable) -> Any:
-    translation, key = site.translation, _key(site, indices)
+@translates("Subtensor AdvancedSubtensor AdvancedSubtensor1", opaque=True, ignores="sparse_grad")
+def read(site: Site, x: Variable, *indices: Variable, idx_list: Any = None) -> Any:
+    translation, key = site.translation, _key(site, indices, idx_list)
     if key is None or is_opaque(x):
         return None
     entries = translation.known_entries(x)
@@ -67,15 +71,31 @@ def read(site: Site, x: Variable, *indices: Variable) -> Any:
     return result
 
 
-@translates("IncSubtensor", "AdvancedIncSubtensor", "AdvancedIncSubtensor1", opaque=True)
-def written(site: Site, x: Variable, y: Variable, *indices: Variable) -> Any:
-    key = _key(site, indices)
+@translates("IncSubtensor AdvancedIncSubtensor AdvancedIncSubtensor1", opaque=True)
+def written(
+    site: Site,
+    x: Variable,
+    y: Variable,
+    *indices: Variable,
+    set_instead_of_inc: bool,
+    idx_list: Any = None,
+    ignore_duplicates: bool = False,
+) -> Any:
+    key = _key(site, indices, idx_list)
     if key is None or is_opaque(x) or is_opaque(y):
         return None
-    y, add = cast(y, x.dtype), not site.op.set_instead_of_inc
-    if add and getattr(site.op, "ignore_duplicates", False):
+    add = not set_instead_of_inc
+    if None in y.type.shape and not _picks_rows(key):
+        y = stretched(y, index(x, key).lengths)
+    if add and ignore_duplicates:
         y, add = index(x, key) + y, False
-    return write(x, key, y, add=add)
+    return write(x, key, cast(y, x.dtype), add=add)
+
+
+def _picks_rows(key: tuple[Any, ...]) -> bool:
+    """With one vector of positions, PyTensor refuses a value that broadcasts only as it runs."""
+    (first, *others) = key or (None,)
+    return not others and isinstance(first, Variable) and first.ndim == 1 and first.dtype != "bool"
 
 
 @translates("Nonzero")
@@ -84,17 +104,19 @@ def nonzero(site: Site, x: Variable) -> Any:
 
 
 @translates("UnravelIndex")
-def unravel_index(site: Site, flat: Variable, lengths: Variable) -> Any:
+def unravel_index(site: Site, flat: Variable, lengths: Variable, *, order: str) -> Any:
     shape = site.translation.entries(lengths, len(site.node.outputs))
-    return tt.unravel_index(flat, shape, order=site.op.order)
+    return tt.unravel_index(flat, shape, order=order)
 
 
 @translates("RavelMultiIndex")
-def ravel_multi_index(site: Site, *inputs: Variable) -> Any:
+def ravel_multi_index(site: Site, *inputs: Variable, mode: Any, order: str) -> Any:
     shape = site.translation.entries(inputs[-1], len(inputs) - 1)
-    return tt.ravel_multi_index(inputs[:-1], shape, mode=site.op.mode, order=site.op.order)
+    return tt.ravel_multi_index(stretched_together(inputs[:-1]), shape, mode=mode, order=order)
 
 
 @translates("Choose")
-def choose(site: Site, choice: Variable, options: Variable) -> Any:
-    return tt.choose(choice, options, mode=site.op.mode)
+def choose(site: Site, choice: Variable, options: Variable, *, mode: str) -> Any:
+    lengths = common_lengths([choice.lengths, options.lengths[1:]])
+    items = lengths[len(lengths) - options.ndim + 1 :]
+    return tt.choose(stretched(choice, lengths), stretched(options, items), mode=mode)

@@ -2,77 +2,92 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from pytensor.compile.builders import OpFromGraph
 from pytensor.graph.traversal import graph_inputs
 
 from tenfold.control.branch import ifelse
+from tenfold.graph.builder import Builder
 from tenfold.graph.lengths import broadcast
-from tenfold.graph.nodes import Variable, literal
+from tenfold.graph.nodes import Apply, Variable, literal
 from tenfold.graph.traversal import toposort
 from tenfold.graph.types import tensor_type
 from tenfold.ops.logic import eq, isinf, switch
+from tenfold.ops.markers import Rederived
 from tenfold.ops.softmax import Logsumexp, Softmax
 from tenfold.ops.views import Transpose, broadcast_to, transpose
+from tenfold.pymc.translate.classes import changes
 from tenfold.pymc.translate.performed import Perform
-from tenfold.pymc.translate.rules import RULES, Site, entry_for, translates
+from tenfold.pymc.translate.rules import DERIVATIVES, listed_as, rule_for, translates
+from tenfold.pymc.translate.translation import Site
 from tenfold.pymc.translate.values import is_opaque, known
 from tenfold.transform.batching import batch_graph
 
-_OVERRIDES = ("pullback_overrides", "lop_overrides", "grad_overrides")
-_DERIVATIVES = ("pullback", "L_op", "grad")
+# What builds the inner graph, compiles it, or serves forward mode, which follows from ours.
+_SPENT = """inputs outputs fgraph inline strict pushforward rop_overrides connection_pattern
+    pullback"""
 
 
-def _has_own_gradient(op: Any) -> bool:
-    stated = (getattr(op, name, None) not in (None, "default") for name in _OVERRIDES)
-    inherited = (
-        getattr(type(op), name, None) is getattr(OpFromGraph, name, None) for name in _DERIVATIVES
+@translates("OpFromGraph", opaque=True, ignores=_SPENT, allows=DERIVATIVES.__contains__)
+def inlined(
+    site: Site,
+    *arguments: Variable,
+    pullback_overrides: Any = None,
+    lop_overrides: Any = None,
+    grad_overrides: Any = None,
+) -> list[Variable]:
+    results = _inner_results(site, site.op, arguments)
+    stated = (
+        rule not in (None, "default")
+        for rule in (pullback_overrides, lop_overrides, grad_overrides)
     )
-    return any(stated) or not all(inherited)
+    if any(stated) or changes(type(site.op), OpFromGraph):
+        return site.translation.rederived(site.node, results)
+    return results
 
 
-@translates("OpFromGraph", opaque=True)
-def inlined(site: Site, *arguments: Variable) -> list[Variable]:
-    op, translation = site.op, site.translation
-    translation.findings.foreign_gradient |= _has_own_gradient(op)
-    return translation.inner(op.inner_inputs, arguments, op.inner_outputs)
+def _inner_results(site: Site, op: Any, arguments: Sequence[Variable]) -> list[Variable]:
+    return site.translation.inner(op.inner_inputs, arguments, op.inner_outputs)
 
 
-@translates("FusibleSymbolicOpDerivative")
+@translates("FusibleSymbolicOpDerivative", ignores=f"{_SPENT} lop_overrides")
 def derivative(site: Site, *arguments: Variable) -> list[Variable]:
     """That of log-sum-exp is a softmax. PyTensor's own also differentiates the shift, twice."""
     match site.node.inputs:
         case (x, total, _) if total.owner and total.owner.inputs[0] is x:
-            if type(total.owner.op).__name__ == "LogSumExp" and isinstance(arguments[1], Logsumexp):
+            if listed_as(total.owner.op) == "LogSumExp" and type(arguments[1].op) is Logsumexp:
                 own, total, cotangent = arguments[1].args[0], *arguments[1:]
                 op = total.op
                 shares = switch(
                     isinf(op.kept(total)), eq(own, op.kept(total)), Softmax(op.axes)(own)
                 )
                 return [op.kept(cotangent) * shares]
-    return inlined(site, *arguments)
+    return _inner_results(site, site.op, arguments)
 
 
-@translates("IfElse")
-def branch(site: Site, condition: Variable, *values: Variable) -> Any:
-    then, otherwise = values[: site.op.n_outs], values[site.op.n_outs :]
+@translates("IfElse", opaque=True)
+def branch(site: Site, condition: Variable, *values: Variable, n_outs: int) -> Any:
+    then, otherwise = values[:n_outs], values[n_outs:]
     if (taken := known(condition)) is not None:
         return then if taken else otherwise
     return ifelse(condition, then, otherwise)
 
 
-@translates("LazyIfElse")
-def lazy_branch(site: Site, condition: Variable, *arguments: Variable) -> Any:
-    sides = (site.op.true_branch, site.op.false_branch)
-    then, otherwise = (inlined(site._replace(op=side), *arguments) for side in sides)
-    return ifelse(condition, then, otherwise)
+@translates("LazyIfElse", opaque=True, ignores="output_types")
+def lazy_branch(
+    site: Site, condition: Variable, *arguments: Variable, true_branch: Any, false_branch: Any
+) -> Any:
+    sides = (_inner_results(site, side, arguments) for side in (true_branch, false_branch))
+    return ifelse(condition, *sides)
 
 
-@translates("Blockwise")
-def blockwise(site: Site, *operands: Variable) -> list[Variable] | None:
-    op, translation = site.op, site.translation
-    rule = entry_for(op.core_op, RULES)
+@translates("Blockwise", ignores="signature gufunc_spec")  # parsed into `outputs_sig`
+def blockwise(
+    site: Site, *operands: Variable, core_op: Any, outputs_sig: Sequence[Any]
+) -> list[Variable] | None:
+    op, translation, rule = site.op, site.translation, rule_for(core_op)
     if rule is None:
         return None
     depth = op.batch_ndim(site.node)
@@ -80,12 +95,12 @@ def blockwise(site: Site, *operands: Variable) -> list[Variable] | None:
     # PyTensor pads every operand to the full depth. Those that are not really batched lose it.
     bare = [_unpadded(x, depth) if all(n == 1 for n in x.lengths[:depth]) else x for x in operands]
     if rule.batched:
-        results = translation.by_rule(op.core_op, site.node, bare)
+        results = translation.by_rule(core_op, site.node, bare)
     else:
         results = _batched_core(site, operands, bare, depth)
     if results is None:
         return None
-    core_ranks = [len(names) for names in op.outputs_sig]
+    core_ranks = [len(names) for names in outputs_sig]
     return [
         result if all(n == 1 for n in batch) else _with_batch(result, batch, rank)
         for result, rank in zip(results, core_ranks)
@@ -121,6 +136,17 @@ def _batched_core(site: Site, operands: Any, bare: Any, depth: int) -> list[Vari
     batches = {item: x for item, x in zip(items, bare) if item is not x}
     if not batches:
         return results
-    if any(isinstance(node.op, Perform) for node in toposort(results, set(items))):
+    kinds = {type(node.op) for node in toposort(results, set(bare) | set(items))}
+    if Perform in kinds:
         return None
-    return batch_graph(results, batches, depth)
+    if Rederived not in kinds:
+        return batch_graph(results, batches, depth)
+    # The whole batch takes its derivative from PyTensor, in place of each item.
+    values = Builder(_without_derivative, {x: x for x in items}).copy(results)
+    batch = broadcast([x.lengths[:depth] for x in operands], [])
+    pairs = zip(batch_graph(values, batches, depth), results)
+    return site.translation.rederived(site.node, [_with_batch(y, batch, x.ndim) for y, x in pairs])
+
+
+def _without_derivative(node: Apply) -> Sequence[Variable] | None:
+    return node.inputs[: len(node.outputs)] if type(node.op) is Rederived else None

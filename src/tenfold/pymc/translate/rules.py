@@ -1,81 +1,95 @@
 """The table of translation rules, and the choice of one for an op.
 
-Rules are listed by the name of a class, since releases move classes between modules; PyMC's have
-the prefix "pymc.". A rule serves subclasses too, unless they compute in a way of their own.
+A rule serves an op only where it can tell all that the op means:
+- the op's class is the rule's own, or a subclass that overrides nothing that matters;
+- each of that class's properties is a keyword of the rule, or is declared irrelevant to it.
+
+Any other op runs in Python. The choice is made once for each class.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+import inspect
+import sys
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
 
-if TYPE_CHECKING:
-    from tenfold.pymc.translate.translation import Translation
+from tenfold.pymc.translate.classes import changes, classes_named
 
-T = TypeVar("T")
-Function = TypeVar("Function", bound=Callable[..., Any])
+Build = TypeVar("Build", bound=Callable[..., Any])
 
-
-class Site(NamedTuple):
-    """The node of PyTensor's that a rule translates. Under a Blockwise, `op` is the core op."""
-
-    translation: Translation
-    op: Any
-    node: Any
-
-    @property
-    def dtype(self) -> str:
-        """The dtype that PyTensor declares for the first output."""
-        dtype: str = self.node.outputs[0].type.dtype
-        return dtype
+# A label, what the types of the node's variables repeat, and PyTensor's plans for memory.
+_IRRELEVANT = """name dtype o_type output_types_preference input_types
+    inplace inplace_pattern overwrite_a overwrite_b view as_view destroy_map
+    destroyhandler_tolerate_aliased"""
+DERIVATIVES = frozenset({"pullback", "L_op", "grad", "connection_pattern"})
+_METHODS = DERIVATIVES | {"perform", "make_thunk", "impl", "rng_fn"}
 
 
-class Rule(NamedTuple):
-    """`build(site, *inputs)` gives the output, a list of outputs, or None to decline."""
+class OpRule(NamedTuple):
+    """`build(site, *inputs, **properties)` gives the output, a list of them, or None to decline.
 
+    Attributes:
+        name: That of the class which it serves.
+        reads: Its keywords. One with a default is a property that some releases lack.
+        ignores: The properties that have no bearing on the result.
+        batched: Whether the inputs may have leading batch axes.
+        opaque: Whether it takes inputs that are not tensors.
+        real: Whether it declines complex numbers.
+        allows: Whether a subclass may override a given attribute, which the rule then honours.
+    """
+
+    name: str
     build: Callable[..., Any]
-    batched: bool  # whether the inputs may have leading batch axes
-    opaque: bool  # whether it looks at inputs that are not tensors
+    reads: tuple[str, ...]
+    ignores: str = ""
+    batched: bool = False
+    opaque: bool = False
+    real: bool = False
+    allows: Callable[[str], bool] = frozenset().__contains__
+
+    def unread(self, properties: Any) -> set[str]:
+        """Those of `properties` that it neither reads nor declares irrelevant."""
+        return set(properties) - {*self.reads, *self.ignores.split(), *_IRRELEVANT.split()}
 
 
-RULES: dict[str, Rule] = {}
-_COMPUTING_METHODS = frozenset({"perform", "impl", "rng_fn", "rng_fn_scipy"})
+RULES: dict[str, OpRule] = {}
 
 
-def translates(
-    *names: str, batched: bool = False, opaque: bool = False
-) -> Callable[[Function], Function]:
-    """Make the decorated function the rule for the op classes of these names."""
+def translates(names: str, **traits: Any) -> Callable[[Build], Build]:
+    """Make the decorated function the rule, with these traits, for the classes of these names."""
 
-    def register(build: Function) -> Function:
-        RULES.update(dict.fromkeys(names, Rule(build, batched, opaque)))
+    def register(build: Build) -> Build:
+        reads = tuple(inspect.getfullargspec(build).kwonlyargs)
+        RULES.update({name: OpRule(name, build, reads, **traits) for name in names.split()})
         return build
 
     return register
 
 
-def entry_for(op: Any, table: Mapping[str, T]) -> T | None:
-    """The entry of the nearest class of `op` that computes as `op` does."""
-    for name in _names(type(op)):  # type: ignore[arg-type]
-        if name in table:
-            return table[name]
+def rule_for(op: Any) -> OpRule | None:
+    return _rule_for(type(op)) if _METHODS.isdisjoint(vars(op)) else None  # type: ignore[arg-type]
+
+
+def listed_as(op: Any) -> str | None:
+    """The name of the class whose rule serves `op`."""
+    rule = rule_for(op)
+    return None if rule is None else rule.name
+
+
+@lru_cache(maxsize=1024)  # PyMC makes a class for each custom distribution
+def _rule_for(kind: type) -> OpRule | None:
+    listed = _listed(len(sys.modules))
+    for base in kind.__mro__:
+        if base in listed:
+            rule = RULES[listed[base]]
+            understood = not rule.unread(getattr(base, "__props__", ()))
+            if understood and all(map(rule.allows, changes(kind, base))):
+                return rule
     return None
 
 
-@cache
-def _names(kind: type) -> tuple[str, ...]:
-    names = []
-    for base in kind.__mro__:
-        if base.__module__.startswith("pymc."):
-            names.append(f"pymc.{base.__name__}")
-        elif base.__module__.startswith("pytensor.") and ".sparse" not in base.__module__:
-            names.append(base.__name__)
-        if not _COMPUTING_METHODS.isdisjoint(vars(base)):
-            # An abstract class of scalar ops or of draws stands for all that derive from it.
-            names += [b.__name__ for b in kind.__mro__ if b.__name__ in _FAMILIES]
-            break
-    return tuple(names)
-
-
-_FAMILIES = ("ScalarOp", "RandomVariable")
+@lru_cache(maxsize=1)
+def _listed(_modules_loaded: int) -> dict[type, str]:
+    return classes_named(RULES)

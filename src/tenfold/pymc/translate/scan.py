@@ -20,10 +20,11 @@ from tenfold.ops.join import join, stack
 from tenfold.ops.shape import length_variable
 from tenfold.ops.slicing import WHOLE, SetSlice, take_slice
 from tenfold.ops.views import Reshape, Transpose, filled, specify_shape, transpose
-from tenfold.pymc.translate.rules import Site, translates
+from tenfold.pymc.translate.rules import translates
+from tenfold.pymc.translate.translation import Site
 
 
-class History(NamedTuple):
+class ScanHistory(NamedTuple):
     """A buffer of `depth` initial rows and a row for each step, and parts that need no copy."""
 
     depth: int
@@ -45,7 +46,7 @@ class History(NamedTuple):
         return None
 
 
-class _Body:
+class _LoopParts:
     """A loop under construction. Each method gives the parameter, or the position, that it adds."""
 
     def __init__(self) -> None:
@@ -88,13 +89,22 @@ class _Body:
         return dict(zip(self.states, finals)), traces, steps
 
 
-@translates("Scan")
-def scan(site: Site, n_steps: Variable, *operands: Variable) -> list[Variable] | None:
-    op, info, translation = site.op, site.op.info, site.translation
+@translates(
+    "Scan",
+    opaque=True,
+    # How the inner graph is compiled and checked, and what `info` or that graph repeats.
+    ignores="mode profile allow_gc strict typeConstructor as_while inputs outputs fgraph",
+)
+def scan(site: Site, *inputs: Variable, info: Any, truncate_gradient: int) -> list[Variable] | None:
     if any(min(taps) < 0 for taps in info.mit_mot_in_slices):
         return None
-    translation.findings.foreign_gradient |= op.truncate_gradient != -1
-    n_steps, given, body = cast(n_steps, "int64"), iter(operands), _Body()
+    outputs = _loop(site, info, *inputs)
+    return outputs if truncate_gradient == -1 else site.translation.rederived(site.node, outputs)
+
+
+def _loop(site: Site, info: Any, n_steps: Variable, *operands: Variable) -> list[Variable]:
+    op, translation = site.op, site.translation
+    n_steps, given, body = cast(n_steps, "int64"), iter(operands), _LoopParts()
     past_taps = info.mit_sot_in_slices + info.sit_sot_in_slices
 
     arguments = [body.read(sequence) for sequence in islice(given, info.n_seqs)]
@@ -143,7 +153,7 @@ def scan(site: Site, n_steps: Variable, *operands: Variable) -> list[Variable] |
         whole = join([stack(start), traces[after]])
         outputs.append(_resized(whole, buffer.lengths[0] - skipped))
         if outputs[-1] is whole:
-            history = History(len(past), steps, traces[after], traces[before], finals[past[-1]])
+            history = ScanHistory(len(past), steps, traces[after], traces[before], finals[past[-1]])
             translation.findings.histories[whole] = history
     outputs += [_resized(traces[place], size - skipped) for place, size in zip(mapped, sizes)]
     return outputs + [finals[state] for state in untraced]

@@ -24,7 +24,9 @@ from tenfold.ops.views import (
     specify_shape,
     transpose,
 )
-from tenfold.pymc.translate.rules import Site, translates
+from tenfold.pymc.translate.rules import translates
+from tenfold.pymc.translate.stretching import stretched
+from tenfold.pymc.translate.translation import Site
 from tenfold.pymc.translate.values import is_opaque, known, lengths_alone
 
 
@@ -38,8 +40,8 @@ def shape(site: Site, x: Variable) -> Variable:
 
 
 @translates("Shape_i")
-def axis_length(site: Site, x: Variable) -> Variable:
-    return length_variable(lengths_alone(x)[site.op.i])
+def axis_length(site: Site, x: Variable, *, i: int) -> Variable:
+    return length_variable(lengths_alone(x)[i])
 
 
 @translates("SpecifyShape", opaque=True)
@@ -54,9 +56,9 @@ def make_vector(site: Site, *entries: Variable) -> Variable:
     return site.translation.vector(entries, site.dtype)
 
 
-@translates("DimShuffle")
-def dimshuffle(site: Site, x: Variable) -> Variable:
-    order = tuple([None if axis == "x" else axis for axis in site.op.new_order])
+@translates("DimShuffle", ignores="input_ndim")
+def dimshuffle(site: Site, x: Variable, *, new_order: Sequence[Any]) -> Variable:
+    order = tuple([None if axis == "x" else axis for axis in new_order])
     if order == (None,) and not x.ndim and x.dtype[0] in "biu":
         return site.translation.vector([x], x.dtype)
     if not order and (entries := site.translation.known_entries(x)) and len(entries) == 1:
@@ -78,20 +80,20 @@ def _resolved(lengths: Sequence[Length], size: Length) -> list[Length]:
 
 
 @translates("Reshape")
-def reshaped(site: Site, x: Variable, target: Variable) -> Variable:
-    lengths = as_lengths(site.translation.entries(target, site.op.ndim))
+def reshaped(site: Site, x: Variable, target: Variable, *, ndim: int) -> Variable:
+    lengths = as_lengths(site.translation.entries(target, ndim))
     return reshape(x, _resolved(lengths, product(x.lengths)))
 
 
 @translates("JoinDims")
-def join_dims(site: Site, x: Variable) -> Variable:
-    start, end = site.op.start_axis, site.op.start_axis + site.op.n_axes
+def join_dims(site: Site, x: Variable, *, start_axis: int, n_axes: int) -> Variable:
+    start, end = start_axis, start_axis + n_axes
     return reshape(x, [*x.lengths[:start], product(x.lengths[start:end]), *x.lengths[end:]])
 
 
 @translates("SplitDims")
-def split_dims(site: Site, x: Variable, target: Variable) -> Variable:
-    axis, count = site.op.axis, site.node.outputs[0].type.ndim - x.ndim + 1
+def split_dims(site: Site, x: Variable, target: Variable, *, axis: int) -> Variable:
+    count = site.node.outputs[0].type.ndim - x.ndim + 1
     parts = _resolved(as_lengths(site.translation.entries(target, count)), x.lengths[axis])
     return reshape(x, [*x.lengths[:axis], *parts, *x.lengths[axis + 1 :]])
 
@@ -106,7 +108,7 @@ def empty(site: Site, *lengths: Variable) -> Variable:
     return filled(lengths, 0, site.dtype)
 
 
-@translates("ARange")
+@translates("ARange", real=True)
 def arange(site: Site, start: Variable, stop: Variable, step: Variable) -> Any:
     return tt.arange(start, stop, step, dtype=site.dtype)
 
@@ -117,8 +119,7 @@ def eye(site: Site, rows: Variable, columns: Variable, offset: Variable) -> Any:
 
 
 @translates("Join")
-def joined(site: Site, *parts: Variable) -> Variable | None:
-    axis = getattr(site.op, "axis", None)
+def joined(site: Site, *parts: Variable, axis: int | None = None) -> Variable | None:
     if axis is None:  # PyTensor 2 passes it as the first input
         axis, parts = known(parts[0]), parts[1:]
     if axis is None:
@@ -131,12 +132,13 @@ def joined(site: Site, *parts: Variable) -> Variable | None:
 
 
 @translates("Split")
-def split(site: Site, x: Variable, *others: Variable) -> list[Variable] | None:
-    axis = known(others[0]) if len(others) == 2 else site.op.axis
-    if axis is None:
+def split(
+    site: Site, x: Variable, *others: Variable, len_splits: int, axis: int | None = None
+) -> list[Variable] | None:
+    if axis is None and (axis := known(others[0])) is None:  # PyTensor 2 passes it as an input
         return None
     axis %= x.ndim
-    sizes = as_lengths(site.translation.entries(others[-1], site.op.len_splits))
+    sizes = as_lengths(site.translation.entries(others[-1], len_splits))
     ends = [0, *accumulate(sizes)]
     if ends[-1] != x.lengths[axis]:
         covered = eq(length_variable(ends[-1]), length_variable(x.lengths[axis]))
@@ -149,16 +151,15 @@ def split(site: Site, x: Variable, *others: Variable) -> list[Variable] | None:
 
 
 @translates("ExtractDiag")
-def diagonal(site: Site, x: Variable) -> Any:
-    return tt.diagonal(x, site.op.offset, site.op.axis1, site.op.axis2)
+def diagonal(site: Site, x: Variable, *, offset: int, axis1: int, axis2: int) -> Any:
+    return tt.diagonal(x, offset, axis1, axis2)
 
 
 @translates("AllocDiag")
-def alloc_diagonal(site: Site, x: Variable) -> Any:
-    op = site.op
-    if (op.offset, op.axis1, op.axis2) == (0, x.ndim - 1, x.ndim):
+def alloc_diagonal(site: Site, x: Variable, *, offset: int, axis1: int, axis2: int) -> Any:
+    if (offset, axis1, axis2) == (0, x.ndim - 1, x.ndim):
         return diagonal_matrix(x)
-    return site.translation.inner(op.inner_inputs, [x], op.inner_outputs)
+    return site.translation.inner(site.op.inner_inputs, [x], site.op.inner_outputs)
 
 
 @translates("pymc.BatchedDiag")
@@ -172,5 +173,5 @@ def fill_diagonal(site: Site, x: Variable, value: Variable) -> Any:
 
 
 @translates("Repeat")
-def repeat(site: Site, x: Variable, repeats: Variable) -> Any:
-    return tt.repeat(x, repeats, axis=site.op.axis)
+def repeat(site: Site, x: Variable, repeats: Variable, *, axis: int) -> Any:
+    return tt.repeat(x, stretched(repeats, [x.lengths[axis]]), axis=axis)

@@ -1,35 +1,55 @@
 """The walk that rebuilds a graph of PyTensor's in our ops.
 
 It is iterative, and applies one rule to each node. Every result has the dtype and at least the
-static lengths that PyTensor declares, so an axis broadcasts here wherever it did there.
+static lengths that PyTensor declares, so an axis broadcasts here wherever it did there. Every
+result can be differentiated here: a node whose derivative is PyTensor's is asked for it then.
 """
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-import pymc
 from pytensor.graph.basic import Constant as ForeignConstant
-from pytensor.tensor import TensorType as ForeignTensorType
+from pytensor.graph.null_type import NullType as ForeignNullType
+from pytensor.tensor import as_tensor
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 
 from tenfold.graph.nodes import Constant, Variable, constant, literal
-from tenfold.graph.origin import Origin, here
-from tenfold.graph.types import TensorType
-from tenfold.ops.elementwise import Elementwise, cast
+from tenfold.graph.origin import Origin
+from tenfold.ops.elementwise import cast, is_inexact
 from tenfold.ops.join import stack
+from tenfold.ops.markers import Rederived
+from tenfold.ops.shape import length_variable
 from tenfold.ops.slicing import take_slice
-from tenfold.ops.views import expand_dims, specify_shape
-from tenfold.pymc.translate.performed import perform
-from tenfold.pymc.translate.rules import RULES, Site, entry_for
-from tenfold.pymc.translate.values import is_opaque, own_constant, own_type
+from tenfold.ops.undefined import NullType
+from tenfold.ops.views import Reshape, specify_shape
+from tenfold.pymc.translate.assumptions import with_tags
+from tenfold.pymc.translate.origins import caller, noted_origin
+from tenfold.pymc.translate.performed import Failing, Perform
+from tenfold.pymc.translate.regions import cut_loose, pulled_back, sources_of
+from tenfold.pymc.translate.rules import rule_for
+from tenfold.pymc.translate.values import conformed, is_opaque, own_constant, own_type
 
 LONGEST_SHAPE = 8  # integer vectors up to this length are followed entry by entry
-_PYMC = os.path.dirname(pymc.__file__) + os.sep
+_COMPLEX = frozenset({"complex64", "complex128"})
+
+
+class Site(NamedTuple):
+    """The node that a rule translates. Under an Elemwise or a Blockwise, `op` is the inner op."""
+
+    translation: Translation
+    op: Any
+    node: Any
+
+    @property
+    def dtype(self) -> str:
+        """The dtype that PyTensor declares for the first output."""
+        dtype: str = self.node.outputs[0].type.dtype
+        return dtype
 
 
 @dataclass
@@ -39,12 +59,11 @@ class Findings:
     Attributes:
         entries: The scalars in short integer vectors, so that shapes stay length expressions.
         histories: The parts of each output of a scan, so that slices of it need no copy.
-        foreign_gradient: Whether some op has a derivative that only PyTensor knows.
     """
 
     entries: dict[Variable, list[Variable]] = field(default_factory=dict)
     histories: dict[Variable, Any] = field(default_factory=dict)
-    foreign_gradient: bool = False
+    foreign_gradient = False
 
 
 class Translation:
@@ -54,18 +73,18 @@ class Translation:
         given: Our variables for inputs. A shared variable that is not given is frozen at its
             present value.
         checks: What a failed parameter check of PyMC's does: "raise", "minus_infinity" or "ignore".
+        outer: The translation of the graph that holds this one.
     """
 
     def __init__(
-        self,
-        given: Mapping[Any, Variable],
-        checks: str = "raise",
-        findings: Findings | None = None,
+        self, given: Mapping[Any, Variable], checks: str = "raise", outer: Translation | None = None
     ) -> None:
-        self.values = dict(given)
+        self.values = {x: with_tags(value, x) for x, value in given.items()}
         self.checks = checks
-        self.findings = findings or Findings()
-        self.origin = self._caller = here()  # that of the node in hand, and of one with no trace
+        self.findings: Findings = outer.findings if outer else Findings()
+        # The origin of the node in hand, and that of a node with no line of the user's behind it.
+        self.origin: Origin = outer.origin if outer else caller()
+        self._caller = self.origin
 
     def __call__(self, outputs: Iterable[Any]) -> list[Variable]:
         outputs, values = list(outputs), self.values
@@ -76,7 +95,7 @@ class Translation:
             if variable in values:
                 pending.pop()
             elif node is None:
-                values[variable] = _leaf(variable)
+                values[variable] = with_tags(_leaf(variable), variable)
             else:
                 sources = node.inputs
                 if type(node.op) is Elemwise:
@@ -93,7 +112,7 @@ class Translation:
     ) -> list[Variable]:
         """The outputs of an inner graph, over our `arguments` in place of its `inputs`."""
         given = {x: conformed(value, x.type) for x, value in zip(inputs, arguments, strict=True)}
-        return Translation(given, self.checks, self.findings)(outputs)
+        return Translation(given, self.checks, self)(outputs)
 
     def _unpadded(self, variable: Any) -> Any:
         """`variable` without the leading unit axes that PyTensor adds and we do not need."""
@@ -102,31 +121,70 @@ class Translation:
         return node.inputs[0] if padded and variable not in self.values else variable
 
     def _visit(self, node: Any, inputs: list[Variable]) -> None:
-        origin = self.origin = _origin(node) or self._caller
-        results = self.by_rule(node.op, node, inputs)
+        origin = self.origin = noted_origin(node) or self._origin_behind(inputs)
+        try:
+            results = self.by_rule(node.op, node, inputs)
+        except (ValueError, IndexError) as error:
+            # We know more lengths than PyTensor, and have found that they cannot fit. The error
+            # is only put off, since the node may lie in a branch that is never taken.
+            failing = Failing(error, [own_type(y.type) for y in node.outputs])
+            results = failing(*inputs, return_list=True)
         if results is None:
-            results = perform(self, node, self(node.inputs))
+            results = self.performed(node, self(node.inputs))
+        elif self._reads_opaque_result(node, inputs):
+            results = self.rederived(node, results)
         for output, result in zip(node.outputs, results, strict=True):
-            result = self.values.setdefault(output, conformed(result, output.type))
+            result = conformed(result, output.type)
             if result._owner and result not in inputs:
                 result._owner.origin = origin
+            self.values.setdefault(output, with_tags(result, output))
+
+    def _origin_behind(self, inputs: Sequence[Variable]) -> Origin:
+        origins = (x._owner.origin for x in inputs if x._owner)
+        return next((origin for origin in origins if origin != self._caller), self._caller)
 
     def by_rule(self, op: Any, node: Any, inputs: Sequence[Variable]) -> list[Variable] | None:
-        """The node's outputs in our ops, or None where it has to run through `perform`."""
-        rule = entry_for(op, RULES)
+        """The node's outputs in our ops, or None where it has to run in Python."""
+        rule = rule_for(op)
         if rule is None or (not rule.opaque and any(map(is_opaque, inputs))):
             return None
-        if any(getattr(output.type, "dtype", None) == "float16" for output in node.outputs):
+        dtypes = {getattr(x.type, "dtype", None) for x in (*node.inputs, *node.outputs)}
+        if "float16" in dtypes or (rule.real and not dtypes.isdisjoint(_COMPLEX)):
             return None
-        try:
-            results = rule.build(Site(self, op, node), *inputs)
-        except (ValueError, IndexError, TypeError):
-            # Our op does not take these dtypes, or lengths cannot fit. PyTensor reports the
-            # latter only if the node runs, as its `perform` will.
-            return None
+        properties = {name: getattr(op, name) for name in rule.reads if hasattr(op, name)}
+        results = rule.build(Site(self, op, node), *inputs, **properties)
         if results is None:
             return None
         return [results] if isinstance(results, Variable) else list(results)
+
+    def performed(self, node: Any, inputs: Sequence[Variable]) -> list[Variable]:
+        """The node's outputs through Python, with the lengths that its op can state unrun."""
+        op = Perform(node)
+        outputs: list[Variable] = op(*inputs, return_list=True)
+        open_lengths = any(None in output.type.shape for output in outputs)
+        for k, shape in enumerate(op.stated_shapes() if open_lengths else ()):
+            if shape is not None and None in outputs[k].type.shape:
+                stated = self.inner(op.foreign.inputs, inputs, map(as_tensor, shape))
+                pairs = zip(outputs[k].type.shape, stated)
+                lengths = [length_variable(n if static is None else static) for static, n in pairs]
+                outputs[k] = Reshape()(outputs[k], *lengths)
+        return self.rederived(node, outputs)
+
+    def _reads_opaque_result(self, node: Any, inputs: Sequence[Variable]) -> bool:
+        """Whether a derivative could reach the node through a value that is no tensor."""
+        opaque = [x for x, own in zip(node.inputs, inputs) if is_opaque(own)]
+        return bool(opaque) and any(map(_varies, self(sources_of(opaque))))
+
+    def rederived(self, node: Any, results: Sequence[Variable]) -> list[Variable]:
+        """The node's outputs with these values, and with the derivative that PyTensor gives."""
+        sources = sources_of(node.inputs)
+        operands = self(sources)
+        pairs = zip(node.outputs, results, strict=True)
+        smooth = {y: conformed(own, y.type) for y, own in pairs if is_inexact(own.dtype)}
+        if smooth and any(map(_varies, operands)):
+            op = Rederived(len(smooth), partial(_pullback, self.checks, list(smooth), sources))
+            smooth = dict(zip(smooth, op(*smooth.values(), *operands, return_list=True)))
+        return [smooth.get(y, own) for y, own in zip(node.outputs, results)]
 
     def vector(self, entries: Sequence[Variable], dtype: str = "int64") -> Variable:
         """The vector of these scalars."""
@@ -163,38 +221,29 @@ def _leaf(variable: Any) -> Variable:
     raise TypeError(f"the graph depends on {variable}, which is not among its inputs")
 
 
-def conformed(value: Variable, foreign: Any) -> Variable:
-    """`value` with the dtype, rank and static lengths of a type of PyTensor's."""
-    kind = own_type(foreign)
-    if value.type is not kind and type(kind) is TensorType:
-        value = cast(value, kind.dtype)
-        if isinstance(foreign, ForeignTensorType) and value.type.shape != kind.shape:
-            value = expand_dims(value, range(kind.ndim - value.ndim))
-            pairs = list(zip(kind.shape, value.lengths, strict=True))
-            if any(want is not None and not isinstance(have, int) for want, have in pairs):
-                value = specify_shape(value, [have if n is None else n for n, have in pairs])
-    return settled(value)
+def _varies(variable: Variable) -> bool:
+    return is_inexact(variable.dtype) and not variable.fixed
 
 
-def settled(value: Variable) -> Variable:
-    """A constant in place of a scalar that is known already: it may decide a length."""
-    node = value._owner
-    if node is None or value.type.ndim:
-        return value
-    if isinstance(value._as_length, int):
-        return literal(value._as_length, "int64")
-    if isinstance(node.op, Elementwise) and all(isinstance(x, Constant) for x in node.inputs):
-        (result,) = node.op.compute(node, [x.data for x in node.inputs])
-        return literal(result.item(), value.dtype)
-    return value
-
-
-def _origin(node: Any) -> Origin | None:
-    """The innermost line outside PyMC among those that PyTensor noted for the node."""
-    traces = vars(node.outputs[0].tag).get("trace")
-    if not traces or not traces[0]:
-        return None
-    for frame in reversed(traces[0]):
-        if not frame[0].startswith(_PYMC):
-            break
-    return Origin(frame[0], frame[1])
+def _pullback(
+    checks: str,
+    results: Sequence[Any],
+    sources: Sequence[Any],
+    inputs: Sequence[Variable],
+    outputs: Sequence[Variable],
+    cotangents: Sequence[Variable | None],
+    wanted: Sequence[bool],
+) -> list[Variable | None]:
+    """PyTensor's pullback from `results` to `sources`, over our `outputs` and `inputs`."""
+    results, sources = cut_loose(results, sources)
+    given = {y: g for y, g in zip(results, cotangents) if g is not None}
+    seeds = {y: y.type() for y in given}
+    asked = [x for x, want in zip(sources, wanted) if want]
+    pairs = zip([*sources, *results, *seeds.values()], [*inputs, *outputs, *given.values()])
+    translation = Translation({x: conformed(own, x.type) for x, own in pairs}, checks)
+    found = {}
+    for x, g in zip(asked, pulled_back(seeds, asked)):
+        if g is not None:
+            is_null = isinstance(g.type, ForeignNullType)
+            found[x] = NullType(g.type.why_null)() if is_null else translation([g])[0]
+    return [found.get(x) for x in sources]

@@ -7,20 +7,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from pytensor.scalar import ScalarType
-from pytensor.tensor.random.type import RandomGeneratorType
+from pytensor.tensor import TensorType as ForeignTensorType
 
 from tenfold.graph.generator import STATE_WORDS, pack, random_generator_type, unpack
 from tenfold.graph.lengths import Dim, Lengths
 from tenfold.graph.nodes import Constant, Variable, literal
 from tenfold.graph.types import DTYPES, TensorType, Type, tensor_type
-from tenfold.ops.views import SpecifyShape
+from tenfold.ops.elementwise import Elementwise, cast
+from tenfold.ops.views import SpecifyShape, expand_dims, specify_shape
+from tenfold.pymc.translate.classes import classes_named
 
 Conversion = Callable[[Any], Any]
 _DENSE = ("TensorType", "DenseTensorType", "XTensorType")
+_GENERATORS = ("RandomGeneratorType", "XRandomGeneratorType")
 
 
 @dataclass(frozen=True)
@@ -36,33 +40,39 @@ class OpaqueType(Type):
         return str(self.foreign)
 
 
+@cache
+def _listed_as(kind: type) -> str | None:
+    """A subclass is not listed: that of sparse matrices derives from `TensorType`."""
+    return classes_named(_DENSE + _GENERATORS).get(kind)
+
+
 def own_type(foreign: Any) -> Type:
     """Our type for one of PyTensor's."""
-    if type(foreign).__name__ in _DENSE and foreign.dtype in DTYPES:
+    if _listed_as(type(foreign)) in _DENSE and foreign.dtype in DTYPES:
         return tensor_type(foreign.dtype, foreign.shape)
-    if isinstance(foreign, ScalarType) and foreign.dtype in DTYPES:
+    if _is_scalar(foreign):
         return tensor_type(foreign.dtype, ())
-    if isinstance(foreign, RandomGeneratorType):
+    if _listed_as(type(foreign)) in _GENERATORS:
         return random_generator_type
     return OpaqueType(foreign)
 
 
 def importer(foreign: Any) -> Conversion | None:
     """What turns PyTensor's values of this type into ours, where they differ."""
-    if isinstance(foreign, RandomGeneratorType):
+    if _listed_as(type(foreign)) in _GENERATORS:
         return pack
     return np.asarray if _is_scalar(foreign) else None
 
 
 def exporter(foreign: Any) -> Conversion | None:
     """What turns our values into PyTensor's of this type, where they differ."""
-    if isinstance(foreign, RandomGeneratorType):
+    if _listed_as(type(foreign)) in _GENERATORS:
         return unpack
     return _item if _is_scalar(foreign) else None
 
 
 def _is_scalar(foreign: Any) -> bool:
-    return isinstance(foreign, ScalarType) and foreign.dtype in DTYPES
+    return type(foreign) is ScalarType and foreign.dtype in DTYPES
 
 
 def _item(array: Any) -> Any:
@@ -80,9 +90,39 @@ def own_constant(foreign: Any, value: Any) -> Variable:
     return Constant(tensor_type(kind.dtype, array.shape), array)
 
 
+def conformed(value: Variable, foreign: Any) -> Variable:
+    """`value` with the dtype, rank and static lengths of a type of PyTensor's.
+
+    An imaginary part is kept: PyTensor 2 declares all eigenvectors real, and gives complex ones.
+    """
+    kind = own_type(foreign)
+    if value.type is not kind and type(kind) is TensorType:
+        if value.dtype[0] != "c" or kind.dtype[0] == "c":
+            value = cast(value, kind.dtype)
+        if isinstance(foreign, ForeignTensorType) and value.type.shape != kind.shape:
+            value = expand_dims(value, range(kind.ndim - value.ndim))
+            pairs = list(zip(kind.shape, value.lengths, strict=True))
+            if any(want is not None and not isinstance(have, int) for want, have in pairs):
+                value = specify_shape(value, [have if n is None else n for n, have in pairs])
+    return settled(value)
+
+
+def settled(value: Variable) -> Variable:
+    """A constant in place of a scalar that is known already: it may decide a length."""
+    node = value._owner
+    if node is None or value.type.ndim:
+        return value
+    if isinstance(value._as_length, int):
+        return literal(value._as_length, "int64")
+    if isinstance(node.op, Elementwise) and all(isinstance(x, Constant) for x in node.inputs):
+        (result,) = node.op.compute(node, [x.data for x in node.inputs])
+        return literal(result.item(), value.dtype)
+    return value
+
+
 def has_named_dimensions(variables: Iterable[Any]) -> bool:
     """Whether PyTensor has to lower a graph of these variables before it can be translated."""
-    return any(kind.__name__ == "XTensorType" for kind in {type(x.type) for x in variables})
+    return any(_listed_as(kind) == "XTensorType" for kind in {type(x.type) for x in variables})
 
 
 def plain(variable: Variable) -> Variable:

@@ -107,6 +107,11 @@ def require(value: Variable, condition: Variable, needs: str) -> Variable:
 
 def distribution(function: Callable[..., Variable]) -> Callable[..., Any]:
     """Make a function of a `Source` public, and a method of generators."""
+    return publish(function.__name__, with_keywords(function))
+
+
+def with_keywords(function: Callable[..., Variable]) -> Callable[..., Any]:
+    """A function of a `Source`, as one that takes `rng` and the other keywords of every draw."""
     own_dtype = function.__name__ in ("choice", "permutation")
 
     @functools.wraps(function)
@@ -134,7 +139,7 @@ def distribution(function: Callable[..., Variable]) -> Callable[..., Any]:
             inspect.Parameter(keyword, inspect.Parameter.KEYWORD_ONLY, default=default)
         )
     public.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    return publish(function.__name__, public)
+    return public
 
 
 def publish(name: str, public: Callable[..., Any]) -> Callable[..., Any]:

@@ -25,19 +25,23 @@ from tenfold.ops.shape import iota, length_variable
 from tenfold.ops.softmax import Softmax
 from tenfold.ops.views import broadcast_to, reshape, specify_shape, swap_last
 from tenfold.tensor.conversion import as_tensor_variable, one_of
-from tenfold.tensor.random.source import Source, batch_lengths, distribution, require
+from tenfold.tensor.random.source import Source, batch_lengths, distribution, require, with_keywords
 
 _ROUNDING = 1e-5  # by how much a float32 sum may exceed 1, or an eigenvalue's share fall below 0
+_WEIGHTS = "that are finite, not negative and not all 0"
+
+
+def _positive(factor: Variable) -> Variable:
+    check = CheckAndRaise(np.linalg.LinAlgError, "the covariance is not positive definite")
+    return check(factor, reduce(All, diagonal(factor) > 0))  # type: ignore[no-any-return]
 
 
 def _root(cov: Variable, method: str) -> Variable:
     """A matrix whose product with its transpose is `cov`."""
     if one_of("method", method, ("cholesky", "svd", "eigh")) == "cholesky":
-        check = CheckAndRaise(np.linalg.LinAlgError, "the covariance is not positive definite")
-        factor = cholesky(cov)
-        return check(factor, reduce(All, diagonal(factor) > 0))  # type: ignore[no-any-return]
+        return _positive(cholesky(cov))
     variances, axes = Eigh()(cov) if method == "eigh" else Svd(False, True)(cov)[1::-1]
-    allowed = variances >= -_ROUNDING * variances[..., -1:]
+    allowed = variances >= -_ROUNDING * as_column(variances[..., -1])
     variances = require(variances, allowed, "a positive semidefinite covariance")
     return axes * as_row(sqrt(maximum(variances, 0)))  # type: ignore[no-any-return]
 
@@ -48,8 +52,19 @@ def multivariate_normal(
 ) -> Variable:
     """Normal vectors. `method` is "cholesky", or for a singular `cov`, "svd" or "eigh"."""
     mean, cov = source.over(size, mean, cov, ranks=(1, 2))
+    return _correlated(source, mean, _root(cov, method or "cholesky"))
+
+
+@with_keywords
+def factored_normal(source: Source, mean: Any, factor: Any, size: Any = None) -> Variable:
+    """The same draws, given the Cholesky factor of the covariance."""
+    mean, factor = source.over(size, mean, factor, ranks=(1, 2))
+    return _correlated(source, mean, _positive(factor))
+
+
+def _correlated(source: Source, mean: Variable, root: Variable) -> Variable:
     source.lengths += mean.lengths[-1:]
-    root, white = _root(cov, method or "cholesky"), source.draw("normal", 0.0, 1.0)
+    white = source.draw("normal", 0.0, 1.0)
     spread = specify_shape(matmul(as_row(white), swap_last(root))[..., 0, :], white.lengths)
     return broadcast_to(mean, white.lengths) + spread
 
@@ -58,7 +73,9 @@ def multivariate_normal(
 def dirichlet(source: Source, alphas: Any, size: Any = None) -> Variable:
     """Vectors that sum to 1, with concentrations `alphas`."""
     (alphas,) = source.over(size, alphas, ranks=(1,))
-    alphas = _weights(alphas, "concentrations")
+    total = alphas.sum(-1)
+    refused = (alphas < 0).any(-1) | (total <= 0) | (total >= np.inf)  # NaN gives NaN
+    alphas = require(alphas, ~refused, f"concentrations {_WEIGHTS}")
     source.lengths += alphas.lengths[-1:]
     # A gamma draw of small shape underflows, so it is made as a logarithm, from one of shape + 1.
     boosted = log(source.draw("gamma", alphas + 1, 1.0))
@@ -66,10 +83,10 @@ def dirichlet(source: Source, alphas: Any, size: Any = None) -> Variable:
     return Softmax((logs.ndim - 1,))(logs)  # type: ignore[no-any-return]
 
 
-def _weights(x: Variable, what: str) -> Variable:
+def _weights(x: Variable) -> Variable:
     total = x.sum(-1)
     allowed = (x >= 0).all(-1) & (total > 0) & (total < np.inf)
-    return require(x, allowed, f"{what} that are finite, not negative and not all 0")
+    return require(x, allowed, f"probabilities {_WEIGHTS}")
 
 
 @distribution
@@ -84,7 +101,7 @@ def multinomial(source: Source, n: Any, p: Any, size: Any = None) -> Variable:
 
 def _category(source: Source, p: Any, size: Any) -> Variable:
     (p,) = source.over(size, p, ranks=(1,))
-    return source.draw("categorical", Cumsum(p.ndim - 1)(_weights(p, "probabilities")))
+    return source.draw("categorical", Cumsum(p.ndim - 1)(_weights(p)))
 
 
 @distribution
@@ -133,7 +150,7 @@ def choice(
             order, available = _shuffled(source, count, None), count
         else:  # each item arrives at the rate of its probability, and the first to come are taken
             (p,) = source.over(None, p)
-            arrivals = source.draw("exponential", 1.0) / abs(_weights(p, "probabilities"))
+            arrivals = source.draw("exponential", 1.0) / abs(_weights(p))
             order, available = arrivals.argsort(), (p > 0).sum()
         order = require(order, wanted <= available, "as many possible items as it takes")
         picks = reshape(gather(order, [iota(wanted)]), lengths)
