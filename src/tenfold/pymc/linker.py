@@ -15,6 +15,7 @@ from pytensor.link.basic import Container, Linker
 
 from tenfold.compile.cells import bind_cells
 from tenfold.graph.passes import collection_paused
+from tenfold.pymc.derivatives import differentiate_again, note_gradients
 from tenfold.pymc.translate import Translation
 from tenfold.pymc.translate.values import (
     Conversion,
@@ -80,7 +81,9 @@ class TenfoldLinker(Linker):
         inputs = [own_type(x.type)(x.name) for x in fgraph.inputs]
         notes = (vars(node.tag).get("tenfold_checks") for node in fgraph.apply_nodes)
         checks = next(filter(None, notes), "raise")
-        outputs = Translation(dict(zip(fgraph.inputs, inputs)), checks)(fgraph.outputs)
+        translation = Translation(dict(zip(fgraph.inputs, inputs)), checks)
+        differentiate_again(translation, fgraph.outputs)
+        outputs = translation(fgraph.outputs)
         outputs = [plain(output) for output in outputs]
 
         importers = [importer(x.type) for x in fgraph.inputs]
@@ -120,3 +123,4 @@ def _converting_call(
 TENFOLD = Mode(TenfoldLinker(), RewriteDatabaseQuery([], extra_rewrites=[(Prepare(), 0)]))
 if "TENFOLD" not in predefined_modes:
     register_mode("TENFOLD", TENFOLD)
+    note_gradients()
