@@ -1,7 +1,7 @@
 """A model as graphs of ours over one flat, unconstrained position, with its data frozen.
 
-PyMC builds each graph once and PyTensor rewrites none of them. The gradient is ours, unless some
-op has a derivative that only PyTensor knows.
+PyMC builds each graph once and PyTensor rewrites none of them. The gradient is ours: an op
+that only PyTensor knows is asked for the derivative of its own node.
 """
 
 from __future__ import annotations
@@ -12,10 +12,6 @@ from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
-import pytensor
-from pymc.pytensorf import rewrite_pregrad
-from pytensor.gradient import NullTypeGradError as ForeignNullGradient
-from pytensor.tensor import add as foreign_add
 
 from tenfold.gradient import NullTypeGradError, grad
 from tenfold.graph.frozen import Graph
@@ -34,7 +30,6 @@ from tenfold.ops.views import reshape
 from tenfold.pymc.diagnosis import not_finite
 from tenfold.pymc.evaluation import generator_states, lowered
 from tenfold.pymc.guards import unguarded
-from tenfold.pymc.log import log
 from tenfold.pymc.starts import Start
 from tenfold.pymc.translate import Translation
 
@@ -73,14 +68,16 @@ class Density:
             self._parts.append(cast(part, foreign.dtype))
             offset += prod(shape)
 
-        self._terms = lowered(model.logp(sum=False))
-        translation = self._translation(self._terms)
-        terms, conditions = unguarded(self._terms, translation)
+        foreign_terms = lowered(model.logp(sum=False))
+        terms, conditions = unguarded(foreign_terms, self._translation(foreign_terms))
         total = reduce(add, map(_total, terms))
         self.value = switch(reduce(and_, conditions), total, -np.inf) if conditions else total
         self._require_repeatable([self.value])
-        gradients = None if translation.findings.foreign_gradient else self._own_gradients(total)
-        self.gradient = _flattened(gradients or self._foreign_gradients())
+        try:
+            gradients = grad(total, self._parts, disconnected_inputs="ignore")
+        except (NotImplementedError, NullTypeGradError) as error:
+            raise Unsuited(f"the log density has no gradient: {error}") from error
+        self.gradient = _flattened(gradients)
 
     def _translation(self, outputs: Sequence[Any]) -> Translation:
         given = dict(zip(self._foreign, self._parts)) | generator_states(outputs)
@@ -89,24 +86,7 @@ class Density:
     def _require_repeatable(self, outputs: Sequence[Variable]) -> None:
         for leaf in graph_inputs(outputs):
             if leaf is not self.position and not isinstance(leaf, Constant):
-                raise Unsuited("it makes random draws of its own")
-
-    def _own_gradients(self, total: Variable) -> list[Variable] | None:
-        try:
-            gradients: list[Variable] = grad(total, self._parts, disconnected_inputs="ignore")
-        except (NotImplementedError, NullTypeGradError) as error:
-            log.info("Tenfold asks PyTensor for the gradient: %s", error)
-            return None
-        return gradients
-
-    def _foreign_gradients(self) -> list[Variable]:
-        total = rewrite_pregrad(foreign_add(*(term.sum() for term in self._terms)))
-        try:
-            gradients = pytensor.grad(total, self._foreign, disconnected_inputs="ignore")
-        except (NotImplementedError, ForeignNullGradient) as error:
-            raise Unsuited(f"its log density has no gradient: {error}") from error
-        gradients = lowered(gradients)
-        return self._translation(gradients)(gradients)
+                raise Unsuited("the model makes random draws of its own")
 
     def fault_at(self, position: np.ndarray) -> str:
         """Which variables make the density or its gradient not finite. This is interpreted."""
@@ -138,7 +118,7 @@ class Density:
             found = interpret(Graph([self.position], values), [start])
             values = [reshape(value, example.shape) for value, example in zip(values, found)]
         if any(value.dtype[0] == "c" for value in values):
-            raise Unsuited("it records complex numbers")
+            raise Unsuited("the model records complex numbers")
         fields = [Field(name, x.type.shape, x.dtype) for name, x in zip(names, values)]  # type: ignore[arg-type]
         return _flattened(values or [self.position]), fields
 
