@@ -141,6 +141,7 @@ def test_products_stay_in_the_range_that_they_have_as_written():
         lambda xp, big, small, s: (small * 1e200 * 1e200).sum(),
         lambda xp, big, small, s: ((big / s) * (big[::-1] / s) / ((big / s) ** 2 + 1)).sum(),
         lambda xp, big, small, s: ((big / s * big[::-1]) * (s / (2 * big + 1))).sum(),
+        lambda xp, big, small, s: ((small / s + big) * small * s).sum(),
         lambda xp, big, small, s: xp.outer(big, big[:2] / s).T @ (xp.abs(big + 1) / s),
         lambda xp, big, small, s: xp.stack([big, big]) @ ((big + 1) / s),
     ]

@@ -120,16 +120,16 @@ def _others(factors: list[Factor], *pair: int) -> int:
     )
 
 
-def _may_cancel(factors: list[Factor], *pair: int) -> bool:
-    """Two factors that are left make one rounding, but more make products that nobody wrote.
+def _may_cancel(factors: list[Factor], index: int, other: int, most: int) -> bool:
+    """Whether the factor at `index` may go. With over `most` others, new products come of that.
 
-    So those keep an argument or a largest size, by which one scales to stay in range.
+    Those keep an argument or a largest size, by which one scales to stay in range.
     """
-    x = source = factors[pair[0]].variable
+    x = source = factors[index].variable
     while isinstance(source.op, View):
         source = source._0
     may_be_a_unit = source.op is None or type(source.op) in (Abs, Max, Maximum)
-    return number(x) is None and (not may_be_a_unit or _others(factors, *pair) <= 2)
+    return number(x) is None and (not may_be_a_unit or _others(factors, index, other) <= most)
 
 
 @rewrite(Mul, TrueDiv, Square, stage=(canonicalize, stabilize))
@@ -141,7 +141,7 @@ def cancel_factors(value: Variable) -> Variable | None:
     seen: dict[tuple[Variable, bool], int] = {}
     for index, (x, divides, _, _) in enumerate(factors):
         twin = seen.get((x, not divides))
-        if twin is not None and _may_cancel(factors, index, twin):
+        if twin is not None and _may_cancel(factors, index, twin, most=2):
             return _rebuilt(factors, {index: None, twin: None})
         if seen.setdefault((x, divides), index) != index and type(x.op) is Sqrt:
             return _rebuilt(factors, {index: None, seen[x, divides]: where_defined(x._0)})
@@ -155,7 +155,7 @@ def cancel_factors(value: Variable) -> Variable | None:
         elif kind in _BRANCHING and not divides:
             for divisor in _divisors(x):
                 other = seen.get((divisor, False), 0)
-                if other and number(divisor) is None:
+                if other and _may_cancel(factors, other, index, most=0):
                     return _rebuilt(factors, {index: _distributed(x, mul, divisor), other: None})
                 if type(divisor.op) is Sqrt and (other := seen.get((divisor, True), 0)):
                     quotients = _distributed(x, true_div, divisor)

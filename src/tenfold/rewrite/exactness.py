@@ -159,14 +159,14 @@ class Exactness:
         elif kind in _SMOOTH or kind is Logsumexp:
             places = moved & ~RETURNED if kind is Logsumexp else moved
         elif kind in _COMPARISONS:
-            places = _compared(*inputs)
+            places = _compared(kind, *inputs)
         elif kind is Isnan or kind is Isinf:  # whatever gives NaN at an edge has told already
             places = 0
         elif isinstance(node._op, View | Marker):
             return [(inputs[0], shown)]
         elif isinstance(node._op, MatrixOp):  # it rounds in its own way, yet meets singular input
             places = RETURNED | (ANYWHERE if told & ELSEWHERE else 0)
-        else:
+        else:  # a mark too, which stands for readers outside the graph
             return [(x, ANYWHERE) for x in node._op.operands(node)]
         return [(x, places) for x in inputs] if places else []
 
@@ -200,19 +200,20 @@ def _all_nodes(outer: list[Apply]) -> list[Apply]:
     """Each node once, those of inner graphs included."""
     nodes, entered = list(outer), set()
     for node in nodes:
-        for graph in node._op.graphs if type(node._op) in _NESTED else ():
+        for graph in node.op.graphs if type(node._op) in _NESTED else ():
             nodes += () if id(graph) in entered else graph.nodes
             entered.add(id(graph))
     return list(dict.fromkeys(nodes)) if entered else nodes
 
 
-def _compared(*sides: Variable) -> int:
+def _compared(kind: type, *sides: Variable) -> int:
     """Where a comparison can tell of its operands."""
     for x in sides:
         if (bound := number(x)) is not None:
             return {0: AT_ZERO, 1: AT_ONE, inf: 0}.get(abs(bound), ANYWHERE)
-        if type(x._0.op if type(x.op) is Transpose else x.op) is Peak:
-            return 0  # it is compared only to find the elements that are infinite
+        total = x._0 if type(x.op) is Transpose else x
+        if kind is Eq and type(total.op) in (Peak, Logsumexp):
+            return 0  # a gradient asks this only to find the terms that are infinite
     return ANYWHERE
 
 
@@ -255,7 +256,7 @@ def with_roots_kept(graph: Graph) -> Graph:
     """
     quotients = (node.out for node in _all_nodes(graph.nodes) if type(node._op) is TrueDiv)
     roots = {x for x in quotients if type(x._1.op) is Sqrt or _is_half_power(x._1)}
-    return _marked(graph, roots.__contains__) if roots else graph
+    return _marked(graph, roots.__contains__, AT_ONE | ELSEWHERE) if roots else graph
 
 
 def _is_half_power(x: Variable) -> bool:
@@ -263,9 +264,11 @@ def _is_half_power(x: Variable) -> bool:
 
 
 def with_products_kept(graph: Graph) -> Graph:
-    """`graph` with a mark on each product and quotient whose last bit can show. The marks tell the
-    rules inside a loop of readers outside it, and keep the back end from contracting to FMA."""
-    return _marked(graph, _may_round)
+    """`graph` with a mark on each product and quotient whose last bit can show.
+
+    The marks tell the rules inside a loop of readers outside it, and keep native code from FMA.
+    """
+    return _marked(graph, _may_round, ELSEWHERE)  # whatever goes into a sum that can show
 
 
 def without_marks(graph: Graph) -> Graph:
@@ -279,10 +282,9 @@ def _may_round(x: Variable) -> bool:
     return type(x.op) in _END_IN_A_PRODUCT and is_real(x)
 
 
-def _marked(graph: Graph, suits: Callable[[Variable], bool]) -> Graph:
+def _marked(graph: Graph, suits: Callable[[Variable], bool], where: int) -> Graph:
     exactness = Exactness(graph.nodes, list(graph.outputs))
-    told = {x for x, places in exactness.shown.items() if places & (AT_ONE | ELSEWHERE)}
-    told = set(filter(suits, told))
+    told = {x for x, places in exactness.shown.items() if places & where and suits(x)}
     told -= {node.inputs[0] for node in exactness.nodes if type(node._op) is Rounded}
     return _changed(graph, lambda old, new: rounded(new) if old in told else new) if told else graph
 
