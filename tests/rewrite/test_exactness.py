@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import tenfold
 import tenfold.tensor as pt
 from tenfold.graph.frozen import Graph
+from tenfold.ops.arithmetic import roughly
 
 STEPS = np.arange(40.0)
 EDGE = np.arange(10.0, 50.0)  # it ends at 49, and 49 * (1 / 49) is less than 1
@@ -229,6 +230,15 @@ def test_checks_that_lie_beside_a_quotient_or_see_only_its_sign_cost_no_division
     cost = pt.switch((sigma > 0) & pt.all(chance <= 1), terms, -np.inf).sum()
     counts = op_counts(checked(Graph([p, x], [cost]), "fast_run"), least=100)
     assert counts["true_div"] == 0
+
+
+def test_a_choice_between_equal_formulas_and_a_summed_logarithm_cost_no_division():
+    p, x = pt.dscalar(), pt.tensor(shape=(100,))
+    z = x / pt.exp(p)
+    cost = (pt.switch(roughly(z) < 0.5, pt.expm1(z), pt.tanh(z)) + pt.log(3 / abs(x))).sum()
+    assert op_counts(checked(Graph([p, x], [cost]), "fast_run"), least=100)["true_div"] == 0
+    told = checked(Graph([x], [pt.log(3 / abs(x)) >= 0]), "fast_run")
+    assert op_counts(told)["true_div"] == 1
 
 
 def test_a_recurrence_of_variances_is_left_free_to_contract():

@@ -164,6 +164,19 @@ class Rounded(Elementwise):
         return (1,)
 
 
+class Roughly(Elementwise):
+    """The identity, for a comparison that chooses between equal formulas: no last bit matters."""
+
+    def reference(self, x: Any) -> Any:
+        return x
+
+    def partials(self, x: Variable, out: Variable) -> Partials:
+        return (1,)
+
+    def expand(self, x: Variable) -> Variable:
+        return x
+
+
 class Choice(Elementwise):
     """One of two operands. It is a branch: the other gives nothing to the gradient."""
 
@@ -228,5 +241,5 @@ class Rint(Rounding):
 
 add, sub, mul, neg, true_div = Add(), Sub(), Mul(), Neg(), TrueDiv()
 floor_div, mod, square, sqrt, absolute, sign = FloorDiv(), Mod(), Square(), Sqrt(), Abs(), Sign()
-maximum, minimum, rounded = Maximum(), Minimum(), Rounded()
+maximum, minimum, rounded, roughly = Maximum(), Minimum(), Rounded(), Roughly()
 floor, ceil, trunc, rint = Floor(), Ceil(), Trunc(), Rint()

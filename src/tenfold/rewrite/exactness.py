@@ -20,7 +20,8 @@ from tenfold.control.loop import Loop
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.traversal import toposort
-from tenfold.ops import special_bessel, special_error, special_gamma, trigonometric
+from tenfold.ops import special_bessel, special_error, special_gamma, tails, trigonometric
+from tenfold.ops.absorbing import AbsorbingMul
 from tenfold.ops.accumulate import Cumprod, Cumsum, Prod
 from tenfold.ops.arithmetic import (
     Abs,
@@ -29,6 +30,7 @@ from tenfold.ops.arithmetic import (
     Minimum,
     Mul,
     Neg,
+    Roughly,
     Rounded,
     Sign,
     Sqrt,
@@ -63,8 +65,8 @@ ELSEWHERE = 4
 RETURNED = 8  # the caller sees it, and no sum over an axis has blurred it on the way
 ANYWHERE = AT_ZERO | AT_ONE | ELSEWHERE
 
-_COPIES = {Gather, Join, Switch, CheckAndRaise, Minimum, Maximum, Min, Max, Peak}
-_PRODUCTS = {Mul, TrueDiv, Prod, Cumprod}
+_COPIES = {Gather, Join, Switch, CheckAndRaise, Minimum, Maximum, Min, Max, Peak, tails.AsWritten}
+_PRODUCTS = {Mul, AbsorbingMul, TrueDiv, Prod, Cumprod}
 _ZERO_AT_ZERO = {
     *(Expm1, Tanh, special_error.Erf, special_bessel.I1),
     *(trigonometric.Arctan, trigonometric.Sinh, trigonometric.Arcsinh),
@@ -75,10 +77,13 @@ _POSITIVE = {
 }
 _SUMS = {Add, Sub, Cumsum, SetSlice}
 _LONG_SUMS = {Sum, Matmul, Convolve1d, Scatter}
-_SMOOTH = {Logaddexp, LogSoftmax, trigonometric.Sin, trigonometric.Cos}
+_SMOOTH = {
+    *(Logaddexp, LogSoftmax, trigonometric.Sin, trigonometric.Cos),
+    *(tails.LogHalfErfc, tails.LogCloglog, tails.RootSum),
+}
 _POLES_FROM_ZERO_DOWN = {special_gamma.Gammaln, special_gamma.Digamma, special_gamma.TriGamma}
 _COMPARISONS = {Lt, Le, Gt, Ge, Eq, Neq}
-_END_IN_A_PRODUCT = {TrueDiv, Square, Prod, Cumprod, Sigmoid, Softmax}  # or may come to
+_END_IN_A_PRODUCT = (_PRODUCTS - {Mul}) | {Square, Sigmoid, Softmax}  # once expanded
 _NESTED = (Loop, Branch, Inlined)
 _KEEP_SIGN = _COPIES | _PRODUCTS | (_SUMS - {Sub}) | _LONG_SUMS | {Rounded, Cast, Tanh, Log1p}
 
@@ -160,7 +165,7 @@ class Exactness:
             places = moved & ~RETURNED if kind is Logsumexp else moved
         elif kind in _COMPARISONS:
             places = _compared(kind, *inputs)
-        elif kind is Isnan or kind is Isinf:  # whatever gives NaN at an edge has told already
+        elif kind in (Isnan, Isinf, Roughly):  # whatever gives NaN at an edge has told already
             places = 0
         elif isinstance(node._op, View | Marker):
             return [(inputs[0], shown)]

@@ -33,10 +33,8 @@ from tenfold.rewrite.patterns import (
     are_opposite,
     is_real,
     negated,
-    nonnegative,
     one_minus,
     one_plus,
-    spanned,
 )
 from tenfold.rewrite.registry import rewrite, stabilize
 from tenfold.rewrite.search import MOVING, SELECTING
@@ -86,10 +84,7 @@ def log_of_product(value: Variable) -> Any:
     a, b = x.args
     if type(a.op) is Sigmoid and type(b.op) is Sigmoid and are_opposite(a._0, b._0):
         return a._0
-    form = Logarithm().of(x)
-    is_free = a.fixed or spanned(a) != spanned(x)  # its logarithm costs nothing for each element
-    splits = form is None and is_free and nonnegative(a) and nonnegative(b)
-    return log(a) - log(b) if splits else form
+    return Logarithm().of(x)
 
 
 @rewrite(Log1p, stage=stabilize)

@@ -15,8 +15,8 @@ from tenfold.ops.special_base import Special
 from tenfold.ops.views import expand_dims
 from tenfold.rewrite.exactness import ELSEWHERE, must_be_as_written, shown
 from tenfold.rewrite.indexing import as_key
-from tenfold.rewrite.patterns import is_real, number, size, spanned
-from tenfold.rewrite.registry import Clients, canonicalize, rewrite, specialize
+from tenfold.rewrite.patterns import is_real, nonnegative, number, size, spanned
+from tenfold.rewrite.registry import Clients, canonicalize, rewrite, specialize, stabilize
 
 _SHORT_ROW = 8
 _FEWEST_ROWS = 64
@@ -57,6 +57,17 @@ def power_of_exp(value: Variable, clients: Clients) -> Any:
                 result = exp(switch(eq(y, 0), 0, logarithm * y))
                 return switch(a < 0, result * literal(-1, x.dtype) ** y, result)
     return None
+
+
+@rewrite(Log, stage=stabilize, readers=True)
+def log_of_quotient(value: Variable, clients: Clients) -> Any:
+    """log(a / b) is log(a) - log(b), where log(a) costs nothing for each element."""
+    x = value._0
+    if type(x.op) is not TrueDiv or not is_real(x):
+        return None
+    a, b = x.args
+    splits = (a.fixed or spanned(a) != spanned(x)) and nonnegative(a) and nonnegative(b)
+    return log(a) - log(b) if splits and not shown(value, clients) else None
 
 
 @rewrite(Exp, Log, Log1p, Tanh, Sqrt, Special, stage=specialize)
