@@ -396,7 +396,8 @@ CASES = {
     ),
     "LogitNormal": Case(
         pm.LogitNormal.dist, logit_normal, "xe",
-        ((0.1, 0.2), (1.5, -2.3), (1.5, -4), (-2, -2.3), (-2, -4)), SHARES, skipped=("from", "up to"),
+        ((0.1, 0.2), (1.5, -2.3), (1.5, -4), (-2, -2.3), (-2, -4)), SHARES,
+        skipped=("from", "up to"),
     ),
     "Uniform": Case(lambda a, b: pm.Uniform.dist(1 - a, 2 + b), uniform, "ee", WIDTHS),
     "Triangular": Case(

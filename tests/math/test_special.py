@@ -29,6 +29,7 @@ DOMAINS = {
         ("log1mexp ndtri_exp", [(-9, -0.1)]),
         ("arccosh", [(1.1, 9)]),
         ("pow", [POSITIVE, ANY]),
+        ("poch log_poch digamma_rise", [(16, 40), ANY]),
         ("arctan2 owens_t", [ANY, ANY]),
         ("jv ive kve", [ANY, POSITIVE]),
         ("gammainc gammaincc gammainc_da", [SHAPE, POSITIVE]),
@@ -64,7 +65,13 @@ def test_every_op_has_a_row_and_native_code():
         if op.__module__.startswith(modules) and not op.__subclasses__()
     }
     assert ops == {*DOMAINS, "polygamma"}
-    assert ops - {*EXPANSIONS, *SCALAR_FUNCTIONS} == {"sigmoid", "softplus", "log1mexp"}
+    assert ops - {*EXPANSIONS, *SCALAR_FUNCTIONS} == {
+        "sigmoid",
+        "softplus",
+        "log1mexp",
+        "log_poch",
+        "digamma_rise",
+    }
 
 
 @pytest.mark.parametrize(("dtype", "length"), [("float32", 19), ("float64", 19), ("float64", 1)])
@@ -112,7 +119,7 @@ def test_complex_operands_and_fractional_orders_are_refused():
         special.polygamma(1.5, pt.dvector())
 
 
-def test_products_match_mpmath():
+def test_composed_functions_match_mpmath():
     a, x = pt.dscalar(), pt.dscalar()
     outputs = [f(a, x) for f in (special.iv, special.kv, special.gammal, special.gammau)]
     results = interpreted([a, x], [*outputs, special.kn(2, x)], [1.5, 2.25])

@@ -19,6 +19,7 @@ from tenfold.ir.frame import Site
 from tenfold.ir.math import EXPANSIONS
 from tenfold.ir.scalars import INSTRUCTIONS, combined, converted, is_math
 from tenfold.ir.vectorize import accumulate
+from tenfold.lower import formulas, series  # noqa: F401  (they define math functions)
 from tenfold.lower.scope import Scope
 from tenfold.ops.accumulate import Accumulate, Cumprod, Cumsum
 from tenfold.ops.check import CheckAndRaise

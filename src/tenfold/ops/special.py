@@ -62,11 +62,16 @@ from tenfold.ops.special_incomplete import (
     gammaincc,
     gammainccinv,
     gammaincinv,
-    gammal,
-    gammau,
     hyp2f1,
 )
-from tenfold.ops.special_logs import log_betainc, log_betaincc, log_gammainc, log_gammaincc
+from tenfold.ops.special_logs import (
+    gammal,
+    gammau,
+    log_betainc,
+    log_betaincc,
+    log_gammainc,
+    log_gammaincc,
+)
 
 __all__ = [
     "I0",

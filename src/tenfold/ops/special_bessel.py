@@ -274,14 +274,6 @@ j0, j1, jv, i0, i1, ive, kve = J0(), J1(), Jv(), I0(), I1(), Ive(), Kve()
 log_ive, log_ive_dx, log_kve, log_kve_dx = LogIve(), LogIveDx(), LogKve(), LogKveDx()
 
 
-def as_product(value: Variable) -> Variable:
-    """`i0(x)` or `i1(x)` as `iv` builds it, for rules on logarithms and quotients.
-
-    The ops themselves stay whole, because the product's derivative cancels near 0.
-    """
-    return iv({I0: 0, I1: 1}[type(value.op)], value._0)
-
-
 # These are products, so that a rule can take their logarithm without overflow.
 def iv(v: Any, x: Any) -> Variable:
     """The modified Bessel function of the first kind, of real order `v`."""

@@ -9,6 +9,7 @@ from tenfold.ops.elementwise import Partials
 from tenfold.ops.exponential import exp
 from tenfold.ops.logic import switch
 from tenfold.ops.special_base import Special
+from tenfold.ops.special_formula import Arithmetic, Formula, Number
 
 _SLOPE = 2 / math.sqrt(math.pi)  # of erf at 0
 _ROOT_HALF = math.sqrt(0.5)
@@ -58,8 +59,16 @@ class NdtriExp(Special):
         return (math.sqrt(math.pi / 2) * erfcx(-_ROOT_HALF * out),)
 
 
-class OwensT(Special):
+class OwensT(Formula):
     arity = 2
+
+    def formula(self, m: Arithmetic, h: Number, a: Number) -> Number:
+        def narrow() -> Number:
+            """SciPy's error is that of a larger a."""
+            bend = (a * h) * (a * h) / 6 + a * a / 3
+            return m.call("exp", -0.5 * h * h) * (a / (2 * math.pi)) * (1 - bend)
+
+        return m.branch(abs(a) * (1 + abs(h)) < 1e-4, narrow, lambda: m.scipy("owens_t", h, a))
 
     def partials(self, h: Variable, a: Variable, out: Variable) -> Partials:
         spread = 1 + a * a

@@ -13,7 +13,9 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
+from tenfold.graph.nodes import Variable
 from tenfold.graph.op import Primitive
+from tenfold.ops.logic import eq, switch
 from tenfold.ops.special_base import Special, widened
 from tenfold.ops.special_series import MOST_TERMS, TOLERANCE
 
@@ -46,9 +48,29 @@ class Formula(Special):
         raise NotImplementedError(f"{self} has no formula")
 
     def reference(self, *operands: Any) -> Any:
-        arrays = np.broadcast_arrays(*widened(*operands))
-        with np.errstate(all="ignore"):
-            return self.formula(_Arrays(np.full(arrays[0].shape, True)), *arrays)
+        return _in_numpy(self.formula, operands)
+
+
+class VectorFormula(Special):
+    """A formula with no branch, loop or call to SciPy, which therefore expands into other ops."""
+
+    formula: Any
+
+    def reference(self, *operands: Any) -> Any:
+        return _in_numpy(self.formula, operands)
+
+    def expand(self, *operands: Variable) -> Any:
+        return self.formula(_Nodes, *operands)
+
+
+class _Nodes:
+    """As much arithmetic as a graph has."""
+
+    equal, select = eq, switch
+
+    @staticmethod
+    def call(name: str, *operands: Variable) -> Any:
+        return Primitive.by_name[name]()(*operands)
 
 
 @dataclass
@@ -94,6 +116,12 @@ class _Arrays:
             if not moving.any():
                 break
         return [np.where(moving, np.nan, x) for x in state]
+
+
+def _in_numpy(formula: Callable[..., Number], operands: Sequence[Any]) -> Any:
+    arrays = np.broadcast_arrays(*widened(*operands))
+    with np.errstate(all="ignore"):
+        return formula(_Arrays(np.full(arrays[0].shape, True)), *arrays)
 
 
 def cases(m: Arithmetic, *rows: tuple[Number, Any], otherwise: Any) -> Number:

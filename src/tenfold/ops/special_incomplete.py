@@ -11,12 +11,12 @@ from typing import Any
 
 from tenfold.graph.nodes import Variable
 from tenfold.ops import special_series as series
-from tenfold.ops.elementwise import Partials, cast
+from tenfold.ops.elementwise import Partials
 from tenfold.ops.exponential import exp, log, log1p
 from tenfold.ops.logic import eq, isinf, switch
 from tenfold.ops.special_base import Special
 from tenfold.ops.special_formula import Arithmetic, Dual, Formula, Number, cases, fraction
-from tenfold.ops.special_gamma import digamma, gamma, gammaln
+from tenfold.ops.special_gamma import digamma, gammaln
 from tenfold.ops.special_rising import rise_of_digamma
 
 
@@ -232,15 +232,3 @@ gammainc, gammaincc, gammainc_da = Gammainc(), Gammaincc(), GammaincDa()
 gammaincinv, gammainccinv = Gammaincinv(), Gammainccinv()
 betainc, betainc_da, betainc_db, betaincinv = Betainc(), BetaincDa(), BetaincDb(), Betaincinv()
 hyp2f1, hyp2f1_da, hyp2f1_dc = Hyp2f1(), Hyp2f1Da(), Hyp2f1Dc()
-
-
-def gammal(k: Any, x: Any) -> Variable:
-    """The lower incomplete gamma function, not regularized."""
-    share: Variable = gammainc(k, x)
-    return share * gamma(cast(k, share.dtype))
-
-
-def gammau(k: Any, x: Any) -> Variable:
-    """The upper incomplete gamma function, not regularized."""
-    share: Variable = gammaincc(k, x)
-    return share * gamma(cast(k, share.dtype))

@@ -9,14 +9,14 @@ logarithm is minus infinity, at an end of the domain, the derivatives are 0.
 from __future__ import annotations
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from tenfold.graph.nodes import Variable
-from tenfold.ops.elementwise import Partials
-from tenfold.ops.exponential import log, log1p
+from tenfold.ops.elementwise import Partials, cast
+from tenfold.ops.exponential import exp, log, log1p
 from tenfold.ops.logic import eq, switch
 from tenfold.ops.special_formula import Arithmetic, Dual, Formula, Number, cases, fraction
-from tenfold.ops.special_gamma import digamma
+from tenfold.ops.special_gamma import digamma, gammaln
 from tenfold.ops.special_incomplete import beta_fraction, beta_rate
 from tenfold.ops.special_rising import log_kernel
 
@@ -225,3 +225,22 @@ _BETA_SLOPES = {
     False: (log_betainc_da, log_betainc_db, log_betainc_dx),
     True: (log_betaincc_da, log_betaincc_db, log_betaincc_dx),
 }
+
+
+def _widened(k: Any, x: Any) -> tuple[Variable, Variable, str]:
+    """The operands in float64, since exp magnifies their logarithm's error; and their dtype."""
+    tail = log_gammainc(k, x)
+    return cast(tail._0, "float64"), cast(tail._1, "float64"), tail.dtype
+
+
+def gammal(k: Any, x: Any) -> Variable:
+    """The lower incomplete gamma function, not regularized."""
+    k, x, dtype = _widened(k, x)
+    # The logarithm has no slope at 0, where the leading term has the function's.
+    return cast(switch(eq(x, 0), x**k / k, exp(log_gammainc(k, x) + gammaln(k))), dtype)
+
+
+def gammau(k: Any, x: Any) -> Variable:
+    """The upper incomplete gamma function, not regularized."""
+    k, x, dtype = _widened(k, x)
+    return cast(exp(log_gammaincc(k, x) + gammaln(k)), dtype)

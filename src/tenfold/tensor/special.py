@@ -6,10 +6,11 @@ from typing import Any
 
 from tenfold.graph.nodes import Variable
 from tenfold.ops import softmax as normalizing
+from tenfold.ops import special_rising as rising
 from tenfold.ops.elementwise import cast, floating
 from tenfold.ops.exponential import exp, log, log1p
 from tenfold.ops.logic import eq, switch
-from tenfold.ops.special import gamma, gammaln
+from tenfold.ops.special import gamma
 from tenfold.tensor.conversion import Axes, as_tensor_variable, promoted, some_axes
 from tenfold.tensor.reductions import logsumexp
 
@@ -47,25 +48,23 @@ def logit(x: Any) -> Variable:
 def betaln(a: Any, b: Any) -> Variable:
     """The logarithm of the absolute value of the beta function."""
     a, b, _ = promoted(a, b, 1.0)
-    result: Variable = gammaln(a) + gammaln(b) - gammaln(a + b)
-    return result
-
-
-def _gamma_sign(x: Variable) -> Variable:
-    result: Variable = switch((x < 0) & (x % 2 > 1), cast(-1, x.dtype), 1)
-    return result
+    return rising.betaln(a, b)
 
 
 def beta(a: Any, b: Any) -> Variable:
     """The beta function. It is finite even where the gamma functions in it overflow."""
     a, b, _ = promoted(a, b, 1.0)
-    return _gamma_sign(a) * _gamma_sign(b) * _gamma_sign(a + b) * exp(betaln(a, b))
+    logarithm = rising.betaln(a, b)
+    sign = rising.gamma_sign(a) * rising.gamma_sign(b) * rising.gamma_sign(a + b)
+    result: Variable = switch(logarithm < float("inf"), sign, 1) * exp(logarithm)
+    return result
 
 
 def poch(z: Any, m: Any) -> Variable:
     """The rising factorial, `gamma(z + m) / gamma(z)`."""
     z, m, _ = promoted(z, m, 1.0)
-    return _gamma_sign(z + m) * _gamma_sign(z) * exp(gammaln(z + m) - gammaln(z))
+    result: Variable = rising.poch(z, m)
+    return result
 
 
 def factorial(n: Any) -> Variable:

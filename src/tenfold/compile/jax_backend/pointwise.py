@@ -17,7 +17,7 @@ _LIKE_NUMPY = """add square sqrt abs sign maximum minimum mod isnan isinf invert
     right_shift exp exp2 expm1 log log2 log10 log1p pow tanh sin cos tan arcsin arccos arctan
     arctan2 sinh cosh arcsinh arccosh arctanh logaddexp imag"""
 _LIKE_SCIPY = """erf erfc erfcx erfinv erfcinv ndtri_exp owens_t gamma gammaln digamma gammainc
-    gammaincc gammaincinv gammainccinv betainc hyp2f1 i0 i1"""
+    gammaincc gammaincinv gammainccinv betainc hyp2f1 i0 i1 poch"""
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(jnp, name) for name in _LIKE_NUMPY.split()},

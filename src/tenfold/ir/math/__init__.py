@@ -7,11 +7,8 @@ sum being rounded as written, so the builder's `contract` must be off.
 
 from __future__ import annotations
 
-from functools import partial
-
-from tenfold.ir.math import circular, error, exponential, gamma, logarithm, series
+from tenfold.ir.math import circular, error, exponential, gamma, logarithm
 from tenfold.ir.math.external import scipy_call
-from tenfold.ir.math.formulas import FORMULAS
 from tenfold.ir.math.support import Body, in_double, library
 
 EXPANSIONS: dict[str, Body] = {
@@ -41,7 +38,7 @@ _FROM_C = {
     "gamma": "tgamma",
 }  # fmt: skip
 _FROM_SCIPY = (
-    "erfinv", "erfcinv", "ndtri_exp", "owens_t", "j0", "j1", "jv", "i0", "i1",
+    "erfinv", "erfcinv", "ndtri_exp", "poch", "j0", "j1", "jv", "i0", "i1",
     "gammainc", "gammaincc", "gammaincinv", "gammainccinv", "betainc", "betaincinv", "hyp2f1",
 )  # fmt: skip
 
@@ -53,11 +50,10 @@ def _calling(call: Body, name: str) -> Body:
 _IN_DOUBLE: dict[str, Body] = {
     **{name: _calling(library, symbol) for name, symbol in _FROM_C.items()},
     **{name: _calling(scipy_call, name) for name in _FROM_SCIPY},
-    **FORMULAS,
-    "polygamma": series.polygamma,
-    "hurwitz_sum": series.hurwitz_sum,  # no op: polygamma calls it
-    "gammainc_da": series.gammainc_slope,
-    "hyp2f1_da": partial(series.hyp2f1_slope, direction=(1, 0)),
-    "hyp2f1_dc": partial(series.hyp2f1_slope, direction=(0, 1)),
 }
 SCALAR_FUNCTIONS: dict[str, Body] = {name: in_double(body) for name, body in _IN_DOUBLE.items()}
+
+
+def define(name: str, body: Body) -> None:
+    """Add a special function from a layer above. `body` takes and gives float64 scalars."""
+    SCALAR_FUNCTIONS[name] = in_double(body)

@@ -9,9 +9,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 
 from tenfold.ir.builder import Builder
 from tenfold.ir.core import Value
+from tenfold.ir.math import define
 from tenfold.ir.math.external import scipy_call
 from tenfold.ops.special_formula import Dual
 from tenfold.ops.special_series import MOST_TERMS
@@ -144,3 +146,10 @@ def _fraction(b: Builder, first: Dual, link: Callable[[Value], tuple[Dual, Dual]
     top, bottom = link(b.constant(1, "float64"))
     change = top * bottom.inverse()
     return _iterated(b, 2, [first + change, change, bottom.inverse()], step)
+
+
+define("polygamma", polygamma)
+define("hurwitz_sum", hurwitz_sum)  # no op: polygamma calls it
+define("gammainc_da", gammainc_slope)
+define("hyp2f1_da", partial(hyp2f1_slope, direction=(1, 0)))
+define("hyp2f1_dc", partial(hyp2f1_slope, direction=(0, 1)))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from tenfold.graph.op import Primitive
 from tenfold.ir.builder import Builder
 from tenfold.ir.core import Value
+from tenfold.ir.math import define
 from tenfold.ir.math.external import scipy_call
 from tenfold.ir.math.support import Body
 from tenfold.ops import special  # noqa: F401  (it registers the ops)
@@ -58,8 +59,6 @@ def _body(kind: type[Formula]) -> Body:
     return lambda b, *operands: kind().formula(_Scalars(b), *operands)
 
 
-FORMULAS: dict[str, Body] = {
-    name: _body(kind)
-    for name, kind in Primitive.by_name.items()
-    if issubclass(kind, Formula) and not kind.__subclasses__()
-}
+for _name, _kind in Primitive.by_name.items():
+    if issubclass(_kind, Formula) and not _kind.__subclasses__():
+        define(_name, _body(_kind))
