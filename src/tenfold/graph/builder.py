@@ -46,69 +46,65 @@ class Builder:
 
     def graph(self, graph: Graph) -> Graph:
         """The copy of a closed graph. Checks that came to be constants are dropped."""
+        if not any(variable._owner for variable in self.final):  # so every node is still needed
+            self.copy([node._outputs[0] for node in graph.nodes])  # in order, each is met once
         checks = dict.fromkeys(self.copy(graph.checks))
         outputs = self.copy(graph.outputs)
         inputs = [self.final.get(variable, variable) for variable in graph.inputs]
         return Graph(inputs, outputs, [check for check in checks if check.owner])
 
     def copy(self, variables: Iterable[Variable]) -> list[Variable]:
+        roots = list(variables)
         with within_pass():
-            return [self._copy(variable) for variable in variables]
+            self._copy(roots[::-1])
+        return [self.final[root] for root in roots]
 
-    def _copy(self, root: Variable) -> Variable:
-        final, table = self.final, self._nodes
+    def _copy(self, stack: list[Variable]) -> None:
+        final, table, look_up = self.final, self._nodes, self.final.get
         waiting: dict[Apply, tuple[tuple[Any, ...], Sequence[Variable]]] = {}
         origins: list[Origin] = []  # what a rule builds comes from the line of what it replaces
-        stack = [root]
         while stack:
-            variable = stack[-1]
+            variable = stack.pop()
             if variable in final:
-                stack.pop()
                 continue
             node = variable._owner
             if node is None:
                 final[variable] = self._leaf(variable)
                 continue
-            key, needed = waiting.get(node, (None, node._inputs))
-            missing = [one for one in needed if one not in final]
-            if missing:
-                stack += missing[::-1]
+            needed = waiting[node][1] if node in waiting else node._inputs
+            ready: Any = tuple(map(look_up, needed))
+            if None in ready:
+                stack.append(variable)
+                stack += [one for one in reversed(needed) if one not in final]
                 continue
-            ready = [final[one] for one in needed]
-            if key is not None:
-                del waiting[node]
+            if node in waiting:
+                results = table[waiting.pop(node)[0]] = ready
                 origins.pop()
-                results = table[key] = ready
             else:
-                key = (node._op, *ready)
+                key = (node._op.token or node._op, *ready)
                 if origins and node.origin is NOWHERE:
                     node.origin = origins[-1]
-                if key not in table:
-                    same = all(new is old for new, old in zip(ready, needed))
-                    copy = node if same else node._op.remake(node, ready)
+                results = table.get(key)
+                if results is None:
+                    if key in table or len(waiting) > self.patience:
+                        raise EndlessRewrite(node)
+                    copy = node if ready == needed else node._op.remake(node, ready)
                     if origins:
                         copy.origin = origins[-1]
-                    replacement = self.rewrite(copy) if self.rewrite else None
-                    if replacement is not None:
-                        if len(waiting) >= self.patience:
-                            raise EndlessRewrite(copy)
-                        table[key] = None
-                        waiting[node] = key, replacement
-                        origins.append(copy.origin)
+                    if self.rewrite and (replacement := self.rewrite(copy)) is not None:
                         if any(one._owner is node for one in replacement):
                             raise EndlessRewrite(copy)
+                        table[key], waiting[node] = None, (key, replacement)
+                        origins.append(copy.origin)
+                        stack.append(variable)
                         continue
-                    table[key] = copy._outputs
-                    for old, output in zip(node._outputs, copy._outputs):
-                        final[output] = output
-                        output.name = old.name
-                known = table[key]
-                if known is None:
-                    raise EndlessRewrite(node)
-                results = list(known)
-            for old, result in zip(node._outputs, results, strict=True):
-                final.setdefault(old, result)
-        return final[root]
+                    results = table[key] = copy._outputs
+                    for output in results:
+                        final[output], output.name = output, node._outputs[output.index].name
+                    if copy is node:
+                        continue
+            for old in node._outputs:
+                final.setdefault(old, results[old.index])
 
     def _leaf(self, variable: Variable) -> Variable:
         if isinstance(variable, Constant):

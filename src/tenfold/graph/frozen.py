@@ -33,6 +33,7 @@ class Graph:
         self.inputs = tuple(inputs)
         self.outputs = tuple(outputs)
         self.checks = tuple(checks)
+        self.settled: Any = None  # a sweep's note of the rules that none of its nodes answers to
 
     @cached_property
     def nodes(self) -> list[Apply]:

@@ -39,6 +39,7 @@ class Variable:
     _tag: SimpleNamespace | None = None
     index: int = 0
     op: Any = None  # the owner's op, for patterns
+    args: tuple[Variable, ...] = ()  # the owner's inputs
     fixed: bool = False  # whether it depends on constants alone
 
     def __init__(self, type: Type, name: str | None = None) -> None:
@@ -55,15 +56,10 @@ class Variable:
         assert self._owner is not None
         return self._owner
 
-    @property
-    def args(self) -> tuple[Variable, ...]:
-        """The owner's inputs, or nothing for an input."""
-        return self._owner._inputs if self._owner else ()
-
     # What `case Add(x, y)` binds.
-    _0 = property(lambda self: self._owner._inputs[0])
-    _1 = property(lambda self: self._owner._inputs[1])
-    _2 = property(lambda self: self._owner._inputs[2])
+    _0 = property(lambda self: self.args[0])
+    _1 = property(lambda self: self.args[1])
+    _2 = property(lambda self: self.args[2])
 
     @property
     def tag(self) -> SimpleNamespace:
@@ -207,6 +203,7 @@ class Apply:
             if output._owner is not None or isinstance(output, Constant):
                 raise ValueError(f"{op} cannot claim {output}: its outputs must be new variables")
             output._owner, output.index, output.op, output.fixed = self, index, op, fixed
+            output.args = self._inputs
 
     @property
     def op(self) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
-from tenfold.graph.lengths import Dim, Length, Requirement, Symbol, depth
+from tenfold.graph.lengths import Dim, Length, Requirement, Symbol, depth, symbol
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.origin import Origin, here
 from tenfold.graph.types import Type, tensor_type
@@ -41,6 +41,7 @@ class Op:
     destroy_map: dict[int, list[int]] = {}
     default_output: int | None = None
     foldable = False  # whether it may run once, ahead of time, on constant inputs
+    token: Any = None  # if any, what stands for it in tables, being faster to hash
     built_in = False  # whether its class is exactly one of the compiler's own
     opaque = True  # whether only its methods tell what it does, so that no rule may assume more
 
@@ -185,6 +186,10 @@ class Primitive(Op, metaclass=_Pattern):
                      if field in vars(self))  # fmt: skip
 
     @cached_property
+    def token(self) -> Any:
+        return type(self) if self.built_in and not self.settings else None
+
+    @cached_property
     def _hash(self) -> int:
         return hash((self.name, self.settings))
 
@@ -281,10 +286,9 @@ def _output(kind: str | Type, lengths: Sequence[Length | None]) -> Variable:
         return kind()
     shape = tuple([None if type(length) is Dim else length for length in lengths])
     output = Variable(tensor_type(kind, shape))
-    if None in lengths:
-        lengths = [own if n is None else n for n, own in zip(lengths, output.lengths)]
+    own: Any = shape
     if None in shape:
-        own = enumerate(lengths)
-        lengths = [n.taken_from(Symbol(output, k)) if type(n) is Dim else n for k, n in own]
-    output._lengths = tuple(lengths)  # type: ignore[arg-type]
+        own = [symbol(output, k) if n is None else n for k, n in enumerate(lengths)]
+        own = [n.taken_from(Symbol(output, k)) if type(n) is Dim else n for k, n in enumerate(own)]
+    output._lengths = tuple(own)
     return output

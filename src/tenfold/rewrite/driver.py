@@ -16,7 +16,7 @@ from tenfold.control.branch import Branch
 from tenfold.graph.builder import Builder, EndlessRewrite, Rewrite
 from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.nodes import Apply, Constant, Variable
-from tenfold.graph.op import Op
+from tenfold.graph.op import Op, Primitive
 from tenfold.graph.traversal import toposort
 from tenfold.graph.types import TensorType
 from tenfold.ops.arithmetic import Add, Mul
@@ -78,7 +78,7 @@ class _Builder(Builder):
     def __init__(self, rewrite: Rewrite, patience: int) -> None:
         def merge_or_rewrite(node: Apply) -> Sequence[Variable] | None:
             if type(node._op) in _COMMUTATIVE:
-                twin = self._nodes.get((node._op, *node._inputs[::-1]))
+                twin = self._nodes.get((type(node._op), *node._inputs[::-1]))
                 if twin is not None:
                     return twin
             return rewrite(node)
@@ -115,18 +115,31 @@ class Sweep:
         self._extra, self._watch, self._expand = extra, watch, expand
         self._recent: deque[str] = deque(maxlen=8)
         self._swept: set[Op] = set()
-        self._settled: Collection[Apply] = ()
+        # The nodes of the graph in hand that have met some rules already, and the other rules.
+        self._settled: tuple[Collection[Apply], _Index] = (), self._local
 
     def __call__(self, graph: Graph, settled: bool = False) -> Graph:
         """The rewritten graph. `settled` says that its nodes have all met the local rules."""
         replacements = self._read(graph)
-        if settled and not replacements and not any(_is_nested(node) for node in graph.nodes):
+        met, extra = graph.settled or ((), None)
+        if settled:
+            met, extra = self._local.rules, self._extra
+        known = (settled or graph.settled) and extra == self._extra
+        fresh = _index(tuple(rule for rule in self._local.rules if rule not in met))
+        if known and not replacements and not any(self._may_change(n, fresh) for n in graph.nodes):
             return graph
-        before, self._settled = self._settled, set(graph.nodes) if settled else ()
+        before, self._settled = self._settled, (set(graph.nodes) if known else (), fresh)
         try:
-            return self.replaced(graph, replacements)
+            result = self.replaced(graph, replacements)
         finally:
             self._settled = before
+        result.settled = frozenset(self._local.rules), self._extra
+        return result
+
+    def _may_change(self, node: Apply, rules: _Index) -> bool:
+        kind = type(node._op)
+        expands = self._expand and getattr(kind, "expand", Primitive.expand) is not Primitive.expand
+        return expands or bool(rules[kind]) or _is_nested(node)
 
     def replaced(self, graph: Graph, replacements: Replacements) -> Graph:
         """The copy of `graph`, given new outputs for some of its nodes, in their order."""
@@ -178,15 +191,17 @@ class Sweep:
     def _rewrite(self, node: Apply) -> Sequence[Variable] | None:
         op = node._op
         nested = _is_nested(node)
-        if not nested and node in self._settled:
-            return None
-        if results := fold(node):
+        settled, fresh = self._settled
+        if not nested and node in settled:
+            if results := self._first_rule(node, fresh):
+                return results
+        elif results := fold(node):
             return self.fired("constant_folding", node, results)
-        if results := self._first_rule(node):
+        elif results := self._first_rule(node):
             return results
-        if nested and op not in self._swept and (results := self._descended(node)):
+        elif nested and op not in self._swept and (results := self._descended(node)):
             return results
-        if self._extra and (results := self._extra(node)):
+        elif self._extra and (results := self._extra(node)):
             return results
         if self._expand and hasattr(op, "expand"):
             return self._tried(f"expand_{node.op.name}", node, op.expand, *node._inputs)
@@ -204,9 +219,9 @@ class Sweep:
         self._swept.add(copy.op)
         return [conformed(new, old) for new, old in zip(copy.outputs, node.outputs, strict=True)]
 
-    def _first_rule(self, node: Apply) -> Sequence[Variable] | None:
+    def _first_rule(self, node: Apply, rules: _Index | None = None) -> Sequence[Variable] | None:
         subject = node._outputs[0] if len(node._outputs) == 1 else node
-        for rule in self._local[type(node._op)]:
+        for rule in (self._local if rules is None else rules)[type(node._op)]:
             try:
                 result = rule.function(subject)
             except Exception as error:
