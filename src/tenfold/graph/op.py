@@ -278,7 +278,7 @@ def _is_modest(length: Length) -> bool:
         return -(2**63) <= length < 2**63
     numbers = (length.offset, *length.terms.values())
     small = len(length.terms) <= _WIDEST_LENGTH and depth(length) <= _DEEPEST_LENGTH
-    return small and all(map(_is_modest, numbers))
+    return small and max(map(abs, numbers)) < 2**63
 
 
 def _output(kind: str | Type, lengths: Sequence[Length | None]) -> Variable:

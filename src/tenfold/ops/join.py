@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,10 @@ from tenfold.graph.lengths import Length, Requirement, same
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.ops.elementwise import cast, common_dtype
-from tenfold.ops.shape import length_variable
 from tenfold.ops.slicing import along, take_slice
 from tenfold.ops.views import batch_lengths, expand_dims, specify_shape, spread
+
+_MOST_SUMMED = 8  # parts of unknown length whose starts are written out
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,10 +44,12 @@ class Join(Primitive):
         return np.concatenate(parts, self.axis)
 
     def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
-        # As variables, each made from the last: written out, they would hold every earlier length.
-        sizes = (length_variable(part.lengths[self.axis]) for part in inputs)
-        static = all(part.type.shape[self.axis] is not None for part in inputs)
-        starts: list[Any] = self.starts(inputs) if static else [0, *accumulate(sizes)]
+        if len(inputs) > _MOST_SUMMED and any(x.type.shape[self.axis] is None for x in inputs):
+            # By halves, since the start of each part would otherwise sum all the lengths before it.
+            halves = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
+            shares = self.pullback([self(*half) for half in halves], outputs, cotangents)
+            return [g for half, x in zip(halves, shares) for g in self.pullback(half, outputs, [x])]
+        starts = self.starts(inputs)
         return [
             specify_shape(take_slice(cotangents[0], along(self.axis, slice(a, b))), part.lengths)
             for part, a, b in zip(inputs, starts, starts[1:])

@@ -193,15 +193,16 @@ class Sweep:
         nested = _is_nested(node)
         settled, fresh = self._settled
         if not nested and node in settled:
-            if results := self._first_rule(node, fresh):
-                return results
-        elif results := fold(node):
-            return self.fired("constant_folding", node, results)
-        elif results := self._first_rule(node):
-            return results
-        elif nested and op not in self._swept and (results := self._descended(node)):
-            return results
-        elif self._extra and (results := self._extra(node)):
+            results = self._first_rule(node, fresh)
+        elif folded := fold(node):
+            results = self.fired("constant_folding", node, folded)
+        else:
+            results = self._first_rule(node)
+            if not results and nested and op not in self._swept:
+                results = self._descended(node)
+            if not results and self._extra:
+                results = self._extra(node)
+        if results:
             return results
         if self._expand and hasattr(op, "expand"):
             return self._tried(f"expand_{node.op.name}", node, op.expand, *node._inputs)
