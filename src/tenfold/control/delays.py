@@ -16,7 +16,7 @@ from tenfold.ops.logic import eq, switch
 from tenfold.ops.slicing import take_slice
 from tenfold.ops.views import specify_shape
 
-_MOST_IDLE_STATES = 32  # that no tap reads; each is a register, and a copy at every step
+MOST_IDLE_STATES = 32  # that no tap reads; each is a register, and a copy at every step
 
 
 class Delays(NamedTuple):
@@ -33,7 +33,7 @@ class Delays(NamedTuple):
     def of(cls, rows: Variable, taps: Sequence[int]) -> Delays:
         """The states for `taps`, given the values before the first step, oldest first."""
         depth = -min(taps)
-        ringed = depth - len(taps) > _MOST_IDLE_STATES
+        ringed = depth - len(taps) > MOST_IDLE_STATES
         held = sorted({*taps, -1}) if ringed else range(-depth, 0)
         initial = [take_slice(rows, [depth + tap]) for tap in held]
         states = [x.type(rows.name and f"{rows.name}[t{tap}]") for x, tap in zip(initial, held)]
@@ -44,6 +44,10 @@ class Delays(NamedTuple):
         return cls(ring + initial, [x.type() for x in ring] + states, held)
 
     @property
+    def ringed(self) -> bool:
+        return len(self.states) > len(self.held)
+
+    @property
     def values(self) -> dict[int, Variable]:
         """Within a step, the earlier value at each tap."""
         return dict(zip(self.held, self.states[-len(self.held) :]))
@@ -51,7 +55,7 @@ class Delays(NamedTuple):
     def advanced(self, newest: Variable) -> list[Variable]:
         """The states after a step that gave `newest`."""
         values = self.values | {0: newest}
-        if len(self.states) == len(self.held):
+        if not self.ringed:
             return [values[tap + 1] for tap in self.held]
         ring, oldest = self.states[:2]
         # A negative position counts from the end, which closes the ring.

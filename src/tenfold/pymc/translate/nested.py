@@ -9,6 +9,7 @@ from pytensor.compile.builders import OpFromGraph
 from pytensor.graph.traversal import graph_inputs
 
 from tenfold.control.branch import ifelse
+from tenfold.control.vectorizing import batch_paths
 from tenfold.graph.builder import Builder
 from tenfold.graph.lengths import broadcast
 from tenfold.graph.nodes import Apply, Variable, literal
@@ -23,7 +24,6 @@ from tenfold.pymc.translate.performed import Perform
 from tenfold.pymc.translate.rules import DERIVATIVES, listed_as, rule_for, translates
 from tenfold.pymc.translate.translation import Site
 from tenfold.pymc.translate.values import is_opaque, known
-from tenfold.transform.batching import batch_graph
 
 # What builds the inner graph, compiles it, or serves forward mode, which follows from ours.
 _SPENT = """inputs outputs fgraph inline strict pushforward rop_overrides connection_pattern
@@ -140,11 +140,11 @@ def _batched_core(site: Site, operands: Any, bare: Any, depth: int) -> list[Vari
     if Perform in kinds:
         return None
     if Rederived not in kinds:
-        return batch_graph(results, batches, depth)
+        return batch_paths(results, batches, depth)
     # The whole batch takes its derivative from PyTensor, in place of each item.
     values = Builder(_without_derivative, {x: x for x in items}).copy(results)
     batch = broadcast([x.lengths[:depth] for x in operands], [])
-    pairs = zip(batch_graph(values, batches, depth), results)
+    pairs = zip(batch_paths(values, batches, depth), results)
     return site.translation.rederived(site.node, [_with_batch(y, batch, x.ndim) for y, x in pairs])
 
 

@@ -2,6 +2,7 @@
 
 Scan reads and writes rows of whole buffers. Here the rows that a step can see are carried states,
 the rows that it is about to see are a sequence, and those that it has finished with are emitted.
+Rows that wait long between taps stay in an array, so that a far tap costs no more than a near one.
 """
 
 from __future__ import annotations
@@ -11,11 +12,13 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from tenfold.control.closure import close, is_plain
+from tenfold.control.delays import MOST_IDLE_STATES, Delays
 from tenfold.control.loop import Loop
 from tenfold.graph.lengths import Length, larger
-from tenfold.graph.nodes import Variable
+from tenfold.graph.nodes import Variable, literal
 from tenfold.graph.types import tensor_type
 from tenfold.ops.elementwise import cast
+from tenfold.ops.gather import gather, scatter
 from tenfold.ops.join import join, stack
 from tenfold.ops.shape import length_variable
 from tenfold.ops.slicing import WHOLE, SetSlice, take_slice
@@ -89,6 +92,56 @@ class _LoopParts:
         return dict(zip(self.states, finals)), traces, steps
 
 
+class _Window:
+    """A buffer that each step reads and writes at its taps, as states that slide along it."""
+
+    def __init__(self, body: _LoopParts, buffer: Variable, depth: int) -> None:
+        self.body, self.buffer = body, buffer
+        self.rows = [body.carry(_row(buffer, k)) for k in range(depth)]
+        self.rows.append(body.read(take_slice(buffer, [slice(depth, None)])))
+
+    def read(self, tap: int) -> Variable:
+        return self.rows[tap]
+
+    def write(self, values: dict[int, Variable]) -> None:
+        new = [cast(values.get(k, row), row.dtype) for k, row in enumerate(self.rows)]
+        self.body.update(self.rows[:-1], new[1:])
+        self.place = self.body.emit(new[0])
+
+    def result(self, finals: Any, traces: Sequence[Variable], steps: Length) -> Variable:
+        parts = [traces[self.place], *(stack([finals[state]]) for state in self.rows[:-1])]
+        reached = steps + len(self.rows) - 1
+        if reached != self.buffer.lengths[0]:
+            parts.append(take_slice(self.buffer, [slice(reached, None)]))
+        return specify_shape(join(parts), self.buffer.lengths)
+
+
+class _WideWindow:
+    """The same for taps far apart: the whole buffer is one state, which is written in place."""
+
+    def __init__(self, body: _LoopParts, buffer: Variable, depth: int) -> None:
+        self.body, self.whole, self.step = body, body.carry(buffer), body.carry(literal(0, "int64"))
+
+    def read(self, tap: int) -> Variable:
+        return gather(self.whole, [self.step + tap])
+
+    def write(self, values: dict[int, Variable]) -> None:
+        new = self.whole
+        for tap, value in values.items():
+            new = scatter(new, [self.step + tap], value)
+        self.body.update([self.whole, self.step], [new, self.step + 1])
+
+    def result(self, finals: Any, traces: Sequence[Variable], steps: Length) -> Any:
+        return finals[self.whole]
+
+
+def _carried_past(body: _LoopParts, buffer: Variable, taps: Sequence[int]) -> Delays:
+    delays = Delays.of(buffer, taps)
+    rows = [_row(buffer, tap - min(taps)) for tap in delays.held]
+    initial = delays.initial[: -len(rows)] + rows
+    return Delays(initial, [body.carry(x) for x in initial], delays.held)
+
+
 @translates(
     "Scan",
     opaque=True,
@@ -109,51 +162,39 @@ def _loop(site: Site, info: Any, n_steps: Variable, *operands: Variable) -> list
 
     arguments = [body.read(sequence) for sequence in islice(given, info.n_seqs)]
     slid = list(islice(given, info.n_mit_mot))
-    windows = []
+    windows: list[_Window | _WideWindow] = []
     for buffer, reads, writes in zip(slid, info.mit_mot_in_slices, info.mit_mot_out_slices):
         depth = max((*reads, *writes))
-        window = [body.carry(_row(buffer, k)) for k in range(depth)]
-        windows.append([*window, body.read(take_slice(buffer, [slice(depth, None)]))])
-        arguments += [windows[-1][tap] for tap in reads]
+        kind = _WideWindow if depth - len(reads) > MOST_IDLE_STATES else _Window
+        windows.append(kind(body, buffer, depth))
+        arguments += map(windows[-1].read, reads)
     traced = list(islice(given, len(past_taps)))
-    pasts, starts = [], []
-    for buffer, taps in zip(traced, past_taps):
-        starts.append([_row(buffer, k) for k in range(-min(taps))])
-        pasts.append([body.carry(row) for row in starts[-1]])
-        arguments += [pasts[-1][tap] for tap in taps]
+    pasts = [_carried_past(body, buffer, taps) for buffer, taps in zip(traced, past_taps)]
+    arguments += [past.values[tap] for past, taps in zip(pasts, past_taps) for tap in taps]
     untraced = [body.carry(initial) for initial in islice(given, info.n_untraced_sit_sot)]
     sizes = [cast(size, "int64").as_length for size in islice(given, info.n_nit_sot)]
 
     arguments += [*untraced, *given]
     results = iter(translation.inner(op.inner_inputs, arguments, op.inner_outputs))
-    finished = []
     for window, writes in zip(windows, info.mit_mot_out_slices):
-        new = list(window)
-        for tap in writes:
-            new[tap] = cast(next(results), window[0].dtype)
-        body.update(window[:-1], new[1:])
-        finished.append(body.emit(new[0]))
+        window.write({tap: next(results) for tap in writes})
     places = []
     for past in pasts:
-        body.update(past, [*past[1:], next(results)])
-        places.append((body.emit(body.updates[past[-1]]), body.emit(past[0])))
+        body.update(past.states, past.advanced(next(results)))
+        oldest = past.values[past.held[0]]
+        places.append((body.emit(body.updates[past.states[-1]]), body.emit(oldest)))
     mapped = [body.emit(result) for result in islice(results, info.n_nit_sot)]
     body.update(untraced, list(islice(results, len(untraced))))
     finals, traces, steps = body.run(n_steps, [cast(result, "bool") for result in results])
 
     skipped = n_steps.as_length - steps
-    outputs = []
-    for buffer, window, place in zip(slid, windows, finished):
-        parts = [traces[place], *(stack([finals[state]]) for state in window[:-1])]
-        reached = steps + len(window) - 1
-        if reached != buffer.lengths[0]:
-            parts.append(take_slice(buffer, [slice(reached, None)]))
-        outputs.append(specify_shape(join(parts), buffer.lengths))
-    for buffer, past, start, (after, before) in zip(traced, pasts, starts, places):
-        whole = join([stack(start), traces[after]])
+    outputs = [window.result(finals, traces, steps) for window in windows]
+    for buffer, past, (after, before) in zip(traced, pasts, places):
+        whole = join([past.initial[0] if past.ringed else stack(past.initial), traces[after]])
         outputs.append(_resized(whole, buffer.lengths[0] - skipped))
         if outputs[-1] is whole:
-            history = ScanHistory(len(past), steps, traces[after], traces[before], finals[past[-1]])
+            last = finals[past.states[-1]]
+            history = ScanHistory(-past.held[0], steps, traces[after], traces[before], last)
             translation.findings.histories[whole] = history
     outputs += [_resized(traces[place], size - skipped) for place, size in zip(mapped, sizes)]
     return outputs + [finals[state] for state in untraced]
