@@ -111,10 +111,13 @@ def test_long_product_that_is_rescaled_as_it_goes_stays_in_range():
 def test_power_of_a_scaled_exponential_keeps_signs_and_zeros(mode):
     u, y, data = pt.tensor(shape=(3,)), pt.dscalar(), np.array([-2.0, 0.0, 3.0])
     f = tenfold.function([u, y], (data / pt.exp(u)) ** y, mode=mode)
+    alone = pt.diag((data / pt.exp(u)) ** y).sum(0)  # behind a sum, where the rule may apply
+    summed = tenfold.function([u, y], alone, mode=mode)
     point = np.array([0.5, -1.0, 2.0])
     for exponent in (0.0, 3.0, 0.5, -2.0):
         with np.errstate(all="ignore"):
-            assert_allclose(f(point, exponent), (data / np.exp(point)) ** exponent, rtol=1e-14)
+            wanted = (data / np.exp(point)) ** exponent
+        assert_allclose([f(point, exponent), summed(point, exponent)], [wanted] * 2, rtol=1e-14)
 
 
 def test_input_that_cancels_while_stabilizing_has_a_zero_gradient():

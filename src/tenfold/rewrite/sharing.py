@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tenfold.graph.nodes import Constant, Variable, literal
+from tenfold.ops.absorbing import absorbing_mul
 from tenfold.ops.arithmetic import Mul, Neg, Sqrt, TrueDiv
 from tenfold.ops.exponential import Exp, Log, Log1p, Pow, Sigmoid, Softplus, Tanh, exp, log
 from tenfold.ops.gather import Gather, Position, Scatter
@@ -48,13 +49,14 @@ def power_of_exp(value: Variable, clients: Clients) -> Any:
     if spanned(y) == spanned(value) or spanned(x) != spanned(value):
         return None
     if type(x.op) is Exp:
-        return exp(switch(eq(y, 0), 0, x._0 * y))
+        return exp(absorbing_mul(y, x._0))
     if type(x.op) in (Mul, TrueDiv) and not must_be_as_written(value, clients):
         for a, power in (x.args, x.args[::-1]):
             if a.fixed and type(power.op) is Exp and not power.fixed:
-                first, second = (power._0 if z is power else log(abs(a)) for z in x.args)
+                positive = switch(a < 0, -a, a)  # `a` itself, once the data have settled it
+                first, second = (power._0 if z is power else log(positive) for z in x.args)
                 logarithm = first + second if type(x.op) is Mul else first - second
-                result = exp(switch(eq(y, 0), 0, logarithm * y))
+                result = exp(absorbing_mul(y, logarithm))
                 return switch(a < 0, result * literal(-1, x.dtype) ** y, result)
     return None
 
