@@ -1,9 +1,7 @@
 """Every distribution of PyMC's, against PyTensor's Python mode, in the bulk and at the edges.
 
-Every fourth runs by default, and all of them with TENFOLD_FULL_SWEEP=1.
+The far tails, where PyTensor is no reference, are in test_tails.py.
 """
-
-import os
 
 import numpy as np
 import pymc as pm
@@ -12,8 +10,12 @@ import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose
 from pymc.distributions.distribution import Distribution
+from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pymc.pytensorf import compile as compile_pymc
 from pymc_checks import PYTHON, performed, translated
+from pytensor.compile.mode import Mode
+from pytensor.graph.rewriting.basic import in2out
+from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 
 import tenfold
 from tenfold.graph.frozen import Graph
@@ -166,6 +168,11 @@ CASES = {
 NOT_DENSITIES = {"Continuous", "Discrete", "Distribution", "DensityDist", "Lognormal", "Simulator"}
 NOT_DENSITIES |= {"WishartBartlett"}
 THROUGH_PERFORM = {"Interpolated", "PolyaGamma"}
+# PyTensor's rewrites would cost more than all the rest. Only CAR's graph does not run without them.
+CHECKS = in2out(local_check_parameter_to_ninf_switch)
+AS_BUILT = Mode("py", RewriteDatabaseQuery([], extra_rewrites=[(CHECKS, 0)]))
+# PyTensor's log CDF underflows here. This is the leading term, which is right to 1e-8.
+UNDERFLOWS = {("InverseGamma", 1e-9): -1.7e9}
 
 
 def test_the_table_has_every_distribution():
@@ -175,7 +182,7 @@ def test_the_table_has_every_distribution():
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", list(CASES)[:: 1 if os.getenv("TENFOLD_FULL_SWEEP") else 4])
+@pytest.mark.parametrize("name", CASES)
 def test_density_gradient_and_cdf(name):
     if name == "PolyaGamma":
         pytest.importorskip("polyagamma")
@@ -194,7 +201,7 @@ def test_density_gradient_and_cdf(name):
     inputs = [a, b, value]
     theirs, ours = (
         compile_pymc(inputs, outputs, mode=mode, on_unused_input="ignore")
-        for mode in (PYTHON, "TENFOLD")
+        for mode in (PYTHON if name == "CAR" else AS_BUILT, "TENFOLD")
     )
     graph = translated(inputs, outputs, "minus_infinity")
     assert bool(performed(graph)) == (name in THROUGH_PERFORM), performed(graph)
@@ -212,6 +219,8 @@ def test_density_gradient_and_cdf(name):
         except (ValueError, AssertionError, IndexError):
             assert point[0] < 0  # some parameters are checked by raising
             continue
+        if np.ndim(point[2]) == 0:
+            expected[-1] = UNDERFLOWS.get((name, point[2]), expected[-1])
         found = ours(*arguments)
         for k in (0, -1):
             if np.isneginf(expected[k]) or (point[0] > 0 and not np.isnan(expected[k])):
