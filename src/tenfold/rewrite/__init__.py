@@ -8,7 +8,7 @@ from tenfold.rewrite import broadcasting, algebra, conditions, masks, cancellati
 from tenfold.rewrite import complements, logarithms, log_complements, stability  # noqa: F401
 from tenfold.rewrite import indexing, stacking, sums, products, sharing  # noqa: F401
 from tenfold.rewrite import markers, user_shapes, branches, loop_operands, loops, linalg  # noqa: F401
-from tenfold.rewrite import cholesky_gradient, matrix_batches  # noqa: F401
+from tenfold.rewrite import cholesky_gradient, matrix_batches, matrix_derivatives  # noqa: F401
 
 # isort: on
 from tenfold.rewrite.driver import RewriteError as RewriteError

@@ -49,7 +49,7 @@ from tenfold.rewrite.registry import canonicalize, rewrite
 _BACKWARD = SolveTriangular(True, False, True)
 
 
-class _Term(NamedTuple):
+class _Summand(NamedTuple):
     """`linear(left @ right)`, or `linear(diag(left))` without `right`. `linear` only scales."""
 
     linear: Callable[[Variable], Variable]
@@ -57,10 +57,10 @@ class _Term(NamedTuple):
     right: Variable | None = None
 
 
-def _terms(g: Variable, depth: int = 2 * DEPTH) -> list[_Term] | None:
+def _terms(g: Variable, depth: int = 2 * DEPTH) -> list[_Summand] | None:
     """Terms whose sum has the lower triangle of `g`, or None if one would be dense."""
 
-    def within(x: Variable, outer: Callable[[Variable], Variable]) -> list[_Term] | None:
+    def within(x: Variable, outer: Callable[[Variable], Variable]) -> list[_Summand] | None:
         found = _terms(x, depth - 1)
         return found and [term._replace(linear=_after(outer, term.linear)) for term in found]
 
@@ -88,11 +88,11 @@ def _terms(g: Variable, depth: int = 2 * DEPTH) -> list[_Term] | None:
             if (values := mask(condition)) is not None and values[BELOW] == values[ON]:
                 return _terms(a if values[ON] else b, depth - 1)
     if sides := as_product(g):
-        return [_Term(_same, *sides)]
-    return None if BELOW in occupied(g) else [_Term(_same, diagonal_of(g))]
+        return [_Summand(_same, *sides)]
+    return None if BELOW in occupied(g) else [_Summand(_same, diagonal_of(g))]
 
 
-def _terms_behind(factor: Variable, product: Variable) -> list[_Term] | None:
+def _terms_behind(factor: Variable, product: Variable) -> list[_Summand] | None:
     """The terms of `G`, if `product` is `factor.T @ G`."""
     if type(product.op) not in (Matmul, Mul) or unswapped(product._0) is not factor:
         return None
@@ -101,7 +101,7 @@ def _terms_behind(factor: Variable, product: Variable) -> list[_Term] | None:
     d = expand_dims(product._1, range(2 - product._1.ndim))  # a diagonal `G` scales the columns
     if d.lengths[-2] != 1 or d.lengths[-1] == 1:
         return None
-    return [_Term(_same, transpose(d, [*range(d.ndim - 2), d.ndim - 1]))]
+    return [_Summand(_same, transpose(d, [*range(d.ndim - 2), d.ndim - 1]))]
 
 
 def _same(x: Variable) -> Variable:
@@ -114,7 +114,7 @@ def _after(
     return lambda x: outer(inner(x))
 
 
-def _closed_form(factor: Variable, term: _Term) -> Variable | None:
+def _closed_form(factor: Variable, term: _Summand) -> Variable | None:
     """What a term gives, if it is one of the table's."""
     _, left, right = term
     if right is None:
@@ -138,7 +138,7 @@ def _closed_form(factor: Variable, term: _Term) -> Variable | None:
     return matmul(weights * (outer.scale * inner.scale * solved.scale), swap_last(weights))
 
 
-def _whitened(factor: Variable, term: _Term) -> Variable | None:
+def _whitened(factor: Variable, term: _Summand) -> Variable | None:
     """A matrix with the lower triangle of a term's `P`, if that takes no cubic product."""
     if term.right is None:
         return diagonal_matrix(term.left * diagonal(factor))

@@ -1,4 +1,4 @@
-"""What the matrix ops share: their base class, and masks of triangles."""
+"""What the matrix ops share: their base classes, and masks of triangles."""
 
 from __future__ import annotations
 
@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from tenfold.graph.frozen import Graph
+from tenfold.graph.interpreter import interpret
 from tenfold.graph.lengths import Length
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.origin import here
+from tenfold.graph.types import tensor_type
 from tenfold.ops.core import CoreOp, matmul
 from tenfold.ops.elementwise import as_variable, cast, common_dtype, floating
 from tenfold.ops.logic import eq, switch
@@ -47,6 +50,16 @@ class MatrixOp(CoreOp):
         return results
 
     reference: Any = None
+
+
+class Expanded(MatrixOp):
+    """An op that is computed as its expansion, by the interpreter too."""
+
+    name = "composite"
+
+    def compute(self, node: Apply, inputs: Sequence[Any]) -> list[Any]:
+        operands = [tensor_type(x.dtype.name, x.shape)() for x in inputs]
+        return interpret(Graph(operands, [self.expand(*operands)]), inputs)
 
 
 def promoted(*operands: Any) -> list[Variable]:

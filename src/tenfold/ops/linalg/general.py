@@ -12,32 +12,34 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.graph.frozen import Graph
-from tenfold.graph.interpreter import interpret
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Cotangents
 from tenfold.graph.origin import here
-from tenfold.graph.types import tensor_type
 from tenfold.ops.accumulate import Prod
 from tenfold.ops.arithmetic import sign
 from tenfold.ops.core import matmul
 from tenfold.ops.elementwise import cast, real_dtype
 from tenfold.ops.exponential import log
 from tenfold.ops.linalg.common import (
+    Expanded,
     MatrixOp,
+    as_column,
+    as_row,
     as_scale,
     chain,
     diagonal,
+    grid,
     identity,
     lapack,
     mirrored,
     triangle,
 )
+from tenfold.ops.linalg.spectral import Svd
 from tenfold.ops.linalg.triangular import SolveTriangular, cholesky, solve_factored
 from tenfold.ops.logic import eq, switch
-from tenfold.ops.reduce import Sum
+from tenfold.ops.reduce import All, Sum
 from tenfold.ops.shape import iota
-from tenfold.ops.views import swap_last
+from tenfold.ops.views import diagonal_matrix, expand_dims, swap_last
 
 
 def _exchange(scalars: Any, rows: Any, i: int, j: int, condition: Any) -> None:
@@ -130,16 +132,8 @@ class Exchange(MatrixOp):
         return None, Exchange(not self.backward)(inputs[0], cotangents[0])
 
 
-class Composite(MatrixOp):
-    """An op that is computed as its expansion, by the interpreter too."""
-
-    def compute(self, node: Apply, inputs: Sequence[Any]) -> list[Any]:
-        operands = [tensor_type(x.dtype.name, x.shape)() for x in inputs]
-        return interpret(Graph(operands, [self.expand(*operands)]), inputs)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Solve(Composite):
+class Solve(Expanded):
     """`inv(a) @ b`, or `inv(a).T @ b` if `transposed`."""
 
     transposed: bool = False
@@ -160,7 +154,7 @@ class Solve(Composite):
         return Exchange(True)(pivots, upper(packed, lower(packed, b)))
 
 
-class SolveSymmetric(Composite):
+class SolveSymmetric(Expanded):
     """`inv(a) @ b` for a symmetric `a`, of which the lower triangle is read.
 
     Its derivative is that of the general solve, spread over both triangles.
@@ -183,7 +177,7 @@ class SolvePositive(SolveSymmetric):
         return solve_factored(cholesky(a), b)
 
 
-class Inverse(Composite):
+class Inverse(Expanded):
     signature = "(m,m)->(m,m)"
 
     def pullback(self, inputs: Any, outputs: Sequence[Variable], cotangents: Any) -> Cotangents:
@@ -200,17 +194,73 @@ def _signed_pivots(a: Variable) -> Variable:
     return result
 
 
-class Det(Composite):
+class Det(Expanded):
     signature = "(m,m)->()"
 
     def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
-        return (as_scale(cotangents[0] * outputs[0]) * swap_last(Inverse()(inputs[0])),)
+        if inputs[0].dtype[0] == "c":
+            return (as_scale(cotangents[0] * outputs[0]) * swap_last(Inverse()(inputs[0])),)
+        return (as_scale(cotangents[0]) * Cofactors()(inputs[0]),)
 
     def expand(self, a: Variable) -> Any:
         return Prod((a.ndim - 2,))(_signed_pivots(a))
 
 
-class LogAbsDet(Composite):
+class Cofactors(Expanded):
+    """The gradient of a real determinant, which is a polynomial, so smooth where it is zero too."""
+
+    signature = "(m,m)->(m,m)"
+
+    def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
+        return (CofactorsAlong()(inputs[0], cotangents[0]),)
+
+    def usual(self, a: Variable) -> tuple[Variable, Variable]:
+        """From the inverse; and for each matrix, whether that is sound."""
+        size = Det()(a)
+        result, limits = as_scale(size) * swap_last(Inverse()(a)), np.finfo(a.dtype)
+        finite = All((a.ndim - 2, a.ndim - 1))(abs(result) <= limits.max)
+        return result, finite & (abs(size) >= limits.tiny)
+
+    def expand(self, a: Variable) -> Any:
+        (usual, sound), (u, s, vt, signs) = self.usual(a), _oriented_svd(a)
+        others = Prod((s.ndim,))(switch(eq(*grid(*a.lengths[-2:])), 1, as_row(s)))
+        return switch(as_scale(sound), usual, signs * matmul(u * as_row(others), vt))
+
+
+class CofactorsAlong(Expanded):
+    """The derivative of the cofactors of `a` in the direction `x`. It is its own adjoint in `x`."""
+
+    signature = "(m,m),(m,m)->(m,m)"
+
+    def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
+        (a, x), (g,) = inputs, cotangents
+        w = swap_last(Inverse()(a))  # so a third derivative needs a regular matrix
+        wx, wg = matmul(w, swap_last(x)), matmul(w, swap_last(g))
+        turns = matmul(wx, wg) + matmul(wg, wx) - _trace(wg) * wx - _trace(wx) * wg
+        scale = _trace(wx) * _trace(wg) - _trace(matmul(wx, wg))
+        return as_scale(Det()(a)) * (scale * w + matmul(turns, w)), self(a, g)
+
+    def expand(self, a: Variable, x: Variable) -> Any:
+        u, s, vt, signs = _oriented_svd(a)
+        same = eq(*grid(*a.lengths[-2:]))
+        left_out = same | expand_dims(same, [1])
+        others = Prod((s.ndim + 1,))(switch(left_out, 1, as_row(as_row(s))))
+        others, y = switch(same, 0, others), chain(swap_last(u), x, swap_last(vt))
+        inner = diagonal_matrix(matmul(others, as_column(diagonal(y)))[..., 0])
+        return signs * chain(u, inner - others * swap_last(y), vt)
+
+
+def _oriented_svd(a: Variable) -> tuple[Variable, Variable, Variable, Variable]:
+    """The decomposition, and the sign that its two bases give to the determinant."""
+    u, s, vt = Svd(False, True)(a)
+    return u, s, vt, as_scale(DetSign()(u) * DetSign()(vt))
+
+
+def _trace(x: Variable) -> Variable:
+    return as_scale(Sum((x.ndim - 2,))(diagonal(x)))
+
+
+class LogAbsDet(Expanded):
     """`log(abs(det(a)))`, without overflow."""
 
     signature = "(m,m)->()"
@@ -225,7 +275,7 @@ class LogAbsDet(Composite):
         return Sum((a.ndim - 2,))(log(abs(diagonal(Lu()(a)[0]))))
 
 
-class DetSign(Composite):
+class DetSign(Expanded):
     """`sign(det(a))`, without underflow."""
 
     signature = "(m,m)->()"
