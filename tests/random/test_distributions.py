@@ -189,3 +189,20 @@ def test_hard_parameters():
         assert x.std() > 0.1
     with pytest.raises(ValueError, match="whole numbers"):
         evaluated(pt.random.binomial(2.5, 0.5))
+
+
+@pytest.mark.parametrize("mode", ["FAST_RUN", "FAST_COMPILE"])
+def test_a_continuous_parameter_of_nan_gives_nan_in_its_own_draws_as_in_numpy(mode):
+    rng, draws = pt.random.shared_rng(seed=0), []
+    for name, (parameters, law, _) in TABLE.items():
+        if (
+            hasattr(getattr(law, "dist", law), "pdf") and name != "uniform"
+        ):  # NumPy refuses a range of NaN
+            for k, parameter in enumerate(parameters):
+                given = [*parameters[:k], [np.nan, parameter], *parameters[k + 1 :]]
+                rng, x = getattr(rng, name)(*given)
+                draws.append(x)
+    draws.append(rng.dirichlet([[np.nan, 1], [1, 1]])[1][:, 0])
+    assert np.isnan(tenfold.function([], draws, mode=mode)()).tolist() == [[True, False]] * len(
+        draws
+    )

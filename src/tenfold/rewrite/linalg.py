@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from tenfold.graph.lengths import larger
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.ops.accumulate import Prod
 from tenfold.ops.arithmetic import Abs, Add, Mul, Neg, Sign, Sub, sign, sqrt
 from tenfold.ops.core import Matmul, matmul
 from tenfold.ops.exponential import Log, log
+from tenfold.ops.join import join
 from tenfold.ops.linalg.common import as_column, as_row, as_scale, diagonal, triangle
 from tenfold.ops.linalg.general import (
     Det,
@@ -29,12 +31,15 @@ from tenfold.ops.linalg.triangular import Cholesky, CholeskyInverse, SolveTriang
 from tenfold.ops.logic import switch
 from tenfold.ops.markers import Assumed
 from tenfold.ops.reduce import All, Sum
+from tenfold.ops.slicing import along, take_slice
 from tenfold.ops.views import (
     Broadcast,
     SpecifyShape,
     Transpose,
     broadcast_to,
     diagonal_matrix,
+    filled,
+    specify_shape,
     swap_last,
     zeros_like,
 )
@@ -161,20 +166,26 @@ def given_factor(a: Variable) -> Variable | None:
         return None
     left, right = (_stripped(side) for side in product.args)
     root = product._0
-    if left != (right[0], not right[1]) or root.lengths[-1] != root.lengths[-2]:
+    if left != (right[0], not right[1]):
         return None
-    if ABOVE in occupied(root):
-        return None
-    d = diagonal(
-        root
-    )  # a column with a negative entry here changes sign, which leaves `a` as it is
+    if ABOVE in occupied(root):  # a promise may have been made of either side
+        root = swap_last(product._1)
+        if ABOVE in occupied(root):
+            return None
+    *batch, rows, columns = root.lengths
+    if rows != columns:  # all that a square has more, or less, is columns of zeros
+        kept = take_slice(root, along(root.ndim - 1, slice(rows)))
+        zeros = filled([*batch, rows, larger(rows - columns, 0)], 0, root.dtype)
+        root = specify_shape(join([kept, zeros], root.ndim - 1), [*batch, rows, rows])
+    # A column changes sign where its diagonal entry is negative, which leaves `a` as it is.
+    d = diagonal(root)
     return broadcast_to(_nan_unless(abs(d) > 0, triangle(root, True) * as_row(sign(d))), a.lengths)
 
 
 def _stripped(x: Variable) -> tuple[Variable, bool]:
     """What `x` is beneath views that add batch axes or transpose, and whether it is transposed."""
     odd = False
-    while type(x.op) in (Transpose, Broadcast, SpecifyShape) and x._0.ndim >= 2:
+    while type(x.op) in (Transpose, Broadcast, SpecifyShape, Assumed) and x._0.ndim >= 2:
         inner, swapped = x._0, False
         if type(x.op) is Transpose:
             kept, rank = x.op.order[x.ndim - inner.ndim :], inner.ndim

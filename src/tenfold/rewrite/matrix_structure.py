@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tenfold.graph.lengths import at_most
+from tenfold.graph.lengths import at_most, product
 from tenfold.graph.nodes import Constant, Variable, literal
 from tenfold.ops.arithmetic import Add, Mul, Neg, Sub, TrueDiv
 from tenfold.ops.core import Matmul
 from tenfold.ops.elementwise import Cast
 from tenfold.ops.gather import Scatter
+from tenfold.ops.join import Join
 from tenfold.ops.linalg.common import diagonal
 from tenfold.ops.linalg.general import Inverse
 from tenfold.ops.linalg.triangular import Cholesky
@@ -28,6 +29,7 @@ from tenfold.ops.slicing import WHOLE, Slice
 from tenfold.ops.views import (
     Broadcast,
     Diagonal,
+    Reshape,
     SpecifyShape,
     Transpose,
     broadcast_to,
@@ -39,6 +41,7 @@ from tenfold.rewrite.folding import known_value
 from tenfold.rewrite.patterns import number
 
 DEPTH = 6
+_MOST_STACKED = 256  # entries, or whole matrices, that are looked at one by one
 BELOW, ON, ABOVE = range(3)
 _HARMLESS = (Cast, Add, Sub, Mul, Neg, TrueDiv, Switch, And, Or, Invert)  # they never raise
 _ROW_AND_COLUMN = {-2: np.array([1, 0, 0]), -1: np.array([0, 0, 1])}  # of an element of each region
@@ -148,8 +151,11 @@ def occupied(x: Variable, depth: int = DEPTH) -> frozenset[int]:
     depth -= 1
     match x:
         case Constant():
-            parts = np.tril(x.data, -1), np.diagonal(x.data, 0, -2, -1), np.triu(x.data, 1)
-            return frozenset(region for region, part in enumerate(parts) if part.any())
+            return _regions_of(x.data)
+        case Join() if x.op.axis < x.ndim - 2 and len(x.args) <= _MOST_STACKED:
+            return frozenset().union(*(occupied(part, depth) for part in x.args))
+        case Join() | Reshape() if None not in x.type.shape and product(x.lengths) <= _MOST_STACKED:
+            return _regions_of(_may_be_nonzero(x))
         case Cholesky():
             return frozenset((BELOW, ON))
         case Assumed(a):
@@ -188,6 +194,23 @@ def occupied(x: Variable, depth: int = DEPTH) -> frozenset[int]:
                 return occupied(a, depth) | {*np.unique(np.sign(columns - rows) + 1).tolist()}
     inner = unswapped(x)
     return everywhere if inner is None else frozenset(ABOVE - r for r in occupied(inner, depth))
+
+
+def _regions_of(data: Any) -> frozenset[int]:
+    parts = np.tril(data, -1), np.diagonal(data, 0, -2, -1), np.triu(data, 1)
+    return frozenset(region for region, part in enumerate(parts) if part.any())
+
+
+def _may_be_nonzero(x: Variable, depth: int = DEPTH) -> Any:
+    """For each element of a small array that was written out entry by entry."""
+    if isinstance(x, Constant):
+        return x.data != 0
+    if depth and type(x.op) in (Join, Transpose, Reshape, Broadcast, SpecifyShape):
+        arrays = x.op.operands(x.node)
+        if all(None not in part.type.shape for part in arrays):
+            parts = [_may_be_nonzero(part, depth - 1) for part in arrays]
+            return x.op.reference(*parts, *x.lengths[: len(x.args) - len(arrays)])
+    return np.ones(x.type.shape, bool)  # type: ignore[arg-type]
 
 
 def diagonal_of(x: Variable) -> Variable:
