@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 import tenfold
 import tenfold.tensor as pt
 from tenfold import ifelse
+from tenfold.extend import Blockwise
 from tenfold.graph import vectorize_graph
 from tenfold.scan import until
 
@@ -50,6 +51,10 @@ PROGRAMS = {
         lambda x, k, t: doublings(doublings(x)[-1] / 9)[-1] / 9,
     ),
     "slice": (lambda x, k, t: (x * t[:k]).sum(), lambda x, k, t: (x * t[:k]).sum()),
+    "write to a slice": (
+        lambda x, k, t: t[k:].set(x),
+        lambda x, k, t: np.where(np.arange(4) < k, t, x),
+    ),
     "range": (lambda x, k, t: (x ** pt.arange(k)).sum(), lambda x, k, t: (x ** np.arange(k)).sum()),
     "mask": (lambda x, k, t: (x * t[t < x]).sum(), lambda x, k, t: (x * t[t < x]).sum()),
     "guarded index": (
@@ -89,6 +94,12 @@ def test_each_item_has_its_own_value_and_gradient(name, mode):
     assert_allclose(values, here)
     slope = (up - down).reshape(3, -1).sum(1) / (2 * step)
     assert_allclose([np.broadcast_to(slopes, 3), backward], [slope, slope], rtol=1e-6, atol=1e-8)
+
+
+def test_derivative_of_a_blockwise_graph_follows_each_item():
+    x, xs = pt.dscalar(), pt.dvector()
+    op = Blockwise(tenfold.OpFromGraph([x], [doubled(x)[-1]]), "()->()")
+    assert tenfold.grad(op(xs).sum(), xs).eval({xs: [1.0, 3.0, 7.0]}).tolist() == [32, 8, 4]
 
 
 def test_two_batch_axes_and_an_empty_batch():

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from tenfold.control import closure
 from tenfold.control.branch import Branch
@@ -20,6 +21,7 @@ from tenfold.graph.lengths import Lengths, broadcast, product
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.types import tensor_type
 from tenfold.ops.shape import length_variable
+from tenfold.ops.slicing import SetSlice
 from tenfold.ops.views import batch_lengths, broadcast_to, reshape, transpose
 from tenfold.transform.batching import BATCH_RULES, batch_graph
 
@@ -85,6 +87,12 @@ def batched_inlined(node: Apply, inputs: Sequence[Variable], depth: int) -> list
     return results
 
 
+def batched_update(node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+    """A write to a slice, whose bounds may differ between the items."""
+    result = node.op.batch(node, inputs, depth)
+    return _item_by_item(node, inputs, depth) if result is None else result
+
+
 def _gained(node: Apply, inputs: Sequence[Variable]) -> list[bool]:
     return [new.ndim > old.ndim for old, new in zip(node.inputs, inputs)]
 
@@ -119,4 +127,6 @@ def _item_by_item(node: Apply, inputs: Sequence[Variable], depth: int) -> list[V
     return [reshape(trace, batch + trace.lengths[1:]) for trace in traces]
 
 
-BATCH_RULES.update({Loop: batched_loop, Branch: batched_branch, Inlined: batched_inlined})
+BATCH_RULES.update(
+    {Loop: batched_loop, Branch: batched_branch, Inlined: batched_inlined, SetSlice: batched_update}
+)

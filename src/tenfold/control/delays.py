@@ -1,8 +1,7 @@
 """The earlier values of a recurrent output, as states of a loop.
 
-The states number at most the taps and a constant, and so does the work of a step, however far back
-a tap looks. Nearby values move from state to state. Far ones wait in a ring: one array, in which
-each step overwrites the oldest row.
+The states number at most the taps and a constant, however far back a tap looks. Nearby values move
+from state to state. Far ones wait in a ring: one array, in which each step replaces the oldest row.
 """
 
 from __future__ import annotations

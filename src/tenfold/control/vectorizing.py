@@ -1,4 +1,4 @@
-"""`vectorize_graph`: batching as users ask for it, with each item keeping its own path."""
+"""Batching where items keep their own paths: `vectorize_graph`, and `Blockwise`'s derivative."""
 
 from __future__ import annotations
 
@@ -10,11 +10,14 @@ import numpy as np
 from tenfold.control import closure
 from tenfold.control.lazy import deferred
 from tenfold.control.ragged import packed
-from tenfold.graph.nodes import Variable
+from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.traversal import toposort
 from tenfold.ops.elementwise import cast
 from tenfold.ops.views import expand_dims, transpose
+from tenfold.transform.backprop import backpropagate
 from tenfold.transform.batching import batch_graph
+from tenfold.transform.blockwise import Blockwise
+from tenfold.transform.rules import PULLBACKS
 
 
 def batch_paths(
@@ -30,6 +33,26 @@ def batch_paths(
     keep = {*replace, *edge, *(x for x in outputs if x not in reached)}
     batched = [old for old, new in replace.items() if new.ndim > old.ndim]
     return batch_graph(packed(deferred(outputs, keep), batched, keep), replace, depth)
+
+
+def _blockwise_pullback(node: Apply, cotangents: Any, wanted: Sequence[bool]) -> list[Any]:
+    items, core = node.op.core(node.inputs)
+    given = [None if g is None else y.type() for y, g in zip(core.outputs, cotangents)]
+    wrt = [item for item, want in zip(items, wanted) if want]
+    results = backpropagate(core.outputs, given, wrt, return_null=True)
+    depth = node.outputs[0].ndim - core.outputs[0].ndim
+    pairs = zip([*items, *core.outputs, *given], [*node.inputs, *node.outputs, *cotangents])
+    replace = {
+        item: expand_dims(x, range(depth + item.ndim - x.ndim)) if x.ndim > item.ndim else x
+        for item, x in pairs
+        if item is not None
+    }
+    found = {item: g for item, g in zip(wrt, results) if g is not None}
+    batched = dict(zip(found, batch_paths(list(found.values()), replace, depth)))
+    return [batched.get(item) for item in items]
+
+
+PULLBACKS[Blockwise] = _blockwise_pullback
 
 
 def vectorize_graph(outputs: Any, replace: Mapping[Variable, Variable]) -> Any:

@@ -1,4 +1,12 @@
-"""Slices, gathers and joins that come to something simpler."""
+"""Slices, gathers and joins that come to something simpler.
+
+The rules on slices and lengths stop, because each lowers one of these and raises none before it:
+
+1. The lengths that are asked of derived values, and not of the axes that they are made of.
+2. The bounds that are operands, and not settings. Folding lowers these two.
+3. The ops between a slice and the inputs: a slice only ever moves towards those.
+4. The axes of length 1 that a slice keeps, and then its entries that have another spelling.
+"""
 
 from __future__ import annotations
 

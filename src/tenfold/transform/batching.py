@@ -11,11 +11,8 @@ from typing import Any
 
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.traversal import toposort
-from tenfold.ops.views import expand_dims
-from tenfold.transform.backprop import backpropagate
-from tenfold.transform.blockwise import Blockwise, repeated
+from tenfold.transform.blockwise import repeated
 from tenfold.transform.provenance import owners, stamp
-from tenfold.transform.rules import PULLBACKS
 
 # The rules of ops that hold graphs, which modules above this one state.
 BATCH_RULES: dict[type, Callable[[Apply, Sequence[Variable], int], Any]] = {}
@@ -46,23 +43,3 @@ def batch_graph(
             new.setdefault(old, result)
             stamp(result, node.origin, stamped)
     return [new.get(output, output) for output in outputs]
-
-
-def _blockwise_pullback(node: Apply, cotangents: Any, wanted: Sequence[bool]) -> list[Any]:
-    items, core = node.op.core(node.inputs)
-    given = [None if g is None else y.type() for y, g in zip(core.outputs, cotangents)]
-    wrt = [item for item, want in zip(items, wanted) if want]
-    results = backpropagate(core.outputs, given, wrt, return_null=True)
-    depth = node.outputs[0].ndim - core.outputs[0].ndim
-    pairs = zip([*items, *core.outputs, *given], [*node.inputs, *node.outputs, *cotangents])
-    replace = {
-        item: expand_dims(x, range(depth + item.ndim - x.ndim)) if x.ndim > item.ndim else x
-        for item, x in pairs
-        if item is not None
-    }
-    found = {item: g for item, g in zip(wrt, results) if g is not None}
-    batched = dict(zip(found, batch_graph(list(found.values()), replace, depth)))
-    return [batched.get(item) for item in items]
-
-
-PULLBACKS[Blockwise] = _blockwise_pullback
