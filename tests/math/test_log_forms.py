@@ -9,6 +9,7 @@ from mpmath import mp
 
 import tenfold
 import tenfold.tensor as pt
+from tenfold.lower import formulas, series  # noqa: F401  (they define math functions)
 
 INF, NAN = np.inf, np.nan
 

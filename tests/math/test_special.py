@@ -11,6 +11,7 @@ import tenfold
 import tenfold.tensor as pt
 from tenfold.graph.op import Primitive
 from tenfold.ir.math import EXPANSIONS, SCALAR_FUNCTIONS
+from tenfold.lower import formulas, series  # noqa: F401  (they define math functions)
 from tenfold.ops import special
 from tenfold.ops.exponential import log1mexp, sigmoid, softplus
 
