@@ -39,6 +39,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "switch": jnp.where,
     "complex": lambda real, imag: jax.lax.complex(*jnp.broadcast_arrays(real, imag)),
     "log1p_unit": jnp.log1p,
+    "rounded": lambda x: x,
     "sigmoid": jax.nn.sigmoid,
     "softplus": jax.nn.softplus,
     "log1mexp": lambda x: jnp.where(x < -log(2), jnp.log1p(-jnp.exp(x)), jnp.log(-jnp.expm1(x))),
