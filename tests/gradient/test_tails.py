@@ -36,6 +36,7 @@ EXACT = SimpleNamespace(
     **{name: getattr(mp, name) for name in ("exp", "log", "log1p", "tanh", "cosh", "sinh", "sqrt")},
     erf=lambda x: 1 - erfc(x),
     erfc=erfc,
+    gamma=briefly(mp.gamma),
     arctan=mp.atan,
     pi=mp.pi,
     sigmoid=mp.sigmoid,
@@ -107,6 +108,10 @@ FORMULAS = {
     "sine of a slope": (lambda m, x: m.log(1 - x / m.sqrt(2 + x * x)), HUGE[2:]),
     "quadratic root": (lambda m, x: -x + m.sqrt(x * x - 4), [-1e9, 3, 1e9, 1e17]),
     "share": (lambda m, x: m.log(1 - 3 / (x * x + 3)), [1e-12, 2, 1e12]),
+    "erf of a small exponential": (lambda m, x: m.log(m.erf(m.exp(x))), [-800, -45, -3, 0]),
+    "tanh of a small exponential": (lambda m, x: m.log(m.tanh(3 * m.exp(x))), [-800, -45, -3]),
+    "power of a complement": (lambda m, x: m.log1mexp(2 * m.log1p(-m.exp(x))), [-800, -45, -1]),
+    "gamma function": (lambda m, x: m.log(m.gamma(x)), [-1.5, 0.3, 200]),
     "softplus": (lambda m, x: m.log(m.softplus(x)), WIDE),
     "cosh": (lambda m, x: m.log(m.cosh(x)) + 1, WIDE),
     "sinh": (lambda m, x: m.log(m.sinh(x)), [1e-20, 2, 800]),
@@ -269,3 +274,13 @@ def test_a_true_infinite_slope_stays_and_so_does_curvature_at_zero():
     smooth = pt.sqrt(c + x * x)
     assert gradient.hessian(smooth, x).eval({x: 0.0, c: 4.0}) == 0.5
     assert tenfold.pushforward(smooth, [x, c], [1.0, 1.0]).eval({x: 0.0, c: 4.0}) == 0.25
+
+
+@pytest.mark.parametrize("missing", [False, True])
+def test_rows_of_a_large_matrix_that_a_mask_leaves_out_may_be_missing(missing):
+    X, w, seen = pt.dmatrix("X"), pt.dvector("w"), np.arange(2000) % 7 > 0
+    cost = pt.switch(seen, pt.tanh(X @ w), 0).sum()
+    rows, weights = np.random.default_rng(0).normal(size=(2000, 20)), np.full(20, 0.1)
+    expected = rows[seen].T @ (1 - np.tanh(rows[seen] @ weights) ** 2)
+    rows[7, 3] = np.nan if missing else 1
+    assert_allclose(tenfold.grad(cost, w).eval({X: rows, w: weights}), expected)

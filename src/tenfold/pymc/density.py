@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tenfold.gradient import NullTypeGradError, grad
+from tenfold.gradient import NullTypeGradError
+from tenfold.gradient.reverse import prepared
 from tenfold.graph.frozen import Graph
 from tenfold.graph.interpreter import interpret
-from tenfold.graph.nodes import Constant, Variable
+from tenfold.graph.nodes import Constant, Variable, literal
 from tenfold.graph.traversal import graph_inputs
 from tenfold.graph.types import tensor_type
 from tenfold.ops.arithmetic import add
@@ -26,12 +27,13 @@ from tenfold.ops.logic import and_, switch
 from tenfold.ops.reduce import Sum
 from tenfold.ops.reduce import reduce as reduce_axes
 from tenfold.ops.slicing import take_slice
-from tenfold.ops.views import reshape
+from tenfold.ops.views import reshape, zeros_like
 from tenfold.pymc.diagnosis import not_finite
 from tenfold.pymc.evaluation import generator_states, lowered
 from tenfold.pymc.guards import unguarded
 from tenfold.pymc.starts import Start
 from tenfold.pymc.translate import Translation
+from tenfold.transform.backprop import backpropagate
 
 
 class Unsuited(Exception):
@@ -70,14 +72,16 @@ class Density:
 
         foreign_terms = lowered(model.logp(sum=False))
         terms, conditions = unguarded(foreign_terms, self._translation(foreign_terms))
-        total = reduce(add, map(_total, terms))
+        # The value takes the stable form that the gradient is taken of, so that they share it.
+        (total,) = prepared([reduce(add, map(_total, terms))], set(self._parts))
         self.value = switch(reduce(and_, conditions), total, -np.inf) if conditions else total
         self._require_repeatable([self.value])
         try:
-            gradients = grad(total, self._parts, disconnected_inputs="ignore")
+            slopes = backpropagate([total], [literal(1, "float64")], self._parts)
         except (NotImplementedError, NullTypeGradError) as error:
             raise Unsuited(f"the log density has no gradient: {error}") from error
-        self.gradient = _flattened(gradients)
+        pairs = zip(self._parts, slopes)
+        self.gradient = _flattened([zeros_like(x) if g is None else g for x, g in pairs])
 
     def _translation(self, outputs: Sequence[Any]) -> Translation:
         given = dict(zip(self._foreign, self._parts)) | generator_states(outputs)

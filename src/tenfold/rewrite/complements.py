@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tenfold.graph.nodes import Variable
-from tenfold.ops.arithmetic import Add, Mul, Neg, Sqrt, Square, Sub, TrueDiv
+from tenfold.ops.arithmetic import Add, Mul, Neg, Rounded, Sqrt, Square, Sub, TrueDiv
 from tenfold.ops.exponential import Exp, Expm1, Pow, Sigmoid, Tanh, exp, expm1, sigmoid
 from tenfold.ops.special_error import Erf, Erfc, erf, erfc
 from tenfold.ops.special_incomplete import Betainc, Gammainc, Gammaincc, gammainc, gammaincc
@@ -43,8 +43,8 @@ def as_affine(x: Variable, offset: float = 0, scale: float = 1) -> Affine:
     """`offset + scale * x`, with the numbers that `x` adds and multiplies by taken out."""
     for _ in range(_DEEPEST_CONSTANTS):
         kind = type(x.op)
-        if kind is Neg:
-            x, scale = x._0, -scale
+        if kind is Neg or kind is Rounded:
+            x, scale = x._0, -scale if kind is Neg else scale
             continue
         if kind not in (Add, Sub, Mul, TrueDiv):
             break
@@ -95,12 +95,14 @@ def _sine_from(limit: float, quotient: Variable) -> Any:
     return None if c is None else times(-limit, root_sum(times(-limit, x), root, c) / root)
 
 
-def _share_from_one(quotient: Variable) -> Any:
-    """(x + root) / (2 * root) - 1."""
-    above, below = quotient._0, as_affine(quotient._1)
-    if type(above.op) is not RootSum or below != (0, 2, above._1):
+def _from_top(value: Affine) -> Any:
+    """A multiple of (x + root) / root, less its limit."""
+    above, below = map(as_affine, value.core.args)
+    total, ratio = above.core, above.scale / below.scale
+    if type(total.op) is not RootSum or above.offset or below.offset or below.core is not total._1:
         return None
-    return -(root_sum(negated(above._0), above._1, above._2) / quotient._1)
+    rest = root_sum(negated(total._0), total._1, total._2) / total._1
+    return times(-value.scale * ratio, rest) if value.meets(2 * ratio) else None
 
 
 # For each limit of a function f, the form of f - limit. It takes the value of f.
@@ -119,11 +121,7 @@ _FROM_LIMIT: dict[type, list[tuple[float, Callable[[Variable], Any]]]] = {
     Gammainc: [(1, lambda f: -gammaincc(*f.args))],
     Gammaincc: [(1, lambda f: -gammainc(*f.args))],
     Betainc: [(1, lambda f: -exp(log_betaincc(*f.args)))],
-    TrueDiv: [
-        (-1, lambda f: _sine_from(-1, f)),
-        (1, lambda f: _sine_from(1, f)),
-        (1, _share_from_one),
-    ],
+    TrueDiv: [(-1, lambda f: _sine_from(-1, f)), (1, lambda f: _sine_from(1, f))],
 }
 
 
@@ -140,7 +138,7 @@ def without_cancelling(value: Affine, search: Search | None = None) -> Variable 
     for limit, form in _FROM_LIMIT.get(type(core.op), ()):
         if value.meets(limit) and (distance := form(core)) is not None:
             return times(scale, distance)
-    return None
+    return _from_top(value) if offset and type(core.op) is TrueDiv else None  # type: ignore[no-any-return]
 
 
 def complement_of(p: Variable) -> Variable | None:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tenfold.graph.nodes import Constant, Variable
-from tenfold.ops.arithmetic import Add, Mul, Neg, Sub
+from tenfold.ops.arithmetic import Add, Mul, Neg, Sub, roughly
 from tenfold.ops.exponential import Log, Log1mexp, Log1p, Softplus, exp, log, log1mexp, softplus
 from tenfold.ops.logic import Switch, eq, switch
 from tenfold.ops.special_logs import (
@@ -100,7 +100,7 @@ class _Complement(Search):
         """log(1 - exp(b - a)), by the complements where both chances are all but 1."""
         if (rest_a := self.of(a)) is None or (rest_b := self.of(b)) is None:
             return None
-        near = (b > -math.sqrt(np.finfo(b.dtype).tiny)) & (a <= 0)
+        near = (roughly(b) > -math.sqrt(np.finfo(b.dtype).tiny)) & (a <= 0)
         rests = switch(eq(rest_a, -math.inf), rest_a, rest_a - rest_b)
         return log1mexp(as_written(switch(near, rests, b - a))) + switch(near, rest_b, 0)
 

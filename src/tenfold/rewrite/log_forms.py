@@ -25,6 +25,7 @@ from tenfold.ops.arithmetic import (
     TrueDiv,
     add,
     mul,
+    roughly,
     sign,
     square,
     true_div,
@@ -32,9 +33,11 @@ from tenfold.ops.arithmetic import (
 from tenfold.ops.exponential import (
     Exp,
     Expm1,
+    Log1mexp,
     Pow,
     Sigmoid,
     Softplus,
+    Tanh,
     log,
     log1mexp,
     log1p,
@@ -45,7 +48,8 @@ from tenfold.ops.logic import eq, switch
 from tenfold.ops.reduce import Sum
 from tenfold.ops.softmax import LogSoftmax, Logsumexp, Softmax
 from tenfold.ops.special_bessel import I0, I1, Ive, Kve, log_ive, log_kve
-from tenfold.ops.special_error import Erfc, erf, erfcx
+from tenfold.ops.special_error import Erf, Erfc, erf, erfcx
+from tenfold.ops.special_gamma import Gamma, gammaln
 from tenfold.ops.special_incomplete import Betainc, Gammainc, Gammaincc
 from tenfold.ops.special_logs import (
     log_betainc,
@@ -53,13 +57,14 @@ from tenfold.ops.special_logs import (
     log_gammainc,
     log_gammaincc,
 )
+from tenfold.ops.special_rising import Poch, gamma_sign, log_poch
 from tenfold.ops.tails import (
     NEGLIGIBLE_EXPONENT,
     as_written,
     log_half_erfc,
     log_logistic_mass,
 )
-from tenfold.ops.trigonometric import Cosh, Sinh
+from tenfold.ops.trigonometric import Arctan, Cosh, Sinh
 from tenfold.ops.views import Broadcast, Transpose, broadcast_to
 from tenfold.rewrite.complements import complement_of
 from tenfold.rewrite.patterns import negated, nonnegative, number, size, spanned
@@ -70,7 +75,12 @@ _LOG_2 = math.log(2)
 
 
 def _log_erfc(x: Variable) -> Any:
-    return switch(x > 0.5, log(erfcx(x)) - square(x), log1p(as_written(-erf(x))))
+    return switch(roughly(x) > 0.5, log(erfcx(x)) - square(x), log1p(as_written(-erf(x))))
+
+
+def _near_zero(value: Variable, first_order: Variable) -> Any:
+    """log(value), given the logarithm of the first term of its series."""
+    return switch(roughly(first_order) < NEGLIGIBLE_EXPONENT, first_order, log(as_written(value)))
 
 
 def log_of_beta(upper: bool, a: Variable, b: Variable, x: Variable, rest: Variable | None) -> Any:
@@ -79,7 +89,7 @@ def log_of_beta(upper: bool, a: Variable, b: Variable, x: Variable, rest: Variab
     if rest is None:
         return own(a, b, x)
     # The side that is not wanted is asked for the end at which it is 0, which costs nothing.
-    near = rest < 0.5
+    near = roughly(rest) < 0.5
     return own(a, b, switch(near, 1 - upper, x)) + mirrored(b, a, switch(near, rest, int(upper)))
 
 
@@ -87,7 +97,7 @@ def log_of_beta(upper: bool, a: Variable, b: Variable, x: Variable, rest: Variab
 _OF_POSITIVE: dict[type, Callable[[Variable], Any]] = {
     Exp: lambda f: f._0,
     Sigmoid: lambda f: -softplus(negated(f._0)),
-    Softplus: lambda f: switch(f._0 < NEGLIGIBLE_EXPONENT, f._0, log(as_written(f))),
+    Softplus: lambda f: _near_zero(f, f._0),
     Softmax: lambda f: LogSoftmax(f.op.axes)(f._0),
     Erfc: lambda f: _log_erfc(f._0),
     Cosh: lambda f: logaddexp(f._0, negated(f._0)) - _LOG_2,
@@ -103,7 +113,11 @@ _OF_SIGNED: dict[type, Callable[[Variable], Any]] = {
     Sinh: lambda f: f._0 + log1mexp(-2 * f._0) - _LOG_2,
     I1: lambda f: log_ive(1, f._0) + abs(f._0),
     Ive: lambda f: log_ive(*f.args),
+    Gamma: lambda f: gammaln(f._0) + log(gamma_sign(f._0)),
+    Poch: lambda f: log_poch(*f.args) + log(gamma_sign(f._0) * gamma_sign(f._0 + f._1)),
 }
+# Functions that keep a sign and underflow with their operand, and their slopes at 0.
+_LINEAR_AT_ZERO = {Erf: 2 / math.sqrt(math.pi), Tanh: 1, Arctan: 1}
 
 
 class Logarithm(Search):
@@ -116,6 +130,8 @@ class Logarithm(Search):
             return None
         if form := _OF_POSITIVE.get(kind) or (signed and _OF_SIGNED.get(kind)):
             return form(x)
+        if kind in _LINEAR_AT_ZERO and (small := self.of(x._0, False)) is not None:
+            return _near_zero(x, _total([small], _LINEAR_AT_ZERO[kind]))
         if kind in MOVING and signed and (sides := _selected_difference(x)):
             return self._of_difference(*sides)
         if kind in SELECTING:
@@ -166,6 +182,8 @@ class Logarithm(Search):
                 coefficient *= 0.5 if divides else 2
             elif type(factor.op) is Expm1 and nonnegative(negated(factor._0)):
                 form, coefficient = log1mexp(factor._0), -coefficient
+            elif type(factor.op) is Log1mexp:
+                form, coefficient = _near_zero(-factor, factor._0), -coefficient
             elif (form := self.of(factor, False)) is None:
                 (below if divides else above).append(factor)
                 continue

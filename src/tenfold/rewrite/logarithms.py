@@ -9,7 +9,7 @@ from typing import Any
 
 from tenfold.graph.nodes import Variable
 from tenfold.ops.accumulate import Cumprod, Prod
-from tenfold.ops.arithmetic import Add, Mul, Neg, Square, Sub, TrueDiv
+from tenfold.ops.arithmetic import Add, Mul, Neg, Square, Sub, TrueDiv, roughly
 from tenfold.ops.exponential import (
     Exp,
     Expm1,
@@ -104,7 +104,7 @@ def log1p_of_exp(value: Variable) -> Any:
         core = core._0
     if offset == 1 and _CHANCES.get(type(core.op)) == scale:
         return log(total)
-    return switch(x > -0.5, log1p(as_written(x)), log(total))
+    return switch(roughly(x) > -0.5, log1p(as_written(x)), log(total))
 
 
 def _log_of_rest(share: Variable) -> Any:

@@ -7,8 +7,10 @@ scalar. It moves outside sums, dots and scatters, whose loops then need not wait
 
 from __future__ import annotations
 
+from math import inf
 from typing import Any, NamedTuple
 
+from tenfold.control.branch import choose
 from tenfold.graph.nodes import Variable
 from tenfold.ops.arithmetic import Abs, Add, Mul, Neg, Sub, TrueDiv
 from tenfold.ops.core import Matmul
@@ -16,15 +18,16 @@ from tenfold.ops.elementwise import Cast, cast
 from tenfold.ops.exponential import Exp, Expm1, Log, Log1mexp, Log1p, Sigmoid
 from tenfold.ops.gather import Scatter
 from tenfold.ops.logic import Invert, Switch, switch
-from tenfold.ops.reduce import Sum
+from tenfold.ops.reduce import All, Sum
 from tenfold.ops.slicing import Slice
-from tenfold.ops.views import Reshape, Transpose, broadcast_to, transpose
+from tenfold.ops.views import Reshape, Transpose, broadcast_to, expand_dims, transpose
 from tenfold.rewrite.broadcasting import padded
 from tenfold.rewrite.conditions import common_guard, guarded, implies
-from tenfold.rewrite.patterns import is_real, number, varies_along
+from tenfold.rewrite.patterns import is_real, number, size, varies_along
 from tenfold.rewrite.registry import canonicalize, rewrite, specialize
 
 _MOST_MASKED_TERMS = 16
+_FEWEST_TO_SPARE_A_COPY = 20_000  # elements
 _TRANSCENDENTAL = (Exp, Expm1, Log, Log1p, Log1mexp, Sigmoid)
 
 
@@ -172,6 +175,25 @@ def lift_guard_from_sum(value: Variable) -> Any:
         kept = [axis for axis in range(x.ndim) if axis not in value.op.axes]
         condition = transpose(padded(condition, x.ndim), kept)
     return switch(condition, *(value.op(broadcast_to(branch, x.lengths)) for branch in x.args[1:]))
+
+
+@rewrite(Matmul, stage=specialize)
+def clear_rows_only_if_needed(value: Variable) -> Variable | None:
+    """A gradient clears the rows of a matrix that a mask leaves out, in case they hold NaN.
+
+    That copies the matrix. If the product with the rows left in is finite, it is the same.
+    """
+    turned, column = value.args
+    mask = as_mask(turned._0) if turned.op == Transpose((1, 0)) else None
+    if not mask or value.type.shape[1:] != (1,) or size(turned) < _FEWEST_TO_SPARE_A_COPY:
+        return None
+    condition, matrix = mask.condition, mask.value
+    if condition.type.shape[1:] != (1,) or matrix.lengths != turned._0.lengths:
+        return None
+    quick = value.op(turned.op(matrix), mask.over(column))
+    careful = expand_dims(Sum((0,))(mask.over(matrix * column)), [1])
+    finite = All((0, 1))(abs(quick) < inf)
+    return choose(finite, [quick, condition, matrix, column], [quick], [careful])[0]
 
 
 @rewrite(Matmul, Scatter, Slice, Reshape, stage=canonicalize)
