@@ -19,8 +19,9 @@ from tenfold.lower.effort import SHARED_WORK
 from tenfold.lower.kernel import lower_kernel
 from tenfold.lower.scope import Scope
 from tenfold.lower.standalone import lower_python_call, lower_routine
-from tenfold.plan.data import Buffer, Plan, Step, bytes_of
+from tenfold.plan.data import Buffer, Plan, Step
 from tenfold.plan.layout import own_axes
+from tenfold.plan.memory import bytes_of
 
 _LARGEST_ALLOCATION = 2.0**60
 _TURNS_BETWEEN_POLLS = 1 << 16  # of a loop that is all in registers

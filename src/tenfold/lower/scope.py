@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tenfold.graph.lengths import Dim, Length, Symbol, evaluate
-from tenfold.graph.nodes import Constant, Variable
+from tenfold.graph.nodes import Variable
 from tenfold.ir.builder import Builder
 from tenfold.ir.core import Value
 from tenfold.ir.frame import FIRST_DETAIL, FIRST_SITE, Interface, Site
 from tenfold.ir.scalars import INSTRUCTIONS
 from tenfold.lower.effort import SHARED_WORK
-from tenfold.plan.data import Buffer, Plan
+from tenfold.plan.data import Plan
+from tenfold.plan.memory import Buffer, ConstantBuffer
 
 _HUGE = 2**62
 
@@ -33,7 +34,7 @@ class Program:
     def slot(self, key: Buffer | Symbol) -> int:
         if key not in self.slots:
             slot = self.slots[key] = self.interface.reserve()
-            if isinstance(key, Buffer) and isinstance(key.source, Constant):
+            if isinstance(key, ConstantBuffer):
                 self.interface.constants[slot] = key.source
             elif isinstance(key, Buffer):
                 self.interface.heap.append(slot)

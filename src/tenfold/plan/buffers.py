@@ -15,8 +15,17 @@ from tenfold.ops.gather import Scatter
 from tenfold.ops.slicing import SetSlice
 from tenfold.plan.access import place_written, places_read
 from tenfold.plan.copies import is_zeros
-from tenfold.plan.data import Buffer, Plan, Step, bytes_of
+from tenfold.plan.data import Plan, Step
 from tenfold.plan.layout import own_axes
+from tenfold.plan.memory import (
+    ArenaBuffer,
+    Buffer,
+    ConstantBuffer,
+    GivenBuffer,
+    HeapBuffer,
+    InputBuffer,
+    bytes_of,
+)
 
 _LARGEST_IN_ARENA = 16 << 20  # the arena outlives a call, so larger buffers go back to the system
 _ALIGNMENT = 64
@@ -64,7 +73,7 @@ class _Placer:
     def run(self) -> None:
         plan = self.plan
         for variable in plan.graph.inputs:
-            self.settle(variable, Buffer("input", variable, bytes_of(variable)), -1)
+            self.settle(variable, InputBuffer(bytes_of(variable), variable), -1)
         fallible = [k for k, step in enumerate(plan.steps) if step.fallible or self.allocates(step)]
         if plan.contract.transactional and fallible:
             # A step allocates before it writes, so one that can fail in no other way may commit.
@@ -72,20 +81,25 @@ class _Placer:
         for k, step in enumerate(plan.steps):
             for root in map(self.root, step.reads):
                 if isinstance(root, Constant) and root not in plan.homes:
-                    plan.homes[root] = Buffer("constant", root, bytes_of(root))
+                    plan.homes[root] = ConstantBuffer(bytes_of(root), root)
             if step.inner:
-                step.scratch = Buffer("arena", None, max(inner.arena for inner in step.inner), k, k)
+                step.scratch = ArenaBuffer(
+                    max(inner.arena for inner in step.inner), first=k, last=k
+                )
             self.survey(step, k)
             for value in step.writes:
                 self.place(value, step, k)
-        given = plan.contract.given
+        given, moved = plan.contract.given, {}
         for position, output in enumerate(plan.graph.outputs):
             buffer = plan.homes[self.root(output)]
             static = None not in output.type.shape
             if buffer.kind != "input" and (static if given is None else position in given):
-                buffer.kind = "given"
+                moved[buffer] = GivenBuffer(buffer.size, first=buffer.first, last=buffer.last)
             elif buffer.kind == "arena" and given is None:
-                buffer.kind = "heap"
+                moved[buffer] = HeapBuffer(
+                    buffer.size, self.root(output), first=buffer.first, last=buffer.last
+                )
+        plan.homes = {x: moved.get(buffer, buffer) for x, buffer in plan.homes.items()}
 
     def allocates(self, step: Step) -> bool:
         wholes = (self.plan.parts.get(x, x) for x in step.writes)
@@ -118,7 +132,7 @@ class _Placer:
         if value in plan.parts or step.kind == "join":
             whole = plan.parts.get(value, value)
             if whole not in plan.homes:
-                self.settle(whole, Buffer(_kind(whole), whole, bytes_of(whole), k), k)
+                self.settle(whole, _fresh(whole, k), k)
             plan.homes[value] = plan.homes[whole]
             return
         base = value.args[0] if _writes_into_base(plan, value.node) else None
@@ -131,7 +145,7 @@ class _Placer:
             if free and self.may_write(buffer, value, k) and self.spares(old, value, step):
                 self.settle(value, buffer, k)
                 return
-        self.settle(value, Buffer(_kind(value), value, bytes_of(value), k), k)
+        self.settle(value, _fresh(value, k), k)
         if base is not None and not is_zeros(base, plan.layouts):
             plan.copies[value] = self.why_copied(self.root(base), k)
 
@@ -194,7 +208,7 @@ class _Placer:
         return not step.fallible and self.places[old] <= {place_written(plan, node, value)}
 
     def why_copied(self, base: Variable, k: int) -> str:
-        source = self.plan.homes[base].source
+        source = getattr(self.plan.homes[base], "source", None)
         if not self.inplace:
             return "in-place reuse is switched off"
         if self.last_read[base] > k:
@@ -219,6 +233,13 @@ def _kind(value: Variable) -> str:
     size = bytes_of(value)
     static = None not in value.type.shape and isinstance(size, int)
     return "arena" if static and size <= _LARGEST_IN_ARENA else "heap"  # type: ignore[operator]
+
+
+def _fresh(value: Variable, k: int) -> Buffer:
+    size = bytes_of(value)
+    if _kind(value) == "arena":
+        return ArenaBuffer(size, first=k)
+    return HeapBuffer(size, value, first=k)
 
 
 def _lay_out_arena(plan: Plan) -> None:

@@ -83,8 +83,8 @@ class _Checker:
             not (self.committed and step.fallible), "a step can fail after shared state is written"
         )
         readers: dict[Buffer | None, list[tuple[Apply, int]]] = {}
-        if step.learned is not None:
-            self.read(step.learned, k)
+        if step.kind == "learn":
+            self.read(step.reads[0], k)
         made: set[Variable] = set()
         for node in step.nodes if step.kind != "require" else ():
             for position, x in enumerate(

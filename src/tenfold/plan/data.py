@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import NamedTuple
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import ClassVar, NamedTuple, TypeAlias
 
 from tenfold.graph.frozen import Graph
-from tenfold.graph.lengths import Length, Lengths, Requirement, product
+from tenfold.graph.lengths import Lengths, Requirement
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.plan.layout import Layouts
+from tenfold.plan.memory import ArenaBuffer
+from tenfold.plan.memory import Buffer as Buffer
 from tenfold.plan.spaces import Space
 
 BRIEF_TURNS = 10**7  # a kernel of fewer turns is over before an interrupt matters
@@ -25,52 +25,90 @@ class Abilities(NamedTuple):
     fallible: Callable[[Apply, str], bool]
 
 
-@dataclass(eq=False)
-class Buffer:
-    """Memory for one value at a time.
+@dataclass(eq=False, slots=True)
+class _Action:
+    """What every step has.
 
     Attributes:
-        kind: "input" or "constant", which exist already; "given", for a result that the caller
-            allocates; "arena", at `offset`; or "heap", allocated when first written.
-        source: The input or constant that it begins with, or else the first value that it holds.
-        first, last: The steps between which it is in use.
-    """
-
-    kind: str
-    source: Variable | None
-    size: Length
-    first: int = -1
-    last: int = -1
-    offset: int = 0
-
-
-def bytes_of(variable: Variable) -> Length:
-    return product(variable.lengths) * np.dtype(variable.dtype).itemsize
-
-
-@dataclass(eq=False)
-class Step:
-    """One thing that runs.
-
-    Attributes:
-        kind: "kernel" (fused nodes over the loop nest `domain`), "routine", "python", "loop",
-            "branch", "join" (whose parts are in place already), "require", or "learn" (which
-            reads the integer `learned`, for use as a length).
         reads: The values that it takes from memory, views included.
         writes: The values that it leaves in memory.
-        inner: The plans of a loop's body or a branch's sides, whose arena is `scratch`.
+        kind: What reports call it.
     """
 
-    kind: str
     nodes: list[Apply]
+    _: KW_ONLY
+    fallible: bool = True
+    reads: Sequence[Variable] = ()
+    writes: Sequence[Variable] = ()
+    inner: Sequence[Plan] = ()
+    scratch: ArenaBuffer | None = None
     domain: Lengths = ()
-    requirement: Requirement | None = None
-    learned: Variable | None = None
-    fallible: bool = False
-    reads: list[Variable] = field(default_factory=list)
-    writes: list[Variable] = field(default_factory=list)
-    inner: list[Plan] = field(default_factory=list)
-    scratch: Buffer | None = None
+    kind: ClassVar[str]
+
+    @property
+    def node(self) -> Apply:
+        (node,) = self.nodes
+        return node
+
+
+@dataclass(eq=False, slots=True)
+class KernelStep(_Action):
+    """Fused nodes, over the nest of loops `domain`."""
+
+    kind = "kernel"
+
+
+@dataclass(eq=False, slots=True)
+class RoutineStep(_Action):
+    """One node, by native code of its own."""
+
+    kind = "routine"
+
+
+@dataclass(eq=False, slots=True)
+class PythonStep(_Action):
+    """One node, by a call to Python, for `reason`."""
+
+    reason: str = "it has no native code"
+    kind = "python"
+
+
+@dataclass(eq=False, slots=True)
+class LoopStep(_Action):
+    kind = "loop"
+
+
+@dataclass(eq=False, slots=True)
+class BranchStep(_Action):
+    kind = "branch"
+
+
+@dataclass(eq=False, slots=True)
+class JoinStep(_Action):
+    kind = "join"
+
+
+@dataclass(eq=False, slots=True)
+class RequireStep(_Action):
+    requirement: Requirement
+    kind = "require"
+
+
+@dataclass(eq=False, slots=True)
+class LearnStep(_Action):
+    kind = "learn"
+
+
+Step: TypeAlias = (
+    KernelStep
+    | RoutineStep
+    | PythonStep
+    | LoopStep
+    | BranchStep
+    | JoinStep
+    | RequireStep
+    | LearnStep
+)
 
 
 class Contract(NamedTuple):

@@ -13,7 +13,21 @@ from tenfold.ops.views import Reshape, specify_shape
 from tenfold.plan.buffers import place_buffers
 from tenfold.plan.checker import check_plan
 from tenfold.plan.copies import Copier
-from tenfold.plan.data import BRIEF_TURNS, Abilities, Contract, Plan, Step
+from tenfold.plan.data import (
+    BRIEF_TURNS,
+    Abilities,
+    BranchStep,
+    Contract,
+    JoinStep,
+    KernelStep,
+    LearnStep,
+    LoopStep,
+    Plan,
+    PythonStep,
+    RequireStep,
+    RoutineStep,
+    Step,
+)
 from tenfold.plan.layout import Layout, Layouts, dense_strides
 from tenfold.plan.legalize import legalize
 from tenfold.plan.schedule import schedule
@@ -61,7 +75,12 @@ def make_plan(
 def _step(group: list[Task], copier: Copier, contract: Contract, options: Options) -> Step:
     first = group[0]
     nodes = [task.node for task in group if task.node]
-    step = Step(first.kind, nodes, first.domain, first.requirement, first.learned)
+    kinds = (KernelStep, RoutineStep, PythonStep, LoopStep, BranchStep, JoinStep, LearnStep)
+    step: Step = (
+        RequireStep(nodes, first.requirement)
+        if first.requirement
+        else next(c for c in kinds if c.kind == first.kind)(nodes, domain=first.domain)
+    )
     if first.learned is not None:
         step.reads = [first.learned]
     elif first.kind != "require":

@@ -1,0 +1,76 @@
+"""The thresholds that trade one cost against another, each with its unit and its evidence.
+
+None decides whether a result is right, though some change how a sum is grouped. "Reasoned" gives
+the argument for a number whose timings were not recorded, and "not measured" marks one that has
+neither. Whoever measures one should write the figures here.
+
+*Work* counts simple operations on one element, each about 0.04 ns in vector code.
+"""
+
+# --- Unrolling: which axes become separate scalars. Not measured.
+
+SHORT_AXIS = 8  # elements: the longest axis that is unrolled beside a loop, or in a factorization
+MEDIUM_AXIS = 15  # elements: unrolled too beside a long axis, so a softmax by rows is one pass
+LONG_AXIS = 64  # elements: the shortest axis that counts as long
+LARGEST_TILE = 36  # scalars of one value in one turn of a loop
+LONGEST_ROW = 32  # elements: the longest row of a matrix that a product with a vector unrolls
+LONGEST_VIEW_AXIS = 64  # elements: the longest axis that a view of a value in registers may add
+SMALL_ARRAY, SMALL_AXIS = 16, 6  # elements, in all and along one axis, of an array with no loop
+SMALL_ARRAY_IN_LOOPS = 64  # the same in a loop's body, whose state then stays in registers
+
+# --- Kernels
+
+# Scalar operations in one kernel. Reasoned: LLVM's time grows faster than a function does, but a
+# loop's body keeps its state in registers only while it is one kernel.
+KERNEL_BUDGET, BODY_BUDGET = 600, 8000
+SEGMENT = 600  # instructions, after which steps go on in another function. Reasoned likewise
+# Elements that a symbolic length stands for, in ordering kernels and in costing one. Not measured.
+UNKNOWN_LENGTH_IN_ORDER, UNKNOWN_LENGTH_IN_COST = 10_000, 4096
+TERMS_IN_CHAIN = 8  # of an unrolled sum. Reasoned: several short chains hide latency
+
+# --- Work for one element. Not measured.
+
+DIVISION_WORK = 8  # a division or a square root
+MEMORY_WORK = 4  # a load or a store
+LANE_WORK = 10  # more for one that takes instructions for each lane
+ROUTINE_CALL_WORK = 2000  # to enter a routine
+ROUTINE_ELEMENT_WORK = 100  # for each result of a routine that works on no matrix
+
+# --- Lanes. Reasoned: several vectors in flight hide latency, but each is more code to compile.
+
+TURNS_TO_WIDEN = 96, 512  # turns from which a kernel takes two vectors at a time, and four
+WIDENED_CODE, WIDENED_HOT_CODE = 300, 500  # instructions that widening may lead to
+HOT_TURNS = 50_000  # turns from which the second limit holds
+MOST_LANES = 32
+PACKED_LANES, PACKED_BITS = 4, 256  # the least lanes and most bits of a math call with no loop
+ROW_LANES = 8  # lines side by side from which a running sum advances them in vectors
+
+# --- Threads and interrupts
+
+CHUNK_WORK = 150_000  # work in one chunk, about 6 us. Not measured
+SHARED_WORK = 4 * CHUNK_WORK  # work. Reasoned: less is done before a second thread could help
+# A factor on that. Reasoned: BLAS's threads spin long after a call, and ours gain nothing beside
+# them but on far longer kernels.
+BESIDE_BLAS = 100
+BLAS_THREADED_WORK = 64**3  # work in one item, from which BLAS is left to its threads. Not measured
+MOST_CHUNKS = 1024  # of one kernel. Not measured
+MOST_PARTIALS = 8192  # elements of all chunks' own results. Reasoned: they lie on the stack
+PARTIAL_WORK = 40  # work to clear and combine one of those. Not measured
+CHUNK_MULTIPLE = 64  # elements. Reasoned: a chunk of a vector loop holds whole vectors
+BRIEF_TURNS = 10**7  # turns. Reasoned: a kernel of fewer is over before an interrupt matters
+# Turns between looks for an interrupt, each a power of two: of a loop that is all in registers, of
+# any other loop, and of a kernel's rows. Not measured.
+POLL_IN_REGISTERS, POLL_IN_LOOP, POLL_IN_KERNEL = 1 << 16, 8, 64
+
+# --- Memory
+
+# Bytes. Reasoned: the arena outlives a call, so larger buffers go back to the system.
+LARGEST_IN_ARENA = 16 << 20
+LARGEST_ON_STACK = 1 << 15  # bytes of one scratch array of a routine. Not measured
+LONG_RUN = 128  # elements in a row, from which a slice write copies only around it. Not measured
+# Rows. Reasoned: beyond this a panel leaves the first-level cache, and LAPACK's threads pay.
+LARGEST_PANEL_MATRIX = 320
+
+# --- ir and native
+
+# --- compile
