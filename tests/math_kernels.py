@@ -1,4 +1,4 @@
-"""Run the entries of `loops.math` over arrays, at a chosen lane count, and measure their error."""
+"""Run the entries of `ir.math` over arrays, at a chosen lane count, and measure their error."""
 
 import ctypes
 from functools import cache
@@ -7,7 +7,7 @@ import numpy as np
 from mpmath import mp
 
 from tenfold.graph.op import Primitive
-from tenfold.ir.builder import Builder
+from tenfold.ir.builder import CodeBuilder
 from tenfold.native.jit import Library, assemble
 from tenfold.ops import special, trigonometric  # noqa: F401  (they register their ops)
 
@@ -18,7 +18,7 @@ def op_named(name):
 
 @cache
 def _library(name, dtype, lanes):
-    b = Builder("kernel", ["ptr", "ptr", "int64"], exported=True)
+    b = CodeBuilder("kernel", ["ptr", "ptr", "int64"], exported=True)
     given, results, n = b.parameters
     with b.loop(0, n, step=lanes) as loop:
         rows = range(op_named(name).arity)

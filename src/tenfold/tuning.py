@@ -73,4 +73,14 @@ LARGEST_PANEL_MATRIX = 320
 
 # --- ir and native
 
+# Work for one element of a math function: in vector code, from the C library, and from SciPy or a
+# series. The first is not measured. On an AMD EPYC the second took 10 to 40 ns, and the third 15 to
+# 4,000 ns, with a median near 300: it is taken low, so that threads are never woken for nothing.
+VECTOR_CALL_WORK, LIBRARY_CALL_WORK, SPECIAL_CALL_WORK = 25, 400, 2500
+SPIN_NANOSECONDS = 200_000  # for which an idle worker spins before it sleeps. Not measured
+SPINS_BEFORE_YIELD = 2000  # turns of a caller's wait for the workers. Not measured
+POLL_NANOSECONDS = 50_000_000  # between looks for an interrupt. Reasoned: too short to be felt
+HUGE_PAGES_FROM = 4 << 20  # bytes. Reasoned: NumPy asks for huge pages from the same size
+SMALLEST_SPARE, LARGEST_SPARE = 32 << 10, 16 << 20  # bytes of a block kept for reuse. Not measured
+
 # --- compile

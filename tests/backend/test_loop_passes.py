@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from tenfold.ir.builder import Builder
+from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.expand import expand_math
+from tenfold.ir.math import MATH, MathFunction
 from tenfold.ir.prune import prune
 from tenfold.ir.text import to_text
 from tenfold.ir.vectorize import vectorize
@@ -32,7 +33,7 @@ def native(b):
 
 
 def test_equal_instructions_are_made_once_and_constants_fold():
-    b = Builder("f", ["int64"])
+    b = CodeBuilder("f", ["int64"])
     (n,) = b.parameters
     b.finish((n * (b.value(2) + 3) + 0) ^ (n * 5 - n * 1))
     assert_text(
@@ -48,7 +49,7 @@ def test_equal_instructions_are_made_once_and_constants_fold():
 
 
 def test_a_float_times_zero_is_kept_for_the_sake_of_nan():
-    b = Builder("f", ["float64"])
+    b = CodeBuilder("f", ["float64"])
     b.finish(b.parameters[0] * 0.0 + 0.0)
     assert_text(
         b,
@@ -62,7 +63,7 @@ def test_a_float_times_zero_is_kept_for_the_sake_of_nan():
 
 
 def test_loads_merge_only_if_stable():
-    b = Builder("f", ["ptr", "ptr"])
+    b = CodeBuilder("f", ["ptr", "ptr"])
     p, q = b.parameters
     loads = [b.load(at, 0, "int64", stable=at is p) for at in (p, p, q, q)]
     b.finish(loads[0] * loads[1] + loads[2] * loads[3])
@@ -82,7 +83,7 @@ def test_loads_merge_only_if_stable():
 
 
 def test_each_instruction_rises_to_the_outermost_loop_that_can_hold_it():
-    b = Builder("f", ["ptr", "int64", "float64"])
+    b = CodeBuilder("f", ["ptr", "int64", "float64"])
     out, n, scale = b.parameters
     with b.loop(0, n) as row, b.loop(0, n) as column:
         b.store(out, row.index * n + column.index, b.sqrt(scale))
@@ -104,7 +105,7 @@ def test_each_instruction_rises_to_the_outermost_loop_that_can_hold_it():
 
 
 def test_nothing_rises_out_of_a_condition_or_past_a_pin():
-    b = Builder("f", ["ptr", "int64"])
+    b = CodeBuilder("f", ["ptr", "int64"])
     out, n = b.parameters
     with b.loop(0, 4):
         with b.when(n > 0):
@@ -129,7 +130,7 @@ def test_nothing_rises_out_of_a_condition_or_past_a_pin():
 
 
 def test_pruning_drops_unread_values_and_keeps_effects():
-    b = Builder("f", ["ptr", "float64"])
+    b = CodeBuilder("f", ["ptr", "float64"])
     out, x = b.parameters
     b.sqrt(x * x)
     with b.loop(0, 8) as loop:
@@ -151,7 +152,7 @@ def test_pruning_drops_unread_values_and_keeps_effects():
 
 
 def test_math_becomes_calls_of_one_shared_function():
-    b = Builder("f", [("float64", 4)])
+    b = CodeBuilder("f", [("float64", 4)])
     b.math("log", *b.parameters)
     b.finish(b.math("exp", b.math("exp", *b.parameters)))
     expand_math(b.function)
@@ -170,9 +171,53 @@ def test_math_becomes_calls_of_one_shared_function():
     assert "math" not in {value.op for value in first.setting.block.walk()}
 
 
+def test_a_sine_and_a_cosine_of_one_value_are_one_call():
+    b = CodeBuilder("f", ["float64", "float64"])
+    x, y = b.parameters
+    b.math("cos", y)  # never read, so the sine of y stays alone
+    b.finish(b.math("cos", x) * b.math("sin", y), b.math("sin", x))
+    expand_math(b.function)
+    assert_text(
+        b,
+        """
+        f(v0: float64, v1: float64)
+          v2: float64,float64 = call.sin_cos.float64x1 v0
+          v3: float64 = part.1 v2
+          v4: float64 = call.sin.float64x1 v1
+          v5: float64 = mul v3, v4
+          v6: float64 = part.0 v2
+          return v5, v6
+        """,
+    )
+
+
+def test_several_results_are_numbered_hoisted_and_pruned():
+    b = CodeBuilder("f", ["ptr", "float64"])
+    out, x = b.parameters
+    with b.loop(0, 8) as loop:
+        b.math_results("sin_cos", 2, x * x)
+        first, again = (b.math_results("sin_cos", 2, x) for _ in range(2))
+        b.store(out, loop.index, first[1] + again[1])
+    b.finish()
+    prune(b.function)
+    assert_text(
+        b,
+        """
+        f(v0: ptr, v1: float64)
+          v2: float64,float64 = math.sin_cos v1
+          v3: float64 = part.1 v2
+          v4: float64 = add v3, v3
+          loop 0, 8, 1 as (v5: int64)
+            v6: ptr = offset.8 v0, v5
+            store v6, v4
+          return
+        """,
+    )
+
+
 def vectorized(body, lanes=4, summed=False, **promises):
     """`f(out, x, indices, n)`, whose loop does `body`. What it returns is summed into `out[0]`."""
-    b = Builder("f", ["ptr", "ptr", "ptr", "int64"], exported=True)
+    b = CodeBuilder("f", ["ptr", "ptr", "ptr", "int64"], exported=True)
     out, x, indices, n = b.parameters
     with b.loop(0, n, [b.constant(0, "float64")] * summed) as loop:
         term = body(b, out, x, indices, loop.index)
@@ -370,3 +415,21 @@ def test_vector_code_does_what_the_scalar_loop_says_at_every_length(body, refere
         call(found, x, indices, n)
         reference(expected, x, indices, n)
         assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("lanes", [2, 16])
+@pytest.mark.parametrize("vector", [True, False])
+def test_a_function_with_several_results_runs_on_vectors(vector, lanes, monkeypatch):
+    name, results = f"powers_{vector}", ("square", "cube", "fourth")
+    body = lambda b, x: (x * x, x * x * x, x * x * x * x)
+    monkeypatch.setitem(MATH, name, MathFunction(body, 3, vector, results))
+
+    def mixed(b, out, x, indices, k):
+        square, cube, fourth = b.math_results(name, 3, load(b, x, k))
+        b.store(out, k, square - 2.0 * cube + 5.0 * fourth)
+
+    call, x = native(vectorized(mixed, lanes)), np.arange(2.0, 39)
+    for n in (1, 37):
+        found = np.zeros(n)
+        call(found, x, x, n)
+        assert_array_equal(found, (x**2 - 2 * x**3 + 5 * x**4)[:n])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tenfold.ir.builder import Builder
+from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.verify import BadCode, verify
 from tenfold.native.emit import Module
 
@@ -70,9 +70,19 @@ def gives_on_one_side_only(b, p, n, x):
 
 
 def calls_with_wrong_arguments(b, p, n, x):
-    callee = Builder("callee", ["int64"])
+    callee = CodeBuilder("callee", ["int64"])
     callee.finish()
     b.call(callee.function, [x])
+
+
+def adds_several_results_at_once(b, p, n, x):
+    whole = b.math_results("sin_cos", 2, x)[0].args[0]
+    b.store(p, 0, b.pure("part", (whole + whole,), "float64", 1, 0))
+
+
+def takes_a_part_that_is_not_there(b, p, n, x):
+    whole = b.math_results("sin_cos", 2, x)[0].args[0]
+    b.store(p, 0, b.pure("part", (whole,), "float64", 1, 2))
 
 
 def returns_two_types(b, p, n, x):
@@ -97,14 +107,23 @@ def returns_two_types(b, p, n, x):
         (carries_another_dtype, "loop has"),
         (gives_on_one_side_only, "if has"),
         (calls_with_wrong_arguments, "call has"),
+        (adds_several_results_at_once, "add has"),
+        (takes_a_part_that_is_not_there, "part has"),
         (returns_two_types, "return has"),
     ],
 )
 def test_bad_code_is_refused(build, words):
-    b = Builder("broken", ["ptr", "int64", "float64"], exported=True)
+    b = CodeBuilder("broken", ["ptr", "int64", "float64"], exported=True)
     build(b, *b.parameters)
     b.finish(b.parameters[1])
     with pytest.raises(BadCode, match=f"broken.*{words}"):
         verify(b.function)
     with pytest.raises(BadCode):
+        Module([b.function])
+
+
+def test_a_wrong_count_of_results_is_refused():
+    b = CodeBuilder("broken", ["float64"], exported=True)
+    b.finish(b.math_results("sin_cos", 3, *b.parameters)[0])
+    with pytest.raises(BadCode, match="call has"):
         Module([b.function])

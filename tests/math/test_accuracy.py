@@ -9,6 +9,8 @@ import pytest
 from math_kernels import native, op_named, ulp_errors
 from mpmath import mp
 
+import tenfold
+import tenfold.tensor as pt
 from tenfold.ir.math import EXPANSIONS, coefficients
 
 DTYPES = pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -132,6 +134,15 @@ def test_results_that_a_float_can_hold_are_exact(dtype):
 def test_circular_functions_keep_their_precision_at_their_zeros(name, dtype):
     x = (np.round(np.geomspace(1, 1e13, 300)) * (np.pi / 2)).astype(dtype)
     assert ulp_errors(native(name, [x], dtype), CASES[name][0], [x]).max() <= 4
+
+
+@DTYPES
+def test_sine_and_cosine_together_have_the_bits_of_each_alone(dtype):
+    rng = np.random.default_rng(4)
+    x = np.concatenate([rng.uniform(-99, 99, COUNT), -magnitudes(rng, dtype), EDGES]).astype(dtype)
+    v = pt.vector(dtype=dtype)
+    for name, result in zip(("sin", "cos"), tenfold.function([v], [pt.sin(v), pt.cos(v)])(x)):
+        np.testing.assert_array_equal(result, native(name, [x], dtype))
 
 
 @DTYPES

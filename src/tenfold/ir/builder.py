@@ -3,12 +3,11 @@
 A pure instruction goes to the outermost loop level at which its operands exist, and is made once.
 Python numbers take the dtype of the other operand, and scalars are splat to meet vectors.
 
-    b = Builder("total", ["ptr", "int64"], exported=True)
+    b = CodeBuilder("total", ["ptr", "int64"], exported=True)
     data, n = b.parameters
     with b.loop(0, n, [b.constant(0, "float64")]) as loop:
         loop.next(loop.carried[0] + b.math("exp", b.load(data, loop.index, "float64")))
     b.finish(loop.results[0])
-    address = tenfold.native.jit.Library(tenfold.native.jit.assemble([b.function]))["total"]
 """
 
 from __future__ import annotations
@@ -17,16 +16,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from tenfold.ir.core import BITS, COMPARISONS, Block, Function, Value
+from tenfold.ir.core import BITS, COMPARISONS, Block, Procedure, Value
 from tenfold.ir.folding import fitted, simplified
 
 FOREVER = 2**63 - 1
 
 
-class Loop:
+class OpenLoop:
     """A loop being built: its `index` and `carried` values, and afterwards its `results`."""
 
-    def __init__(self, builder: Builder, block: Block) -> None:
+    def __init__(self, builder: CodeBuilder, block: Block) -> None:
         self._builder, self._block = builder, block
         self.index, *self.carried = block.parameters
         self.results: tuple[Value, ...] = ()
@@ -38,10 +37,10 @@ class Loop:
         self._block.yields = tuple(yields if until is None else [*yields, until])
 
 
-class Branch:
+class OpenBranch:
     """An `if` being built. Each side may `give` values, which become its `results`."""
 
-    def __init__(self, builder: Builder) -> None:
+    def __init__(self, builder: CodeBuilder) -> None:
         self._builder = builder
         self.blocks = Block(builder.block, True), Block(builder.block, True)
         self.results: tuple[Value, ...] = ()
@@ -54,7 +53,7 @@ class Branch:
         self._builder.block = self.blocks[1]
 
 
-class Builder:
+class CodeBuilder:
     """Builds one function. A parameter is a dtype, or a dtype and a lane count."""
 
     def __init__(
@@ -64,7 +63,7 @@ class Builder:
         exported: bool = False,
         hot: bool = True,
     ) -> None:
-        self.function = Function(name, exported, hot)
+        self.function = Procedure(name, exported, hot)
         self.block = self.root = self.function.block
         self.contract = False  # whether a product and a sum built now may become one FMA
         self._known: dict[tuple[Any, ...], Value] = {}
@@ -83,6 +82,7 @@ class Builder:
     def pure(
         self, op: str, args: tuple[Value, ...], dtype: str, lanes: int, setting: Any = None
     ) -> Value:
+        """An instruction with no effect: an equal one in sight, or a new one as far out as fits."""
         block = self.block.floor
         for arg in args:
             if arg.block.depth > block.depth:
@@ -118,6 +118,7 @@ class Builder:
         return value
 
     def value(self, x: Any, dtype: str = "int64") -> Value:
+        """A value as it is, or a number as a constant."""
         return x if type(x) is Value else self.constant(x, dtype)
 
     def like(self, x: Any, model: Value) -> Value:
@@ -140,7 +141,7 @@ class Builder:
         if dtype != y.dtype:
             raise TypeError(f"{op} of {dtype} and {y.dtype}")
         if x.op == "constant" or y.op == "constant":
-            result = simplified(self, op, x, y)
+            result = simplified(op, x, y)
             if result is not None:
                 return result
         if op in COMPARISONS:
@@ -173,7 +174,7 @@ class Builder:
         if condition.lanes > x.lanes:
             x, y = self.splat(x, condition.lanes), self.splat(y, condition.lanes)
         if condition.op == "constant" or x is y:
-            return x if x is y or condition.setting else y  # type: ignore[no-any-return]
+            return x if condition.setting else y
         return self.pure("select", (self.like(condition, x), x, y), x.dtype, x.lanes)
 
     def lesser(self, x: Any, y: Any) -> Value:
@@ -198,9 +199,18 @@ class Builder:
         return x if x.dtype == dtype else self.pure("bitcast", (x,), dtype, x.lanes)
 
     def math(self, name: str, *operands: Any) -> Value:
-        """The elementwise op of that name, from the tables of `loops.math`."""
+        """The function of that name in `ir.math`. Its result has the dtype of its last operand."""
         args = self._matched(operands)
         return self.pure("math", args, args[-1].dtype, args[0].lanes, name)
+
+    def math_results(self, name: str, count: int, *operands: Any) -> list[Value]:
+        """The same for a function with `count` results. It runs if any of them is read."""
+        args = self._matched(operands)
+        dtype, lanes = args[-1].dtype, args[0].lanes
+        whole = self.pure("math", args, ",".join([dtype] * count), lanes, name)
+        if count == 1:
+            return [whole]
+        return [self.pure("part", (whole,), dtype, lanes, k) for k in range(count)]
 
     def splat(self, x: Value, lanes: int) -> Value:
         if x.op == "constant":
@@ -213,13 +223,13 @@ class Builder:
             return self.splat(scalars[0], len(scalars))
         return self.pure("pack", tuple(scalars), scalars[0].dtype, len(scalars))
 
-    def lane(self, x: Value, position: int | Value) -> Value:
+    def lane(self, x: Value, position: int) -> Value:
         if x.lanes == 1:
             return x
         if x.op == "constant":
             return self.constant(x.setting, x.dtype)
-        if x.op == "splat" or (x.op == "pack" and isinstance(position, int)):
-            return x.args[position if x.op == "pack" else 0]  # type: ignore[index]
+        if x.op in ("splat", "pack"):
+            return x.args[position if x.op == "pack" else 0]
         return self.pure("lane", (x, self.value(position)), x.dtype, 1)
 
     def shuffle(self, x: Value, y: Value, positions: Sequence[int]) -> Value:
@@ -274,12 +284,12 @@ class Builder:
         """Apply "add" or "xchg" to an int64 in memory, indivisibly, and give its old value."""
         return self.effect("atomic", (pointer, self.value(x)), "int64", 1, op)
 
-    def address(self, target: Function | str) -> Value:
+    def address(self, target: Procedure | str) -> Value:
         """A pointer to a function, or to a symbol as `call` names them."""
         return self.pure("address", (), "ptr", 1, target)
 
     def call(
-        self, target: Function | str | Value, args: Sequence[Any], dtype: str = "void"
+        self, target: Procedure | str | Value, args: Sequence[Any], dtype: str = "void"
     ) -> Value:
         """Call a function of this IR, a pointer, or a C symbol. Python integers pass as int64.
 
@@ -290,25 +300,21 @@ class Builder:
         values = tuple([self.value(arg) for arg in args])
         if isinstance(target, Value):
             return self.effect("call", (*values, target), dtype)
-        if isinstance(target, Function):
+        if isinstance(target, Procedure):
             return self.effect("call", values, target.dtype, target.lanes, target)
         return self.effect("call", values, dtype, 1, target)
 
-    def finish(self, x: Value | None = None) -> None:
+    def finish(self, *results: Value) -> None:
         """Return from the function, which may happen inside `when`."""
-        if x is not None:
-            self.function.dtype, self.function.lanes = x.dtype, x.lanes
-        self.effect("return", () if x is None else (x,), "void")
+        if results:
+            self.function.dtype = ",".join(x.dtype for x in results)
+            self.function.lanes = results[0].lanes
+        self.effect("return", results, "void")
 
     @contextmanager
     def loop(
-        self,
-        start: Any,
-        stop: Any = FOREVER,
-        carried: Sequence[Value] = (),
-        step: Any = 1,
-        setting: Any = None,
-    ) -> Iterator[Loop]:
+        self, start: Any, stop: Any = FOREVER, carried: Sequence[Value] = (), step: Any = 1
+    ) -> Iterator[OpenLoop]:
         """Run the body for each int64 index from `start` while below `stop`. `step` is positive."""
         args = (self.value(start), self.value(stop), self.value(step), *carried)
         outer = self.block
@@ -316,15 +322,15 @@ class Builder:
         block.parameters = tuple(
             Value(self, "parameter", (), x.dtype, x.lanes, None, block) for x in (args[0], *carried)
         )
-        loop = Loop(self, block)
+        loop = OpenLoop(self, block)
         yield loop
         self.block = outer
-        loop.results = self._holder("loop", args, (block,), carried, setting)
+        loop.results = self._holder("loop", args, (block,), carried)
 
     @contextmanager
-    def when(self, condition: Value, otherwise: Sequence[Value] = ()) -> Iterator[Branch]:
+    def when(self, condition: Value, otherwise: Sequence[Value] = ()) -> Iterator[OpenBranch]:
         """Run the body if a scalar holds. If it does not, the results are `otherwise`."""
-        outer, branch = self.block, Branch(self)
+        outer, branch = self.block, OpenBranch(self)
         self.block = branch.blocks[0]
         branch.blocks[1].yields = tuple(otherwise)
         yield branch
@@ -332,16 +338,15 @@ class Builder:
         branch.results = self._holder("if", (condition,), branch.blocks, branch.blocks[0].yields)
 
     def _holder(
-        self,
-        op: str,
-        args: tuple[Value, ...],
-        blocks: tuple[Block, ...],
-        models: Sequence[Value],
-        setting: Any = None,
+        self, op: str, args: tuple[Value, ...], blocks: tuple[Block, ...], models: Sequence[Value]
     ) -> tuple[Value, ...]:
-        holder = self.effect(op, args, "void", 1, setting)
+        """The instruction that holds `blocks`. Gives its results, which are like `models`."""
+        holder = self.effect(op, args, "void")
         holder.blocks = blocks
         holder.results = tuple(
             Value(self, "result", (), x.dtype, x.lanes, None, self.block) for x in models
         )
         return holder.results
+
+
+Builder = CodeBuilder  # until the lowering uses the new name

@@ -1,20 +1,19 @@
 """The loop IR: structured SSA over scalars and vectors.
 
 An instruction is the `Value` that it computes. Its dtype is NumPy's name for a boolean, integer or
-float, or "ptr", or "void". Integers wrap, and no arithmetic traps or is undefined, except
-`quotient` and `remainder` by 0 or of the least integer by -1, shifts by the width or more, and a
-`cast` of a float that the integer cannot hold: whoever emits those guards their operands.
+float, or "ptr", or "void". A function may give several values at once: their dtypes are then joined
+by commas, and only `part` reads the whole. Integers wrap, and no arithmetic traps or is undefined,
+except `quotient` and `remainder` by 0 or of the least integer by -1, shifts by the width or more,
+and a `cast` of a float that the integer cannot hold: whoever emits those guards their operands.
 
 Control flow is `loop` and `if`, which hold blocks and give `result` values, and `return`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from tenfold.ir.builder import Builder
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
 
 BITS = {"bool": 8, "ptr": 64, "float32": 32, "float64": 64} | {
     f"{sign}int{bits}": bits for sign in ("", "u") for bits in (8, 16, 32, 64)
@@ -24,85 +23,47 @@ COMPARISONS = frozenset(("lt", "le", "gt", "ge", "eq", "ne"))
 EFFECTS = frozenset(("store", "call", "return", "atomic", "loop", "if"))
 
 
+def _operator(op: str) -> Callable[[Value, Any], Value]:
+    return lambda x, y: x.builder.binary(op, x, y)
+
+
+def _reflected(op: str) -> Callable[[Value, Any], Value]:
+    return lambda y, x: y.builder.binary(op, x, y)
+
+
+@dataclass(slots=True, eq=False, repr=False)
 class Value:
-    """One instruction. Python's operators build more; `==` stays identity, so use `eq` and `ne`."""
+    """One instruction. Python's operators build more; `==` stays identity, so use `eq` and `ne`.
 
-    __slots__ = ("args", "block", "blocks", "builder", "dtype", "lanes", "op", "results", "setting")
+    Attributes:
+        builder: The `CodeBuilder` that made it, and that makes what is computed from it.
+        setting: What the op needs beside its operands, such as a constant's number or a callee.
+        block: Where it is defined.
+        blocks: Those that a `loop` or an `if` holds, which gives `results`.
+    """
 
-    def __init__(
-        self,
-        builder: Builder,
-        op: str,
-        args: tuple[Value, ...],
-        dtype: str,
-        lanes: int,
-        setting: Any,
-        block: Block,
-    ) -> None:
-        self.builder = builder
-        self.op = op
-        self.args = args
-        self.dtype = dtype
-        self.lanes = lanes
-        self.setting = setting
-        self.block = block
-        self.blocks: tuple[Block, ...] = ()
-        self.results: tuple[Value, ...] = ()
+    builder: Any
+    op: str
+    args: tuple[Value, ...]
+    dtype: str
+    lanes: int
+    setting: Any
+    block: Block
+    blocks: tuple[Block, ...] = ()
+    results: tuple[Value, ...] = ()
 
-    def __add__(self, other: Any) -> Value:
-        return self.builder.binary("add", self, other)
-
-    def __sub__(self, other: Any) -> Value:
-        return self.builder.binary("sub", self, other)
-
-    def __rsub__(self, other: Any) -> Value:
-        return self.builder.binary("sub", other, self)
-
-    def __mul__(self, other: Any) -> Value:
-        return self.builder.binary("mul", self, other)
-
-    def __truediv__(self, other: Any) -> Value:
-        return self.builder.binary("div", self, other)
-
-    def __rtruediv__(self, other: Any) -> Value:
-        return self.builder.binary("div", other, self)
-
-    def __and__(self, other: Any) -> Value:
-        return self.builder.binary("and", self, other)
-
-    def __or__(self, other: Any) -> Value:
-        return self.builder.binary("or", self, other)
-
-    def __xor__(self, other: Any) -> Value:
-        return self.builder.binary("xor", self, other)
-
-    __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
-
-    def __lshift__(self, other: Any) -> Value:
-        return self.builder.binary("shl", self, other)
-
-    def __rshift__(self, other: Any) -> Value:
-        """Arithmetic for signed dtypes, logical for unsigned ones."""
-        return self.builder.binary("shr", self, other)
-
-    def __lt__(self, other: Any) -> Value:
-        return self.builder.binary("lt", self, other)
-
-    def __le__(self, other: Any) -> Value:
-        return self.builder.binary("le", self, other)
-
-    def __gt__(self, other: Any) -> Value:
-        return self.builder.binary("gt", self, other)
-
-    def __ge__(self, other: Any) -> Value:
-        return self.builder.binary("ge", self, other)
-
-    def eq(self, other: Any) -> Value:
-        return self.builder.binary("eq", self, other)
-
-    def ne(self, other: Any) -> Value:
-        """The one comparison that NaN satisfies."""
-        return self.builder.binary("ne", self, other)
+    __add__ = __radd__ = _operator("add")
+    __mul__ = __rmul__ = _operator("mul")
+    __and__ = __rand__ = _operator("and")
+    __or__ = __ror__ = _operator("or")
+    __xor__ = __rxor__ = _operator("xor")
+    __sub__, __rsub__ = _operator("sub"), _reflected("sub")
+    __truediv__, __rtruediv__ = _operator("div"), _reflected("div")
+    __lshift__ = _operator("shl")
+    __rshift__ = _operator("shr")  # arithmetic for signed dtypes, logical for unsigned ones
+    __lt__, __le__ = _operator("lt"), _operator("le")
+    __gt__, __ge__ = _operator("gt"), _operator("ge")
+    eq, ne = _operator("eq"), _operator("ne")  # `ne` is the one comparison that NaN satisfies
 
     def __neg__(self) -> Value:
         return self.builder.unary("neg", self) if self.dtype[0] == "f" else 0 - self
@@ -141,10 +102,10 @@ class Block:
                 yield from block.walk()
 
 
-class Function:
-    """A block with parameters. Every path through it ends in `return`.
+class Procedure:
+    """A function of the IR: a block with parameters, every path through which ends in `return`.
 
-    An exported function has C's calling convention, as must any that is called through a
+    It has C's calling convention if it is `exported`, as any must that is called through a
     pointer. One that is not `hot` runs too few times to repay optimization.
     """
 
@@ -155,3 +116,6 @@ class Function:
         self.block = Block()
         self.dtype = "void"
         self.lanes = 1
+
+
+Function = Procedure  # until the lowering uses the new name

@@ -7,48 +7,73 @@ once for a machine, into the runtime, and only called from here.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache
 
-from tenfold.ir.builder import Builder
-from tenfold.ir.core import Function, Value
-from tenfold.ir.exact import EXACT_FUNCTIONS
-from tenfold.ir.math import EXPANSIONS, SCALAR_FUNCTIONS
+from tenfold.ir.builder import CodeBuilder
+from tenfold.ir.core import Block, Procedure, Value
+from tenfold.ir.math import MATH
 from tenfold.ir.prune import prune
 
 _STANDARD = ("exp", "log", "log1p", "log1p_unit", "tanh", "gammaln", "digamma")
+_GIVEN_BY = {result: name for name, function in MATH.items() for result in function.results}
 
 
-def standard_functions(vector_bits: int) -> list[Function]:
+def standard_functions(vector_bits: int) -> list[Procedure]:
     """The float64 functions of the runtime, at each width that long kernels use."""
     widths = sorted({4, *(max(4, count * vector_bits // 64) for count in (1, 2, 4))})
     return [math_function(name, ("float64",), lanes) for name in _STANDARD for lanes in widths]
 
 
-def expand_math(function: Function) -> None:
+def expand_math(function: Procedure) -> None:
     prune(function)
-    for value in function.block.walk():
+    _expand(function.block)
+
+
+def _expand(block: Block) -> None:
+    """Where a block needs all the results of one function, such as `sin_cos`, one call serves."""
+    needed = {(value.setting, value.args) for value in block.body if value.op == "math"}
+    calls: dict[tuple[str, tuple[Value, ...]], Value] = {}
+    body, block.body = block.body, []
+    for value in body:
+        for inner in value.blocks:
+            _expand(inner)
         if value.op == "math":
-            dtypes = tuple(arg.dtype for arg in value.args)
-            value.op, value.setting = "call", math_function(value.setting, dtypes, value.lanes)
+            name, args = _GIVEN_BY.get(value.setting), value.args
+            dtypes = tuple([arg.dtype for arg in args])
+            if name and all((result, args) in needed for result in MATH[name].results):
+                if (name, args) not in calls:
+                    callee = math_function(name, dtypes, value.lanes)
+                    calls[name, args] = replace(
+                        value, op="call", dtype=callee.dtype, setting=callee
+                    )
+                    block.body.append(calls[name, args])
+                value.op, value.args = "part", (calls[name, args],)
+                value.setting = MATH[name].results.index(value.setting)
+            else:
+                value.op, value.setting = "call", math_function(value.setting, dtypes, value.lanes)
+        block.body.append(value)
 
 
 @cache
-def math_function(name: str, dtypes: tuple[str, ...], lanes: int) -> Function:
-    b = Builder(f"{name}.{dtypes[-1]}x{lanes}", [(dtype, lanes) for dtype in dtypes])
-    if name in EXPANSIONS:
-        b.finish(EXPANSIONS[name](b, *b.parameters))
-    elif lanes == 1:
-        b.finish((SCALAR_FUNCTIONS | EXACT_FUNCTIONS)[name](b, *b.parameters))
+def math_function(name: str, dtypes: tuple[str, ...], lanes: int) -> Procedure:
+    b = CodeBuilder(f"{name}.{dtypes[-1]}x{lanes}", [(dtype, lanes) for dtype in dtypes])
+    function = MATH[name]
+    if lanes > 1 and not function.vector:
+        b.finish(*_lane_by_lane(b, name, len(function.results) or 1))
+    elif function.results:
+        b.finish(*function.body(b, *b.parameters))
     else:
-        b.finish(_lane_by_lane(b, name))
+        b.finish(function.body(b, *b.parameters))
     expand_math(b.function)
     return b.function
 
 
-def _lane_by_lane(b: Builder, name: str) -> Value:
-    last = b.parameters[-1]
-    cells, results = [b.cell(x) for x in b.parameters], b.stack(last.dtype, last.lanes)
-    with b.loop(0, last.lanes) as loop:
+def _lane_by_lane(b: CodeBuilder, name: str, count: int) -> list[Value]:
+    dtype, lanes = b.parameters[-1].dtype, b.parameters[-1].lanes
+    cells, places = [b.cell(x) for x in b.parameters], [b.stack(dtype, lanes) for _ in range(count)]
+    with b.loop(0, lanes) as loop:
         scalars = [b.load(cell, loop.index, x.dtype) for cell, x in zip(cells, b.parameters)]
-        b.store(results, loop.index, b.math(name, *scalars))
-    return b.load(results, 0, last.dtype, last.lanes)
+        for place, result in zip(places, b.math_results(name, count, *scalars)):
+            b.store(place, loop.index, result)
+    return [b.load(place, 0, dtype, lanes) for place in places]

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tenfold.ir.core import BITS, COMPARISONS, Value
-
-if TYPE_CHECKING:
-    from tenfold.ir.builder import Builder
 
 _FOLDS = {
     name: getattr(operator, name + "_" * (name in ("and", "or")))
@@ -33,14 +30,14 @@ def fitted(number: Any, dtype: str) -> Any:
     return (int(number) - low) % (2 * half) + low
 
 
-def simplified(b: Builder, op: str, x: Value, y: Value) -> Value | None:
+def simplified(op: str, x: Value, y: Value) -> Value | None:
     """A simpler form of a binary instruction with a constant operand, if there is one."""
     if x.op == "constant":
         if y.op != "constant":
-            return b.binary(op, y, x) if op in _COMMUTATIVE else None
+            return x.builder.binary(op, y, x) if op in _COMMUTATIVE else None
         if op in _FOLDS:
             dtype = "bool" if op in COMPARISONS else x.dtype
-            return b.constant(_FOLDS[op](x.setting, y.setting), dtype, x.lanes)
+            return x.builder.constant(_FOLDS[op](x.setting, y.setting), dtype, x.lanes)
     number = y.setting
     if number == 1 and op in ("mul", "div", "quotient"):
         return x

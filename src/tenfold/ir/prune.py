@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from tenfold.ir.core import EFFECTS, Block, Function, Value
+from tenfold.ir.core import EFFECTS, Block, Procedure, Value
 
 
-def prune(function: Function) -> None:
+def prune(function: Procedure) -> None:
     _prune(function.block, set())
 
 

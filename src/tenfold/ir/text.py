@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tenfold.ir.core import Block, Function, Value
+from tenfold.ir.core import Block, Procedure, Value
 
 
-def to_text(function: Function) -> str:
+def to_text(function: Procedure) -> str:
     names: dict[Value, str] = {}
     lines: list[str] = []
 
@@ -22,7 +22,7 @@ def to_text(function: Function) -> str:
     def write(block: Block, indent: str) -> None:
         for value in block.body:
             setting = getattr(value.setting, "name", value.setting)
-            op = value.op + ("" if setting in (None, True) else f".{setting}")
+            op = value.op + ("" if setting is None or setting is True else f".{setting}")
             use = f"{op} {mention(value.args)}".rstrip()
             outputs = value.results or (value,) * (value.dtype != "void")
             lines.append(indent + (f"{define(outputs)} = {use}" if outputs else use))

@@ -15,13 +15,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tenfold.ir.builder import Builder
+from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import BITS, Block, Value
 from tenfold.ir.scalars import combined, identity
 
 
 def vectorize(
-    b: Builder, lanes: int, combines: Sequence[str] = (), fewest: int = 0, whole: bool = False
+    b: CodeBuilder, lanes: int, combines: Sequence[str] = (), fewest: int = 0, whole: bool = False
 ) -> Sequence[Value]:
     """Replace the loop that was just built, and give its results.
 
@@ -39,7 +39,7 @@ def vectorize(
 
 
 def _vector_loop(
-    b: Builder, loop: Value, lanes: int, combines: Sequence[str], whole: bool
+    b: CodeBuilder, loop: Value, lanes: int, combines: Sequence[str], whole: bool
 ) -> Sequence[Value]:
     start, stop, _, *initial = loop.args
 
@@ -64,7 +64,7 @@ def _vector_loop(
     return [across_lanes(combine, x) for combine, x in zip(combines, results, strict=True)]
 
 
-def _ramp(b: Builder, lanes: int) -> Value:
+def _ramp(b: CodeBuilder, lanes: int) -> Value:
     return b.pack([b.value(k) for k in range(lanes)])
 
 
@@ -86,7 +86,7 @@ class _Body:
 
     def __init__(
         self,
-        b: Builder,
+        b: CodeBuilder,
         block: Block,
         lanes: int,
         index: Value,

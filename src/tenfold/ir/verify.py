@@ -5,13 +5,14 @@
 - A condition is a boolean, an address is a pointer, and a loop's bounds are int64 scalars.
 - A block yields what its loop carries, or what its `if` gives.
 - A call of a function of this IR matches its parameters, and each `return` matches the function.
+- Several values at once are read only by `part`, which names one of them.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tenfold.ir.core import COMPARISONS, Block, Function, Value
+from tenfold.ir.core import COMPARISONS, Block, Procedure, Value
 
 _UNIFORM = frozenset(
     ("add", "sub", "mul", "div", "quotient", "remainder", "mulhi", "and", "or", "xor", "shl", "shr")
@@ -24,7 +25,7 @@ class BadCode(AssertionError):
     """Lowering made code that breaks an invariant: a fault in Tenfold."""
 
 
-def verify(function: Function) -> None:
+def verify(function: Procedure) -> None:
     _verify(function, function.block, set())
 
 
@@ -32,7 +33,7 @@ def _types(values: Iterable[Value]) -> list[tuple[str, int]]:
     return [(x.dtype, x.lanes) for x in values]
 
 
-def _verify(function: Function, block: Block, visible: set[Value]) -> None:
+def _verify(function: Procedure, block: Block, visible: set[Value]) -> None:
     def defined(values: Iterable[Value], user: str) -> None:
         for x in values:
             if x not in visible and x.op != "constant":
@@ -53,8 +54,14 @@ def _verify(function: Function, block: Block, visible: set[Value]) -> None:
     )
 
 
-def _well_typed(function: Function, value: Value) -> bool:
+def _well_typed(function: Procedure, value: Value) -> bool:
     op, own, args = value.op, (value.dtype, value.lanes), _types(value.args)
+    if op == "part":
+        dtypes, lanes = args[0][0].split(","), args[0][1]
+        return len(dtypes) > max(value.setting, 1) and own == (dtypes[value.setting], lanes)
+    for dtype, _ in args:
+        if "," in dtype:
+            return False
     if op in _UNIFORM:
         return args.count(own) == len(args)
     if op in COMPARISONS:
@@ -73,8 +80,9 @@ def _well_typed(function: Function, value: Value) -> bool:
         return args == [_TRUTH] and all(
             _types(b.yields) == _types(value.results) for b in value.blocks
         )
-    if op == "call" and isinstance(value.setting, Function):
-        return args == _types(value.setting.block.parameters)
+    if op == "call" and isinstance(value.setting, Procedure):
+        callee = value.setting
+        return args == _types(callee.block.parameters) and own == (callee.dtype, callee.lanes)
     if op == "return":
-        return (args or [("void", 1)]) == [(function.dtype, function.lanes)]
+        return (args or [("void", 1)]) == [(x, function.lanes) for x in function.dtype.split(",")]
     return True

@@ -15,8 +15,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from tenfold.ir import frame as slots
-from tenfold.ir.builder import Builder
-from tenfold.ir.core import Function, Value
+from tenfold.ir.builder import CodeBuilder
+from tenfold.ir.core import Procedure, Value
 from tenfold.native.memory import discard_frame
 
 (ENTRY, N_ARGUMENTS, N_INPUTS, N_OUTPUTS, N_RESULTS, SINGLE, BRIEF, INPUTS, OUTPUTS) = range(9)
@@ -48,15 +48,15 @@ def _word(pointer: Value, index: int | Value, dtype: str = "int64") -> Value:
     return pointer.builder.load(pointer, index, dtype)
 
 
-def _idle_place(b: Builder, table: Value) -> Value:
+def _idle_place(b: CodeBuilder, table: Value) -> Value:
     mixed = b.call("pthread_self", [], "uint64") * 0x9E3779B97F4A7C15
     line = b.cast(mixed >> 60, "int64")
     return b.offset(table, line * IDLE_STRIDE + IDLE_FRAMES, "int64")
 
 
-def _take_frame() -> Function:
+def _take_frame() -> Procedure:
     """A frame for one call, or null. Concurrent calls never share one."""
-    b = Builder("take_frame", ["ptr"])
+    b = CodeBuilder("take_frame", ["ptr"])
     (table,) = b.parameters
     arena, memory = (
         _word(table, ARENA),
@@ -73,9 +73,9 @@ def _take_frame() -> Function:
     return b.function
 
 
-def _leave_frame(discard: Function) -> Function:
+def _leave_frame(discard: Procedure) -> Procedure:
     """Free what a call has left on the heap, and keep its frame for the next."""
-    b = Builder("leave_frame", ["ptr", "ptr"])
+    b = CodeBuilder("leave_frame", ["ptr", "ptr"])
     table, frame = b.parameters
     with b.loop(0, _word(table, N_HEAP)) as loop:
         slot = _word(_word(table, HEAP, "ptr"), loop.index)
@@ -101,9 +101,9 @@ def _records(
         loop.next(b.offset(record, _word(record, RANK) + RECORD, "int64"))
 
 
-def _accept() -> Function:
+def _accept() -> Procedure:
     """Whether an object suits its record. If it does, its data and lengths go to its slots."""
-    b = Builder("accept", ["ptr", "ptr", "ptr", "bool"])
+    b = CodeBuilder("accept", ["ptr", "ptr", "ptr", "bool"])
     given, record, place, direct = b.parameters
 
     def insist(condition: Value) -> None:
@@ -143,7 +143,7 @@ def _accept() -> Function:
     return b.function
 
 
-def _new_array(b: Builder, record: Value, lengths: Value, data: Value, flags: Value) -> Value:
+def _new_array(b: CodeBuilder, record: Value, lengths: Value, data: Value, flags: Value) -> Value:
     descriptor, null = _word(record, EXTRA, "ptr"), b.constant(0, "ptr")
     b.call("Py_IncRef", [descriptor])
     rank = b.cast(_word(record, RANK), "int32")
@@ -151,16 +151,16 @@ def _new_array(b: Builder, record: Value, lengths: Value, data: Value, flags: Va
     return b.call(_NEW_FROM_DESCRIPTOR, arguments, "ptr")
 
 
-def _free_capsule() -> Function:
-    b = Builder("free_capsule", ["ptr"], exported=True)
+def _free_capsule() -> Procedure:
+    b = CodeBuilder("free_capsule", ["ptr"], exported=True)
     b.call("free", [b.call("PyCapsule_GetPointer", [*b.parameters, b.constant(0, "ptr")], "ptr")])
     b.finish()
     return b.function
 
 
-def _wrap(free_capsule: Function) -> Function:
+def _wrap(free_capsule: Procedure) -> Procedure:
     """The array for an output whose memory the code chose, or null."""
-    b = Builder("wrap", ["ptr", "ptr", "ptr"])
+    b = CodeBuilder("wrap", ["ptr", "ptr", "ptr"])
     record, place, frame = b.parameters
     with b.when(_word(record, KIND).eq(slots.ALIAS)) as branch:
         source = b.offset(frame, _word(record, SOURCE), "int64")
@@ -190,8 +190,8 @@ def _wrap(free_capsule: Function) -> Function:
     return b.function
 
 
-def _call(take_frame: Function, leave_frame: Function) -> Function:
-    b = Builder("call", ["ptr", "ptr", "int64", "ptr"], exported=True)
+def _call(take_frame: Procedure, leave_frame: Procedure) -> Procedure:
+    b = CodeBuilder("call", ["ptr", "ptr", "int64", "ptr"], exported=True)
     self, arguments, count, keywords = b.parameters
     null, accept, wrap = b.constant(0, "ptr"), _accept(), _wrap(_free_capsule())
     items = b.offset(self, tuple.__basicsize__)
@@ -292,10 +292,12 @@ def _call(take_frame: Function, leave_frame: Function) -> Function:
     return b.function
 
 
-def _from_c(name: str, take_frame: Function, leave_frame: Function) -> Function:
+def _from_c(name: str, take_frame: Procedure, leave_frame: Procedure) -> Procedure:
     """`evaluate(n, x, first, second, table)` or `expand(n, m, x, out, table)`. Gives a status."""
     checked = name == "evaluate"
-    b = Builder(name, ["int64", "ptr" if checked else "int64", "ptr", "ptr", "ptr"], exported=True)
+    b = CodeBuilder(
+        name, ["int64", "ptr" if checked else "int64", "ptr", "ptr", "ptr"], exported=True
+    )
     table, (x, *outputs) = b.parameters[-1], b.parameters[1 if checked else 2 : -1]
     frame = b.call(take_frame, [table])
     with b.when(frame.eq(0)):
@@ -319,7 +321,7 @@ def _from_c(name: str, take_frame: Function, leave_frame: Function) -> Function:
     return b.function
 
 
-def boundary_functions() -> list[Function]:
+def boundary_functions() -> list[Procedure]:
     discard = discard_frame()
     frames = _take_frame(), _leave_frame(discard)
     return [discard, _call(*frames), _from_c("evaluate", *frames), _from_c("expand", *frames)]

@@ -9,7 +9,7 @@ import struct
 from collections.abc import Collection, Sequence
 from functools import cache
 
-from tenfold.ir.core import BITS, Block, Function, Value
+from tenfold.ir.core import BITS, Block, Procedure, Value
 from tenfold.ir.expand import expand_math
 from tenfold.ir.verify import verify
 
@@ -38,6 +38,8 @@ _KINDS = {"i": 0, "u": 1, "b": 1, "p": 1, "f": 2}
 
 @cache
 def _type(dtype: str, lanes: int) -> str:
+    if "," in dtype:
+        return f"{{{', '.join(_type(part, lanes) for part in dtype.split(','))}}}"
     scalar = _SCALARS.get(dtype) or f"i{BITS[dtype]}"
     return scalar if lanes == 1 else f"<{lanes} x {scalar}>"
 
@@ -59,12 +61,14 @@ class Module:
     The functions in `provided` are the runtime's, and are called there.
     """
 
-    def __init__(self, functions: Sequence[Function], provided: Collection[Function] = ()) -> None:
+    def __init__(
+        self, functions: Sequence[Procedure], provided: Collection[Procedure] = ()
+    ) -> None:
         self.exported = functions
         self.provided = {function.name for function in provided}
         self.symbols: dict[str, None] = {}
         self.size = 0  # instructions
-        self._names: dict[Function, str] = {}
+        self._names: dict[Procedure, str] = {}
         self._definitions: dict[str, str] = {}
         self._declarations: dict[str, str] = {}
         for function in functions:
@@ -87,7 +91,7 @@ class Module:
         self._declarations[name] = f"declare void {name}()\n{slot} = internal global ptr {name}"
         return slot
 
-    def name(self, target: Function) -> str:
+    def name(self, target: Procedure) -> str:
         if target not in self._names:
             expand_math(target)
             verify(target)
@@ -118,7 +122,7 @@ class _Writer:
         self.count = 0
         self.label = "entry"
 
-    def function(self, function: Function) -> str:
+    def function(self, function: Procedure) -> str:
         parameters = ", ".join(self.typed(self.fresh(x)) for x in function.block.parameters)
         self.block(function.block)
         linkage = "dso_local " if function in self.module.exported else "internal "
@@ -262,8 +266,8 @@ class _Writer:
     def on_address(self, value: Value) -> str:
         return self.address(value.setting)
 
-    def address(self, target: Function | str) -> str:
-        if isinstance(target, Function):
+    def address(self, target: Procedure | str) -> str:
+        if isinstance(target, Procedure):
             if target.name not in self.module.provided:
                 return self.module.name(target)
             target = f"runtime.{target.name}"
@@ -275,7 +279,7 @@ class _Writer:
             callee, args = self.name(args[-1]), args[:-1]
         else:
             callee = self.address(target)
-        convention = "fastcc " if isinstance(target, Function) and not target.c_convention else ""
+        convention = "fastcc " if isinstance(target, Procedure) and not target.c_convention else ""
         kind = _type(value.dtype, value.lanes)
         text = f"call {convention}{kind} {callee}({', '.join(map(self.typed, args))})"
         if value.dtype != "void":
@@ -283,8 +287,17 @@ class _Writer:
         self.lines.append(text)
         return None
 
+    def on_part(self, value: Value, whole: Value) -> str:
+        return self.let(f"extractvalue {self.typed(whole)}, {value.setting}")
+
     def on_return(self, value: Value, *args: Value) -> None:
-        self.lines.append(f"ret {self.typed(args[0]) if args else 'void'}")
+        given = self.typed(args[0]) if args else "void"
+        if len(args) > 1:
+            kind = _type(",".join(x.dtype for x in args), args[0].lanes)
+            given = f"{kind} poison"
+            for k, x in enumerate(args):
+                given = f"{kind} {self.let(f'insertvalue {given}, {self.typed(x)}, {k}')}"
+        self.lines.append(f"ret {given}")
         self.start(self.new()[1:])
 
     def merge(self, value: Value, sources: Sequence[tuple[str, Sequence[Value]]]) -> None:

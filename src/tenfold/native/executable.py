@@ -40,7 +40,7 @@ class Port(NamedTuple):
     source: int = 0
 
 
-class Layout(NamedTuple):
+class FrameLayout(NamedTuple):
     """The frame that the code expects. `preset` holds the arrays whose addresses go in slots."""
 
     slots: int
@@ -63,7 +63,7 @@ class Executable:
         self,
         runtime: Runtime,
         code: Code,
-        layout: Layout,
+        layout: FrameLayout,
         inputs: Sequence[Port],
         outputs: Sequence[Port],
         single: bool,
@@ -156,3 +156,6 @@ def _input_record(port: Port) -> list[int]:
 def _free_frames(runtime: Runtime, idle: np.ndarray[Any, Any], arena: int) -> None:
     for address in idle[idle != 0].tolist():
         runtime.discard_frame(address, arena)
+
+
+Layout = FrameLayout  # until binding uses the new name

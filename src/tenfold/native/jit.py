@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import llvmlite.binding as llvm
 
-from tenfold.ir.core import Function
+from tenfold.ir.core import Procedure
 from tenfold.native.emit import Module
 from tenfold.native.locks import llvm_lock
 from tenfold.native.symbols import address_of
@@ -24,7 +24,7 @@ class Code(NamedTuple):
     symbols: tuple[str, ...]
 
 
-def assemble(functions: Sequence[Function] | Module, target: Target | None = None) -> Code:
+def assemble(functions: Sequence[Procedure] | Module, target: Target | None = None) -> Code:
     """Compile exported functions and all that they call.
 
     The IR is optimized and vectorized already, so only LLVM's code generator runs.

@@ -9,21 +9,19 @@ from __future__ import annotations
 
 import mmap
 
-from tenfold.ir.builder import Builder
-from tenfold.ir.core import Function, Value
+from tenfold import tuning
+from tenfold.ir.builder import CodeBuilder
+from tenfold.ir.core import Procedure, Value
 from tenfold.ir.frame import N_SPARES, SPARE_BLOCKS, SPARE_SIZES
-
-_HUGE_PAGES_FROM = 4 << 20
-_SMALLEST_SPARE, _LARGEST_SPARE = 32 << 10, 16 << 20
 
 
 def _worth_keeping(size: Value) -> Value:
-    return (size >= _SMALLEST_SPARE) & (size <= _LARGEST_SPARE)
+    return (size >= tuning.SMALLEST_SPARE) & (size <= tuning.LARGEST_SPARE)
 
 
-def _allocate() -> Function:
+def _allocate() -> Procedure:
     """A spare, or else `malloc`, which asks for huge pages where NumPy would."""
-    b = Builder("allocate", ["ptr", "int64"], exported=True)
+    b = CodeBuilder("allocate", ["ptr", "int64"], exported=True)
     frame, size = b.parameters
     with b.when(_worth_keeping(size)), b.loop(0, N_SPARES) as spare:  # noqa: SIM117
         with b.when(b.load(frame, spare.index + SPARE_SIZES, "int64").eq(size)):
@@ -33,7 +31,7 @@ def _allocate() -> Function:
             b.finish(block)
     pointer = b.call("malloc", [size + 1], "ptr")
     if hasattr(mmap, "MADV_HUGEPAGE"):
-        with b.when((size >= _HUGE_PAGES_FROM) & pointer.ne(0)):
+        with b.when((size >= tuning.HUGE_PAGES_FROM) & pointer.ne(0)):
             skipped = -b.bitcast(pointer, "int64") & (mmap.PAGESIZE - 1)
             advice = b.constant(mmap.MADV_HUGEPAGE, "int32")
             b.call("madvise", [b.offset(pointer, skipped), size - skipped, advice], "int32")
@@ -41,9 +39,9 @@ def _allocate() -> Function:
     return b.function
 
 
-def _release() -> Function:
+def _release() -> Procedure:
     """Make a block the first spare. The others move up to a gap, or else the last is freed."""
-    b = Builder("release", ["ptr", "ptr", "int64"], exported=True)
+    b = CodeBuilder("release", ["ptr", "ptr", "int64"], exported=True)
     frame, block, size = b.parameters
     with b.when(~_worth_keeping(size)):
         b.call("free", [block])
@@ -59,9 +57,9 @@ def _release() -> Function:
     return b.function
 
 
-def discard_frame() -> Function:
+def discard_frame() -> Procedure:
     """Free a frame and its spares, given the start of its memory and the size of its arena."""
-    b = Builder("discard_frame", ["ptr", "int64"], exported=True)
+    b = CodeBuilder("discard_frame", ["ptr", "int64"], exported=True)
     memory, arena = b.parameters
     with b.loop(0, N_SPARES) as spare:
         b.call("free", [b.load(b.offset(memory, arena), spare.index + SPARE_BLOCKS, "ptr")])
@@ -70,5 +68,5 @@ def discard_frame() -> Function:
     return b.function
 
 
-def memory_functions() -> list[Function]:
+def memory_functions() -> list[Procedure]:
     return [_allocate(), _release()]

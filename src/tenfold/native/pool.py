@@ -10,8 +10,9 @@ from __future__ import annotations
 
 import time
 
-from tenfold.ir.builder import Builder
-from tenfold.ir.core import Function, Value
+from tenfold import tuning
+from tenfold.ir.builder import CodeBuilder
+from tenfold.ir.core import Procedure, Value
 from tenfold.ir.frame import (
     INTERRUPTED,
     LAST_POLL,
@@ -25,25 +26,23 @@ from tenfold.ir.frame import (
 # The words of the pool's state. Those that threads contend for have cache lines of their own.
 WANTED, STARTED, BUSY, SLEEPERS, TASK, ARGUMENTS, STATUS = range(7)
 UNCLAIMED, BACK, DONE, MUTEX, CONDITION, STATE_WORDS = 16, 17, 32, 48, 64, 80
-_SPIN_NANOSECONDS = 200_000
-_POLL_NANOSECONDS = 50_000_000
 
 
-def _clock() -> Function:
-    b = Builder("clock", exported=True)
+def _clock() -> Procedure:
+    b = CodeBuilder("clock", exported=True)
     now = b.stack("int64", 2)
     b.call("clock_gettime", [b.constant(time.CLOCK_MONOTONIC, "int32"), now], "int32")
     b.finish(b.load(now, 0, "int64") * 10**9 + b.load(now, 1, "int64"))
     return b.function
 
 
-def _poll(clock: Function) -> Function:
+def _poll(clock: Procedure) -> Procedure:
     """Run Python's signal handlers, now and then, if the call came from Python."""
-    b = Builder("poll", ["ptr"], exported=True)
+    b = CodeBuilder("poll", ["ptr"], exported=True)
     (frame,) = b.parameters
     with b.when(b.load(frame, POLLS, "int64").ne(0)):
         now, last = b.call(clock, []), b.load(frame, LAST_POLL, "int64")
-        with b.when(now - last > _POLL_NANOSECONDS):
+        with b.when(now - last > tuning.POLL_NANOSECONDS):
             b.store(frame, LAST_POLL, now)
             with b.when(last.ne(0)):
                 held = b.call("PyGILState_Ensure", [], "int32")
@@ -56,7 +55,7 @@ def _poll(clock: Function) -> Function:
 
 
 class _State:
-    def __init__(self, b: Builder) -> None:
+    def __init__(self, b: CodeBuilder) -> None:
         self.b, self.base = b, b.address("runtime.state")
 
     def at(self, word: int) -> Value:
@@ -84,15 +83,14 @@ class _State:
             self[STATUS] = self.b.cast(status, "int64")
 
 
-def _worker(clock: Function) -> Function:
-    b = Builder("worker", ["ptr"], exported=True)
+def _worker(clock: Procedure) -> Procedure:
+    b = CodeBuilder("worker", ["ptr"], exported=True)
     state = _State(b)
     with b.loop(0):
         idle_since = b.call(clock, [])
         with b.loop(0) as spin:
-            spin.next(
-                until=(state[UNCLAIMED] > 0) | (b.call(clock, []) - idle_since > _SPIN_NANOSECONDS)
-            )
+            wanted, idle = state[UNCLAIMED] > 0, b.call(clock, []) - idle_since
+            spin.next(until=wanted | (idle > tuning.SPIN_NANOSECONDS))
         with b.when(state[UNCLAIMED] <= 0):
             b.call("pthread_mutex_lock", [state.at(MUTEX)], "int32")
             state.add(SLEEPERS, 1)
@@ -110,8 +108,8 @@ def _worker(clock: Function) -> Function:
     return b.function
 
 
-def _run_chunks(worker: Function, poll: Function) -> Function:
-    b = Builder("run_chunks", ["ptr", "ptr", "ptr", "int64", "int64"], exported=True)
+def _run_chunks(worker: Procedure, poll: Procedure) -> Procedure:
+    b = CodeBuilder("run_chunks", ["ptr", "ptr", "ptr", "int64", "int64"], exported=True)
     frame, task, arguments, count, manner = b.parameters
     state, fine = _State(b), b.constant(0, "int32")
 
@@ -141,7 +139,7 @@ def _run_chunks(worker: Function, poll: Function) -> Function:
                     state.run(front.index)
                 front.next(until=~claimed)
             with b.loop(0) as wait:
-                with b.when(wait.index > 2000):
+                with b.when(wait.index > tuning.SPINS_BEFORE_YIELD):
                     polled()
                     b.call("sched_yield", [], "int32")
                 wait.next(until=state.add(DONE, 0).eq(count))
@@ -159,7 +157,7 @@ def _run_chunks(worker: Function, poll: Function) -> Function:
     return b.function
 
 
-def pool_functions() -> list[Function]:
+def pool_functions() -> list[Procedure]:
     clock = _clock()
     poll = _poll(clock)
     return [clock, poll, _run_chunks(_worker(clock), poll)]

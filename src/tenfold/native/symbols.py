@@ -26,7 +26,7 @@ def capsule_address(capsule: Any) -> int:
 
 @cache
 def address_of(symbol: str) -> int:
-    """Resolve a name as `Builder.call` describes them."""
+    """Resolve a name as `CodeBuilder.call` describes them."""
     prefix, _, name = symbol.rpartition(".")
     if prefix in _CYTHON_MODULES:
         return capsule_address(importlib.import_module(_CYTHON_MODULES[prefix]).__pyx_capi__[name])

@@ -1,4 +1,4 @@
-"""Elementwise math in the loop IR, by op name. Each entry takes a builder and its operands.
+"""The math functions of the loop IR, by name. Each body takes a builder and its operands.
 
 `EXPANSIONS` work on any number of lanes, and give the same bits at each. `SCALAR_FUNCTIONS` take
 one lane, and compute in float64. Both serve float32 and float64. They rest on every product and
@@ -7,9 +7,13 @@ sum being rounded as written, so the builder's `contract` must be off.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any, NamedTuple
 
+from tenfold import tuning
 from tenfold.ir.math import circular, error, exponential, gamma, logarithm, series
+from tenfold.ir.math.exact import EXACT_FUNCTIONS
 from tenfold.ir.math.external import scipy_call
 from tenfold.ir.math.support import Body, in_double, library
 
@@ -61,3 +65,33 @@ _IN_DOUBLE: dict[str, Body] = {
     "hyp2f1_dc": partial(series.hyp2f1_slope, direction=(0, 1)),
 }
 SCALAR_FUNCTIONS: dict[str, Body] = {name: in_double(body) for name, body in _IN_DOUBLE.items()}
+
+
+class MathFunction(NamedTuple):
+    """What the lowering and the passes know of a function.
+
+    Attributes:
+        cost: The work for one element, in the unit of `tuning`.
+        vector: Whether the body takes any number of lanes. If not, it runs for each in turn.
+        results: A name for each, if there are several. Where they name functions, it must give
+            those functions' own bits, because it takes their place when all of them are needed.
+    """
+
+    body: Callable[..., Any]
+    cost: int
+    vector: bool = False
+    results: tuple[str, ...] = ()
+
+
+def _scalar(name: str, body: Body) -> MathFunction:
+    plain = name in _FROM_C or name in EXACT_FUNCTIONS
+    return MathFunction(body, tuning.LIBRARY_CALL_WORK if plain else tuning.SPECIAL_CALL_WORK)
+
+
+MATH: dict[str, MathFunction] = {
+    **{
+        name: MathFunction(body, tuning.VECTOR_CALL_WORK, True) for name, body in EXPANSIONS.items()
+    },
+    **{name: _scalar(name, body) for name, body in (SCALAR_FUNCTIONS | EXACT_FUNCTIONS).items()},
+    "sin_cos": MathFunction(circular.sin_cos, tuning.VECTOR_CALL_WORK, True, ("sin", "cos")),
+}

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 
-from tenfold.ir.builder import Builder
+from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import BITS, Value
 from tenfold.ir.math.coefficients import COS, SIN
 from tenfold.ir.math.support import FORMATS, from_library, pieces, polynomial
@@ -17,26 +17,34 @@ _HALF_PI = "1.570796326794896619231321691639751442098584699687552910487"
 _LARGEST = {"float32": 2.0**16, "float64": 2.0**40}
 
 
-def sin(b: Builder, x: Value) -> Value:
-    result = _sine(b, abs(x), 0, sign=x)
-    return from_library(b, abs(x) > _LARGEST[x.dtype], result, "sin", (x,))
+def sin(b: CodeBuilder, x: Value) -> Value:
+    return from_library(b, abs(x) > _LARGEST[x.dtype], _moderate(b, x)[0], "sin", (x,))
 
 
-def cos(b: Builder, x: Value) -> Value:
-    return from_library(b, abs(x) > _LARGEST[x.dtype], _sine(b, x, 1), "cos", (x,))
+def cos(b: CodeBuilder, x: Value) -> Value:
+    return from_library(b, abs(x) > _LARGEST[x.dtype], _moderate(b, x)[1], "cos", (x,))
 
 
-def _sine(b: Builder, x: Value, quarters: int, sign: Value | None = None) -> Value:
-    """sin(x + quarters pi / 2), negated where `sign` is negative."""
+def sin_cos(b: CodeBuilder, x: Value) -> tuple[Value, Value]:
+    """Both for little more than one: numbering leaves them one reduction and two polynomials."""
+    return sin(b, x), cos(b, x)
+
+
+def _moderate(b: CodeBuilder, x: Value) -> tuple[Value, Value]:
+    """The sine and the cosine, up to `_LARGEST`. Pruning drops the one that is not read."""
     form, width = FORMATS[x.dtype], BITS[x.dtype]
-    rounded = b.fma(x, 2 / math.pi, form.rounder + quarters)
-    n, r = rounded - (form.rounder + quarters), x
+    rounded = b.fma(abs(x), 2 / math.pi, form.rounder)
+    n, r = rounded - form.rounder, abs(x)
     for piece in pieces(_HALF_PI, x.dtype, 3):
         r = b.fma(n, -piece, r)
     z, quadrant = r * r, b.bitcast(rounded, form.bits)
     odd, even = b.fma(r * z, polynomial(b, SIN, z), r), b.fma(z, polynomial(b, COS, z), 1)
-    value = b.select((quadrant & 1).eq(0), odd, even)
-    flip = quadrant << (width - 2)
-    if sign is not None:
-        flip ^= b.bitcast(sign, form.bits)
-    return b.bitcast(b.bitcast(value, form.bits) ^ (flip & (1 << (width - 1))), x.dtype)
+    straight, sign_bit = (quadrant & 1).eq(0), 1 << (width - 1)
+
+    def negated(y: Value, flip: Value) -> Value:
+        """`y`, with the other sign where the highest bit of `flip` is set."""
+        return b.bitcast(b.bitcast(y, form.bits) ^ (flip & sign_bit), x.dtype)
+
+    flip = (quadrant << (width - 2)) ^ b.bitcast(x, form.bits)
+    sine = negated(b.select(straight, odd, even), flip)
+    return sine, negated(b.select(straight, even, odd), (quadrant + 1) << (width - 2))

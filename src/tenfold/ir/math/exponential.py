@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 
-from tenfold.ir.builder import Builder
+from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Value
 from tenfold.ir.math.coefficients import EXP, TANH
 from tenfold.ir.math.support import FORMATS, pieces, polynomial
@@ -16,7 +16,7 @@ from tenfold.ir.math.support import FORMATS, pieces, polynomial
 LOG2 = "0.6931471805599453094172321214581765680755"
 
 
-def exp(b: Builder, x: Value, tail: Value | None = None) -> Value:
+def exp(b: CodeBuilder, x: Value, tail: Value | None = None) -> Value:
     """exp(x + tail), where `tail` is no more than the rounding error of x."""
     low, high = (end * math.log(2) for end in _exponent_range(x))
     x = b.lesser(high, b.greater(low, x))
@@ -24,7 +24,7 @@ def exp(b: Builder, x: Value, tail: Value | None = None) -> Value:
     return _scaled(b, _exp_near_zero(b, r if tail is None else r + tail), bits)
 
 
-def exp2(b: Builder, x: Value) -> Value:
+def exp2(b: CodeBuilder, x: Value) -> Value:
     form, (low, high) = FORMATS[x.dtype], _exponent_range(x)
     x = b.lesser(high, b.greater(low, x))
     rounder = form.rounder + 2 * form.bias
@@ -33,7 +33,7 @@ def exp2(b: Builder, x: Value) -> Value:
     return _scaled(b, _exp_near_zero(b, r), b.bitcast(rounded, form.bits))
 
 
-def expm1(b: Builder, x: Value) -> Value:
+def expm1(b: CodeBuilder, x: Value) -> Value:
     form = FORMATS[x.dtype]
     clamped = b.lesser((form.bias + 1.25) * math.log(2), b.greater(-form.fraction, x))
     bits, r = _reduced(b, clamped, form.bias - 1)
@@ -43,7 +43,7 @@ def expm1(b: Builder, x: Value) -> Value:
     return b.select(abs(x) < 2 * form.tiny, x, result)  # halving would lose a bit, or a sign
 
 
-def tanh(b: Builder, x: Value) -> Value:
+def tanh(b: CodeBuilder, x: Value) -> Value:
     """By the addition formula, with tanh(n log(2) / 2) = (2^n - 1) / (2^n + 1)."""
     form = FORMATS[x.dtype]
     bits, r = _reduced(b, b.lesser(20, abs(x)), form.bias, unit=0.5)
@@ -59,7 +59,7 @@ def _exponent_range(x: Value) -> tuple[int, int]:
     return -form.bias - form.fraction - 2, form.bias + 2
 
 
-def _reduced(b: Builder, x: Value, offset: int, unit: float = 1) -> tuple[Value, Value]:
+def _reduced(b: CodeBuilder, x: Value, offset: int, unit: float = 1) -> tuple[Value, Value]:
     """For x = n unit log(2) + r: an integer whose lowest bits are n + offset, and r."""
     form = FORMATS[x.dtype]
     high, low = pieces(LOG2, x.dtype)
@@ -68,11 +68,11 @@ def _reduced(b: Builder, x: Value, offset: int, unit: float = 1) -> tuple[Value,
     return b.bitcast(rounded, form.bits), b.fma(n, -unit * low, b.fma(n, -unit * high, x))
 
 
-def _exp_near_zero(b: Builder, r: Value) -> Value:
+def _exp_near_zero(b: CodeBuilder, r: Value) -> Value:
     return b.fma(r * r, polynomial(b, EXP, r), r) + 1
 
 
-def _scaled(b: Builder, x: Value, bits: Value) -> Value:
+def _scaled(b: CodeBuilder, x: Value, bits: Value) -> Value:
     """x 2^n, where `bits` ends in n plus two biases. Two factors reach the subnormal numbers."""
     fraction, half = FORMATS[x.dtype].fraction, bits >> 1
     first = half << fraction

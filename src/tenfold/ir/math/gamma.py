@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from tenfold.ir.builder import Builder
+from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Value
 from tenfold.ir.math import coefficients as fit
 from tenfold.ir.math.support import from_library, mended, polynomial
@@ -17,7 +17,7 @@ from tenfold.ir.math.support import from_library, mended, polynomial
 _FAR = {"float32": 1e7, "float64": 1e17}  # the fits vanish here, and soon overflow
 
 
-def gammaln(b: Builder, x: Value) -> Value:
+def gammaln(b: CodeBuilder, x: Value) -> Value:
     logarithm, below_one = b.math("log", x), x < 1
     # Below 1, gammaln(x) is gammaln(1 + x) - log(x). The zeros at 1 and 2 are exact factors.
     t = b.select(below_one, x, x - 1)
@@ -29,7 +29,7 @@ def gammaln(b: Builder, x: Value) -> Value:
     return from_library(b, x < 0, result, "lgamma", (x,))
 
 
-def digamma(b: Builder, x: Value) -> Value:
+def digamma(b: CodeBuilder, x: Value) -> Value:
     def positive(x: Value) -> Value:
         bounded = b.lesser(_FAR[x.dtype], x)
         above, below = (polynomial(b, part, bounded) for part in (fit.DIGAMMA, fit.DIGAMMA_BELOW))
@@ -42,7 +42,7 @@ def digamma(b: Builder, x: Value) -> Value:
     return _with_reflection(b, x, positive, reflected)
 
 
-def tri_gamma(b: Builder, x: Value) -> Value:
+def tri_gamma(b: CodeBuilder, x: Value) -> Value:
     def positive(x: Value) -> Value:
         bounded, inverse = b.lesser(_FAR[x.dtype], x), 1 / x
         rest = polynomial(b, fit.TRI_GAMMA, bounded) / polynomial(b, fit.TRI_GAMMA_BELOW, bounded)
@@ -55,13 +55,13 @@ def tri_gamma(b: Builder, x: Value) -> Value:
     return _with_reflection(b, x, positive, reflected)
 
 
-def _cos_pi(b: Builder, offset: Value) -> Value:
+def _cos_pi(b: CodeBuilder, offset: Value) -> Value:
     """cos(pi offset), as a sine, which is exact at the zeros."""
     return b.math("sin", (0.5 - abs(offset)) * math.pi)
 
 
 def _with_reflection(
-    b: Builder,
+    b: CodeBuilder,
     x: Value,
     positive: Callable[[Value], Value],
     reflected: Callable[[Value, Value], Value],

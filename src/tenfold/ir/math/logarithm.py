@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tenfold.ir.builder import Builder
+from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Value
 from tenfold.ir.math.coefficients import LOG, LOG_PRECISE, LOG_UNIT, Table
 from tenfold.ir.math.exponential import LOG2, exp
@@ -21,21 +21,21 @@ from tenfold.ir.math.support import FORMATS, from_library, mended, pieces, polyn
 _LOG10_OF_2 = "0.3010299956639811952137388947244930267682"
 
 
-def log(b: Builder, x: Value) -> Value:
+def log(b: CodeBuilder, x: Value) -> Value:
     return _logarithm(b, x, lambda n, rest: b.fma(n, math.log(2), rest))
 
 
-def log2(b: Builder, x: Value) -> Value:
+def log2(b: CodeBuilder, x: Value) -> Value:
     return _logarithm(b, x, lambda n, rest: b.fma(rest, 1 / math.log(2), n))
 
 
-def log10(b: Builder, x: Value) -> Value:
+def log10(b: CodeBuilder, x: Value) -> Value:
     high, low = pieces(_LOG10_OF_2, x.dtype)  # so that powers of ten give whole numbers
     scale = math.log10(math.e)
     return _logarithm(b, x, lambda n, rest: b.fma(n, high, b.fma(rest, scale, n * low)))
 
 
-def log1p(b: Builder, x: Value) -> Value:
+def log1p(b: CodeBuilder, x: Value) -> Value:
     form, rounded = FORMATS[x.dtype], x + 1
     biased = _shifted_bits(b, rounded) >> form.fraction
     # f comes from x, not from the rounded sum. 2^-n itself may be subnormal, so it starts at 4.
@@ -48,11 +48,11 @@ def log1p(b: Builder, x: Value) -> Value:
     return mended(b, rare, result, lambda: _at_edge(b, rounded))
 
 
-def log1p_unit(b: Builder, x: Value) -> Value:
+def log1p_unit(b: CodeBuilder, x: Value) -> Value:
     return _log1p_near_zero(b, x, LOG_UNIT)
 
 
-def power(b: Builder, x: Value, y: Value) -> Value:
+def power(b: CodeBuilder, x: Value, y: Value) -> Value:
     """exp(y log |x|). The exponent reaches 700, so it needs some ten more bits than the result."""
     size = abs(x)
     if x.dtype == "float32":
@@ -77,12 +77,12 @@ def _is_normal(x: Value) -> Value:
     return (x >= FORMATS[x.dtype].tiny) & (x < math.inf)
 
 
-def _at_edge(b: Builder, x: Value) -> Value:
+def _at_edge(b: CodeBuilder, x: Value) -> Value:
     """The logarithm of what is zero, negative, infinite or NaN."""
     return b.select(x.eq(0), -math.inf, b.select(x > 0, x, math.nan))
 
 
-def _logarithm(b: Builder, x: Value, combined: Callable[[Value, Value], Value]) -> Value:
+def _logarithm(b: CodeBuilder, x: Value, combined: Callable[[Value, Value], Value]) -> Value:
     form, rare = FORMATS[x.dtype], ~_is_normal(x)
     with b.when(b.any(rare), [x, b.like(form.bias + 2.0**form.fraction, x)]) as branch:
         small = x < form.tiny
@@ -99,33 +99,33 @@ def _root_half_bits(dtype: str) -> int:
     return int(np.array(math.sqrt(0.5), dtype).view(FORMATS[dtype].bits))
 
 
-def _shifted_bits(b: Builder, x: Value) -> Value:
+def _shifted_bits(b: CodeBuilder, x: Value) -> Value:
     """The bits of x, moved so that the exponent steps at sqrt(2) and not at 2."""
     form = FORMATS[x.dtype]
     return b.bitcast(x, form.bits) + ((form.bias << form.fraction) - _root_half_bits(x.dtype))
 
 
-def _raised(b: Builder, small: Value, dtype: str) -> Value:
+def _raised(b: CodeBuilder, small: Value, dtype: str) -> Value:
     """A small integer plus 2^fraction, as a float. AVX2 cannot convert 64-bit integers."""
     form = FORMATS[dtype]
     return b.bitcast(small | ((form.bias + form.fraction) << form.fraction), dtype)
 
 
-def _split(b: Builder, x: Value, offset: Value | float) -> tuple[Value, Value]:
+def _split(b: CodeBuilder, x: Value, offset: Value | float) -> tuple[Value, Value]:
     """n and f, of a positive normal number. `offset` is what `_raised` and the bias add to n."""
     fraction, bits = FORMATS[x.dtype].fraction, _shifted_bits(b, x)
     mantissa = b.bitcast((bits & ((1 << fraction) - 1)) + _root_half_bits(x.dtype), x.dtype)
     return _raised(b, bits >> fraction, x.dtype) - offset, mantissa - 1
 
 
-def _log1p_near_zero(b: Builder, f: Value, table: Table) -> Value:
+def _log1p_near_zero(b: CodeBuilder, f: Value, table: Table) -> Value:
     s = f / (f + 2)
     z = s * s
     # 2 s is f - s f, and f is exact, so the rounding of s reaches only a correction.
     return b.fma(-s, b.fma(-z, polynomial(b, table, z), f), f)
 
 
-def _precise_log(b: Builder, x: Value) -> tuple[Value, Value]:
+def _precise_log(b: CodeBuilder, x: Value) -> tuple[Value, Value]:
     """The logarithm of a positive normal float64, as a sum of two, good to about 64 bits."""
     n, f = _split(b, x, 2.0**52 + 1023)
     inverse = 1 / (f + 2)

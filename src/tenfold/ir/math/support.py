@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from tenfold.ir.builder import Builder
+from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Value
 from tenfold.ir.math.coefficients import Table
 
@@ -46,7 +46,7 @@ def pieces(digits: str, dtype: str, count: int = 2) -> list[float]:
     return found
 
 
-def polynomial(b: Builder, table: Table, x: Value) -> Value:
+def polynomial(b: CodeBuilder, table: Table, x: Value) -> Value:
     """Horner's rule in x * x over pairs of terms: one more product, for half the latency."""
     row = table[x.dtype]
     if len(row) < 5:
@@ -61,21 +61,21 @@ def polynomial(b: Builder, table: Table, x: Value) -> Value:
     return total
 
 
-def mended(b: Builder, rare: Value, result: Value, mend: Callable[[], Value]) -> Value:
+def mended(b: CodeBuilder, rare: Value, result: Value, mend: Callable[[], Value]) -> Value:
     """`result`, but `mend()` in the `rare` lanes. Its code runs only if there are any."""
     with b.when(b.any(rare), [result]) as branch:
         branch.give(b.select(rare, mend(), result))
     return branch.results[0]
 
 
-def library(b: Builder, symbol: str, *operands: Value) -> Value:
+def library(b: CodeBuilder, symbol: str, *operands: Value) -> Value:
     """A function of doubles from the C library, on scalars."""
     wide = [b.cast(x, "float64") for x in operands]
     return b.cast(b.call(symbol, wide, "float64"), operands[0].dtype)
 
 
 def from_library(
-    b: Builder, rare: Value, result: Value, symbol: str, operands: Sequence[Value]
+    b: CodeBuilder, rare: Value, result: Value, symbol: str, operands: Sequence[Value]
 ) -> Value:
     """`result`, but the C library's function in the `rare` lanes."""
     dtype, lanes = result.dtype, result.lanes
@@ -95,7 +95,7 @@ def from_library(
 def in_double(body: Body) -> Body:
     """`body`, which is written for float64, for either dtype."""
 
-    def widened(b: Builder, *operands: Value) -> Value:
+    def widened(b: CodeBuilder, *operands: Value) -> Value:
         return b.cast(body(b, *[b.cast(x, "float64") for x in operands]), operands[-1].dtype)
 
     return widened
