@@ -84,3 +84,14 @@ HUGE_PAGES_FROM = 4 << 20  # bytes. Reasoned: NumPy asks for huge pages from the
 SMALLEST_SPARE, LARGEST_SPARE = 32 << 10, 16 << 20  # bytes of a block kept for reuse. Not measured
 
 # --- compile
+
+# Which constants are data, whose values code may not see. Not measured.
+SMALLEST_DATA = 5  # elements, of floats other than 0 and +-1
+LARGEST_LITERAL = 16  # elements, of any other array
+LONGEST_LITERAL_RANGE = 4096  # elements, of evenly spaced integers
+# Elements of an array that is computed ahead of the call, unless the data are half as large.
+# Reasoned: a kernel may never need in memory what NumPy would have to make.
+LARGEST_PRECOMPUTED = 1 << 20
+# Bytes of data that are copied to start on a cache line. Not measured.
+SMALLEST_REALIGNED, LARGEST_REALIGNED = 256, 1 << 20
+TRANSPOSED_BLOCK = 1 << 14  # elements of data turned at a time. Reasoned: they stay in cache

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from tenfold import tuning
 from tenfold.compile.callbacks import run_python
 from tenfold.compile.pipeline import Compilation, Compiled, cached_code
-from tenfold.compile.setup import laid_out
 from tenfold.graph.op import failure
 from tenfold.native.executable import Executable, Layout, Port
 from tenfold.native.runtime import runtime
@@ -71,3 +73,24 @@ def bind(
         explain,
         from_python,
     )
+
+
+def laid_out(array: Any, order: Sequence[int]) -> np.ndarray[Any, Any]:
+    """The elements with these axes, slowest first, starting on a cache line if they are copied."""
+    turned = array.transpose(order)
+    if (
+        turned.flags.c_contiguous
+        and turned.flags.aligned
+        and not tuning.SMALLEST_REALIGNED <= turned.nbytes <= tuning.LARGEST_REALIGNED
+    ):
+        return turned  # type: ignore[no-any-return]
+    memory = np.empty(turned.nbytes + 64, "uint8")
+    start = -memory.ctypes.data % 64
+    result = memory[start : start + turned.nbytes].view(turned.dtype).reshape(turned.shape)
+    if turned.flags.c_contiguous:
+        result[...] = turned
+    else:  # by blocks that stay in cache, which is several times quicker than a plain transpose
+        block = max(64, tuning.TRANSPOSED_BLOCK * turned.shape[-1] // max(turned.size, 1))
+        for at in range(0, turned.shape[-1], block):
+            result[..., at : at + block] = turned[..., at : at + block]
+    return result

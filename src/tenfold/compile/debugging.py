@@ -51,7 +51,7 @@ def debug_runner(compilation: Compilation) -> Callable[[Sequence[Any]], list[Any
     firings: list[tuple[str, Apply, Sequence[Variable]]] = []
     compilation = replace(compilation, contract=Contract())
     graph, plan, setup = compilation.planned(lambda *firing: firings.append(firing))
-    data, expected = compilation.fingerprint.data, {}  # type: ignore[var-annotated]
+    data, expected = compilation.fingerprint.data.arrays, {}  # type: ignore[var-annotated]
 
     def run(values: Sequence[Any]) -> list[Any]:
         for firing in firings:
@@ -67,7 +67,7 @@ def debug_runner(compilation: Compilation) -> Callable[[Sequence[Any]], list[Any
         )
         return results
 
-    arrays = setup.run(data) or []
+    arrays = compilation.inquiry().run(setup)
     compiled = compilation.compiled(
         plan, setup, observer=lambda k, step: _Observer(k, step, expected)
     )

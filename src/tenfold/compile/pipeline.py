@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import pickle
 import time
 from collections.abc import Iterator, Sequence
@@ -10,15 +9,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tenfold.compile import cache
+from tenfold.compile import cache, entries
 from tenfold.compile.fingerprint import Fingerprint
 from tenfold.compile.mode import Mode
-from tenfold.compile.setup import Constants, SetUp
 from tenfold.compile.specialize import Form, checked, specialized
 from tenfold.configuration import config
+from tenfold.control.branch import Fail
+from tenfold.data.questions import Inquiry
+from tenfold.data.settling import settle
+from tenfold.data.setup import split
 from tenfold.graph.frozen import Graph
-from tenfold.graph.nodes import Apply, Variable
-from tenfold.graph.origin import NOWHERE, Origin
+from tenfold.graph.nodes import Apply
 from tenfold.graph.passes import within_pass
 from tenfold.ir.expand import standard_functions
 from tenfold.ir.frame import Interface
@@ -26,7 +27,6 @@ from tenfold.lower.entry import ABILITIES, lower
 from tenfold.native.emit import Module
 from tenfold.native.jit import Code, assemble
 from tenfold.native.target import host
-from tenfold.ops.views import filled
 from tenfold.plan.data import Contract, Plan
 from tenfold.plan.legalize import legalize
 from tenfold.plan.planner import Options, make_plan
@@ -45,7 +45,7 @@ class Compiled(NamedTuple):
 
     code: Code
     interface: Interface
-    setup: SetUp
+    setup: Graph
     orders: list[list[int]]
     written: list[bool]
     shapes: list[tuple[int | None, ...]]
@@ -68,36 +68,34 @@ class Compilation:
         yield
         self.seconds[stage] = time.perf_counter() - began
 
-    @within_pass()
-    def rewritten(self, constants: Constants | None = None, watch: Watch | None = None) -> Graph:
-        """The optimized graph. Given `constants`, their variables stand for the data."""
-        changes: dict[Variable, Variable] = {
-            x: filled(x.lengths, x.data.flat[0].item(), x.dtype) for x in self.fingerprint.uniform
-        }
-        if constants:
-            changes.update(
-                {x: constants.variables[k] for x, k in self.fingerprint.stand_ins.items()}
-            )
-        with self.timed("specialize"):
-            graph = specialized(
-                checked(self.graph), self.forms, changes, constants.variables if constants else ()
-            )
-        with self.timed("rewrite"):
-            return optimize(
-                graph, self.mode.selection, constants.settle if constants else None, watch
-            )
+    def inquiry(self) -> Inquiry:
+        return Inquiry(self.fingerprint.data.variables, self.fingerprint.data.arrays)
 
     @within_pass()
-    def planned(self, watch: Watch | None = None) -> tuple[Graph, Plan, SetUp]:
-        constants, selection = Constants(self.fingerprint.data), self.mode.selection
-        graph = self.rewritten(constants, watch)
+    def rewritten(self, hiding: bool = False, watch: Watch | None = None) -> Graph:
+        """The optimized graph. With `hiding`, further inputs stand for the data."""
+        data = self.fingerprint.data
+        with self.timed("specialize"):
+            extra = data.variables if hiding else ()
+            graph = specialized(checked(self.graph), self.forms, data.replacements(hiding), extra)
+        with self.timed("rewrite"):
+            return optimize(graph, self.mode.selection, settle if hiding else None, watch)
+
+    @within_pass()
+    def planned(
+        self, watch: Watch | None = None, inquiry: Inquiry | None = None
+    ) -> tuple[Graph, Plan, Graph]:
+        inquiry, selection = inquiry or self.inquiry(), self.mode.selection
+        with inquiry.answering():
+            graph = self.rewritten(True, watch)
         with self.timed("plan"):
-            main, movable, setup = constants.split(legalize(graph))
+            main, setup = split(legalize(graph), inquiry)
             options = Options(ABILITIES, selection.enabled("fusion"), selection.enabled("inplace"))
-            return graph, make_plan(main, self.contract, options, frozenset(movable)), setup
+            movable = frozenset(main.inputs[len(self.forms) :])
+            return graph, make_plan(main, self.contract, options, movable), setup
 
     def compiled(
-        self, plan: Plan, setup: SetUp, reuse: bool = False, **instruments: Any
+        self, plan: Plan, setup: Graph, reuse: bool = False, **instruments: Any
     ) -> Compiled:
         """Machine code for a plan. With `reuse`, LLVM's part is cached under its own input."""
         with self.timed("lower"):
@@ -120,24 +118,21 @@ class Compilation:
 
     def fetch(self) -> tuple[Compiled, list[Any]]:
         """The code and its set-up arrays, from the cache if it has them."""
-        digest, data, selection = (
-            self.fingerprint.digest,
-            self.fingerprint.data,
-            self.mode.selection,
-        )
+        fingerprint, selection = self.fingerprint, self.mode.selection
         name = None
-        if digest and not selection.has_user_rules and not config.optimizer_verbose:
-            name = cache.key(digest, self.forms, self.contract, selection.key, config.floatX)
-            if (stored := cache.load(name)) is not None:
-                compiled: Compiled = _Reader(stored, self.fingerprint.origins).load()
-                if (arrays := compiled.setup.run(data)) is not None:
-                    return compiled, arrays
-        _, plan, setup = self.planned()
-        arrays = setup.run(data)
-        assert arrays is not None
+        if fingerprint.digest and not selection.has_user_rules and not config.optimizer_verbose:
+            rules = selection.key, [rule.name for rule in selection.rules]
+            key = cache.key(fingerprint.digest, self.forms, self.contract, rules, config.floatX)
+            found = entries.find(key, fingerprint)
+            if isinstance(found, entries.Hit):
+                return found.contents, found.inquiry.run(found.contents.setup)
+            name = found
+        inquiry = self.inquiry()
+        graph, plan, setup = self.planned(inquiry=inquiry)
+        arrays = inquiry.run(setup)
         compiled = self.compiled(plan, setup, reuse=name is None)
         if name:
-            cache.store(name, _written(compiled, self.fingerprint.origins))
+            entries.keep(name, fingerprint, inquiry.transcript(), compiled, _quotes_an_error(graph))
         return compiled, arrays
 
 
@@ -156,23 +151,7 @@ def _detached(node: Apply) -> Apply:
     return copy
 
 
-def _written(compiled: Compiled, origins: Sequence[Origin]) -> bytes:
-    """The pickle, in which a line is the number of one of the user's nodes."""
-    numbers = {origin: k for k, origin in enumerate(origins)}
-
-    class Writer(pickle.Pickler):
-        def persistent_id(self, obj: Any) -> int | None:
-            return numbers.get(obj, -1) if type(obj) is Origin else None
-
-    stream = io.BytesIO()
-    Writer(stream).dump(compiled)
-    return stream.getvalue()
-
-
-class _Reader(pickle.Unpickler):
-    def __init__(self, stored: bytes, origins: Sequence[Origin]) -> None:
-        super().__init__(io.BytesIO(stored))
-        self.origins = origins
-
-    def persistent_load(self, number: int) -> Origin:
-        return self.origins[number] if number >= 0 else NOWHERE
+def _quotes_an_error(graph: Graph) -> bool:
+    """Whether a branch raises what its compile caught, in words that may be the user's."""
+    inner = (g for node in graph.nodes for g in getattr(node.op, "graphs", ()))
+    return any(type(x.op) is Fail for x in graph.checks) or any(map(_quotes_an_error, inner))

@@ -145,7 +145,7 @@ class Variants:
             _, plan, setup = compilation.planned()
             compiled, arrays = (
                 compilation.compiled(plan, setup, clocked=True),
-                setup.run(self.fingerprint.data) or [],
+                compilation.inquiry().run(setup),
             )
             clocks = self.profile.track(plan, compilation.seconds)
         executable = bind(

@@ -1,0 +1,8 @@
+"""Constant data, and all that code may know of it.
+
+Code is compiled for the types of its data, so the same model on new data needs no new code. A rule
+that needs to know more calls `ask`. Nothing else in a compile may look at the values: the cache
+relies on the answers being all that the code owes to them.
+"""
+
+from tenfold.data.questions import ask as ask

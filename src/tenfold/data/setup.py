@@ -1,0 +1,42 @@
+"""The set-up program: what follows from the data alone, which NumPy computes once, at binding.
+
+It is an ordinary graph, and holds no data. Finding it takes one walk, and a copy of what reads it.
+"""
+
+from __future__ import annotations
+
+from tenfold.data.questions import Inquiry, is_view
+from tenfold.graph.frozen import Graph, substitute
+from tenfold.graph.nodes import Constant, Variable
+
+
+def split(graph: Graph, inquiry: Inquiry) -> tuple[Graph, Graph]:
+    """The rest of a graph whose last inputs are the data, and its set-up program.
+
+    In place of the data, the rest takes the outputs of the program.
+    """
+    data = inquiry.variables
+    early = set(data)
+    for node in graph.nodes:
+        is_ready = node.outputs[0].fixed and all(
+            x in early or isinstance(x, Constant) for x in node.inputs
+        )
+        if is_ready and inquiry.suits(node):
+            early.update(node.outputs)
+    if not early:
+        return graph, Graph((), ())
+    read = [x for node in graph.nodes if node.outputs[0] not in early for x in node.inputs]
+    passed: dict[Variable, Variable] = {}
+    for x in (*read, *graph.outputs):
+        while x in early and is_view(x):  # a view costs nothing, and a broadcast stays lazy
+            x = x.args[0]
+        if x in early and x not in passed:
+            passed[x] = x.clone() if x.owner else x
+            passed[x].fixed = True
+    checks = [x for x in graph.checks if x not in early]
+    roots = [*checks, *graph.outputs]
+    if changes := {old: new for old, new in passed.items() if old.owner}:
+        roots = substitute(roots, changes)
+    arguments = graph.inputs[: len(graph.inputs) - len(data)]
+    rest = Graph([*arguments, *passed.values()], roots[len(checks) :], roots[: len(checks)])
+    return rest, Graph(data, passed, [x for x in graph.checks if x in early])
