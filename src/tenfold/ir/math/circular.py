@@ -18,11 +18,13 @@ _LARGEST = {"float32": 2.0**16, "float64": 2.0**40}
 
 
 def sin(b: CodeBuilder, x: Value) -> Value:
-    return from_library(b, abs(x) > _LARGEST[x.dtype], _moderate(b, x)[0], "sin", (x,))
+    result, _ = _moderate(b, x)
+    return from_library(b, abs(x) > _LARGEST[x.dtype], result, "sin", (x,))
 
 
 def cos(b: CodeBuilder, x: Value) -> Value:
-    return from_library(b, abs(x) > _LARGEST[x.dtype], _moderate(b, x)[1], "cos", (x,))
+    _, result = _moderate(b, x)
+    return from_library(b, abs(x) > _LARGEST[x.dtype], result, "cos", (x,))
 
 
 def sin_cos(b: CodeBuilder, x: Value) -> tuple[Value, Value]:
@@ -45,6 +47,6 @@ def _moderate(b: CodeBuilder, x: Value) -> tuple[Value, Value]:
         """`y`, with the other sign where the highest bit of `flip` is set."""
         return b.bitcast(b.bitcast(y, form.bits) ^ (flip & sign_bit), x.dtype)
 
+    sine, cosine = b.select(straight, odd, even), b.select(straight, even, odd)
     flip = (quadrant << (width - 2)) ^ b.bitcast(x, form.bits)
-    sine = negated(b.select(straight, odd, even), flip)
-    return sine, negated(b.select(straight, even, odd), (quadrant + 1) << (width - 2))
+    return negated(sine, flip), negated(cosine, (quadrant + 1) << (width - 2))
