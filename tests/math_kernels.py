@@ -9,7 +9,11 @@ from mpmath import mp
 from tenfold.graph.op import Primitive
 from tenfold.ir.builder import CodeBuilder
 from tenfold.native.jit import Library, assemble
+from tenfold.native.target import host
 from tenfold.ops import special, trigonometric  # noqa: F401  (they register their ops)
+
+# A CPU without FMA or rounding instructions, whose code this one can run: on x86-64, the oldest.
+PLAIN_CPU = host()._replace(cpu="generic", features="-fma,-sse4.1", vector_bits=128)
 
 
 def op_named(name):
@@ -17,7 +21,7 @@ def op_named(name):
 
 
 @cache
-def _library(name, dtype, lanes):
+def _library(name, dtype, lanes, target):
     b = CodeBuilder("kernel", ["ptr", "ptr", "int64"], exported=True)
     given, results, n = b.parameters
     with b.loop(0, n, step=lanes) as loop:
@@ -25,16 +29,16 @@ def _library(name, dtype, lanes):
         operands = [b.load(given, loop.index + n * row, dtype, lanes) for row in rows]
         b.store(results, loop.index, b.math(name, *operands))
     b.finish()
-    return Library(assemble([b.function]))
+    return Library(assemble([b.function], target))
 
 
-def native(name, operands, dtype="float64", lanes=8):
+def native(name, operands, dtype="float64", lanes=8, target=None):
     operands = np.broadcast_arrays(*[np.asarray(x, dtype) for x in operands])
     count = operands[0].size
     given = np.array([np.resize(x, -(-count // lanes) * lanes) for x in operands])
     results = np.empty_like(given[0])
     kind = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
-    kernel = kind(_library(name, dtype, lanes)["kernel"])
+    kernel = kind(_library(name, dtype, lanes, target)["kernel"])
     kernel(given.ctypes.data, results.ctypes.data, results.size)
     return results[:count].reshape(operands[0].shape)
 

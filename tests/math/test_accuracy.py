@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from math_kernels import native, op_named, ulp_errors
+from math_kernels import PLAIN_CPU, native, op_named, ulp_errors
 from mpmath import mp
 
 import tenfold
@@ -14,6 +14,7 @@ import tenfold.tensor as pt
 from tenfold.ir.math import EXPANSIONS, coefficients
 
 DTYPES = pytest.mark.parametrize("dtype", ["float32", "float64"])
+CPUS = pytest.mark.parametrize("cpu", [None, PLAIN_CPU], ids=["host", "plain"])
 COUNT = 120
 
 
@@ -59,10 +60,10 @@ def magnitudes(rng, dtype):
     return np.append(2 ** rng.uniform(limits.minexp - limits.nmant, limits.maxexp, COUNT), ends)
 
 
-def at_any_width(name, operands, dtype):
+def at_any_width(name, operands, dtype, cpu):
     """The results on 8 lanes, which must be those on one."""
-    result = native(name, operands, dtype)
-    np.testing.assert_array_equal(result, native(name, operands, dtype, lanes=1))
+    result = native(name, operands, dtype, target=cpu)
+    np.testing.assert_array_equal(result, native(name, operands, dtype, 1, cpu))
     return result
 
 
@@ -70,70 +71,78 @@ def test_every_vector_function_has_a_case():
     assert set(EXPANSIONS) == {*CASES, "pow"}
 
 
+@CPUS
 @DTYPES
 @pytest.mark.parametrize("name", CASES)
-def test_error_is_within_the_stated_bound(name, dtype):
+def test_error_is_within_the_stated_bound(name, dtype, cpu):
     exact, intervals, signs = CASES[name]
     rng = np.random.default_rng(1)
     parts = [rng.uniform(low, high, COUNT) for low, high in intervals]
     x = np.concatenate(parts + [sign * magnitudes(rng, dtype) for sign in signs]).astype(dtype)
-    errors = ulp_errors(at_any_width(name, [x], dtype), exact, [x], FLOORS.get(name, 0))
+    errors = ulp_errors(at_any_width(name, [x], dtype, cpu), exact, [x], FLOORS.get(name, 0))
     assert errors.max() <= op_named(name).max_ulp, x[errors.argmax()]
 
 
+@CPUS
 @DTYPES
 @pytest.mark.parametrize("name", [name for name in CASES if name != "log1p_unit"])
-def test_edges_agree_with_the_reference(name, dtype):
+def test_edges_agree_with_the_reference(name, dtype, cpu):
     x = np.array(EDGES, dtype)
     with np.errstate(all="ignore"):
         expected = np.asarray(op_named(name).reference(x), dtype)
-    result = at_any_width(name, [x], dtype)
+    result = at_any_width(name, [x], dtype, cpu)
     np.testing.assert_allclose(result, expected, rtol=8 * np.finfo(dtype).eps)
     zeros = expected == 0
     np.testing.assert_array_equal(np.signbit(result[zeros]), np.signbit(expected[zeros]))
 
 
+@CPUS
 @DTYPES
-def test_pow_is_within_its_bound_even_near_overflow(dtype):
+def test_pow_is_within_its_bound_even_near_overflow(dtype, cpu):
     rng = np.random.default_rng(2)
     x = np.concatenate([rng.uniform(0.5, 2, COUNT), magnitudes(rng, dtype)]).astype(dtype)
     y = (rng.uniform(-1.2, 1.1, x.size) * np.log(np.finfo(dtype).max) / np.log(x)).astype(dtype)
     x = np.append(x, rng.uniform(-9, 0, COUNT)).astype(dtype)
     y = np.append(y, rng.integers(-30, 30, COUNT)).astype(dtype)
-    errors = ulp_errors(at_any_width("pow", [x, y], dtype), mp.power, [x, y])
+    errors = ulp_errors(at_any_width("pow", [x, y], dtype, cpu), mp.power, [x, y])
     assert errors.max() <= op_named("pow").max_ulp
 
 
+@CPUS
 @DTYPES
-def test_pow_follows_c_at_every_pair_of_edges(dtype):
+def test_pow_follows_c_at_every_pair_of_edges(dtype, cpu):
     edges = np.array([*EDGES, 0.5, -0.5, 3, -3, 1e30, -1e30], dtype)
     x, y = (axis.ravel() for axis in np.meshgrid(edges, edges))
     with np.errstate(all="ignore"):
         expected = np.power(x, y)
-    result = at_any_width("pow", [x, y], dtype)
+    result = at_any_width("pow", [x, y], dtype, cpu)
     np.testing.assert_allclose(result, expected, rtol=4 * np.finfo(dtype).eps)
     numbers = ~np.isnan(expected)
     np.testing.assert_array_equal(np.signbit(result[numbers]), np.signbit(expected[numbers]))
 
 
+@CPUS
 @DTYPES
-def test_results_that_a_float_can_hold_are_exact(dtype):
+def test_results_that_a_float_can_hold_are_exact(dtype, cpu):
     n = np.arange(-140.0, 128)
-    np.testing.assert_array_equal(native("exp2", [n], dtype), 2**n)
-    np.testing.assert_array_equal(native("log2", [2**n], dtype), n)
+    np.testing.assert_array_equal(native("exp2", [n], dtype, target=cpu), 2**n)
+    np.testing.assert_array_equal(native("log2", [2**n], dtype, target=cpu), n)
     n = np.arange(11.0 if dtype == "float32" else 23.0)
-    np.testing.assert_array_equal(native("log10", [10**n], dtype), n)
+    np.testing.assert_array_equal(native("log10", [10**n], dtype, target=cpu), n)
     base, exponent = np.meshgrid(np.arange(-10, 11), np.arange(8))
-    np.testing.assert_array_equal(native("pow", [base, exponent], dtype), base**exponent)
+    np.testing.assert_array_equal(
+        native("pow", [base, exponent], dtype, target=cpu), base**exponent
+    )
     for name in ("exp", "cos", "erfc", "erfcx"):
-        assert native(name, [[0]], dtype) == 1
+        assert native(name, [[0]], dtype, target=cpu) == 1
 
 
+@CPUS
 @DTYPES
 @pytest.mark.parametrize("name", ["sin", "cos"])
-def test_circular_functions_keep_their_precision_at_their_zeros(name, dtype):
+def test_circular_functions_keep_their_precision_at_their_zeros(name, dtype, cpu):
     x = (np.round(np.geomspace(1, 1e13, 300)) * (np.pi / 2)).astype(dtype)
-    assert ulp_errors(native(name, [x], dtype), CASES[name][0], [x]).max() <= 4
+    assert ulp_errors(native(name, [x], dtype, target=cpu), CASES[name][0], [x]).max() <= 4
 
 
 @DTYPES
@@ -145,16 +154,17 @@ def test_sine_and_cosine_together_have_the_bits_of_each_alone(dtype):
         np.testing.assert_array_equal(result, native(name, [x], dtype))
 
 
+@CPUS
 @DTYPES
-def test_negative_arguments_of_gammaln_and_digamma(dtype):
+def test_negative_arguments_of_gammaln_and_digamma(dtype, cpu):
     rng = np.random.default_rng(3)
     x = np.concatenate([rng.uniform(-9, 9, COUNT), -np.geomspace(1e-9, 900.3, COUNT)])
     x = x.astype(dtype)
-    result = at_any_width("gammaln", [x], dtype)
+    result = at_any_width("gammaln", [x], dtype, cpu)
     assert ulp_errors(result, lambda x: mp.loggamma(x).real, [x], 1).max() <= 8
     # The reflection subtracts two terms, each about as large as this.
     floor = np.log(3 + abs(x))
-    assert ulp_errors(at_any_width("digamma", [x], dtype), mp.digamma, [x], floor).max() <= 8
+    assert ulp_errors(at_any_width("digamma", [x], dtype, cpu), mp.digamma, [x], floor).max() <= 8
 
 
 def test_the_script_reproduces_the_coefficients():

@@ -156,9 +156,14 @@ class CodeBuilder:
         return self.unary("sqrt", x)
 
     def fma(self, x: Any, y: Any, z: Any) -> Value:
-        """`x * y + z`, rounded once."""
+        """`x * y + z`, rounded once. A CPU without FMA takes twenty instructions to come close."""
         args = self._matched((x, y, z))
         return self.pure("fma", args, args[0].dtype, args[0].lanes)
+
+    def muladd(self, x: Any, y: Any, z: Any) -> Value:
+        """The same where the CPU has FMA. Elsewhere the product is rounded too."""
+        args = self._matched((x, y, z))
+        return self.pure("muladd", args, args[0].dtype, args[0].lanes)
 
     def copysign(self, x: Any, y: Any) -> Value:
         args = self._matched((x, y))

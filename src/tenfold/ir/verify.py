@@ -16,7 +16,7 @@ from tenfold.ir.core import COMPARISONS, Block, Procedure, Value
 
 _UNIFORM = frozenset(
     ("add", "sub", "mul", "div", "quotient", "remainder", "mulhi", "and", "or", "xor", "shl", "shr")
-    + ("neg", "abs", "sqrt", "floor", "ceil", "trunc", "rint", "fma", "copysign", "pin")
+    + ("neg", "abs", "sqrt", "floor", "ceil", "trunc", "rint", "fma", "muladd", "copysign", "pin")
 )
 _INDEX, _POINTER, _TRUTH = ("int64", 1), ("ptr", 1), ("bool", 1)
 

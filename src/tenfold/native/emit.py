@@ -1,6 +1,7 @@
 """Loop IR as the text of one LLVM module, with one case for each instruction.
 
-Functions with the same body are emitted once. No text of the user's reaches the module.
+Functions with the same body are emitted once. No text of the user's reaches the module. Nothing
+is emitted for which LLVM would make up a call: whatever lies outside is reached through a slot.
 """
 
 from __future__ import annotations
@@ -9,9 +10,11 @@ import struct
 from collections.abc import Collection, Sequence
 from functools import cache
 
-from tenfold.ir.core import BITS, Block, Procedure, Value
+from tenfold.ir.core import BITS, Procedure, Value
 from tenfold.ir.expand import expand_math
 from tenfold.ir.verify import verify
+from tenfold.native.substitutes import substitute
+from tenfold.native.target import Target, host
 
 _SCALARS = {"bool": "i1", "ptr": "ptr", "void": "void", "float32": "float", "float64": "double"}
 # For signed integers, unsigned ones (with booleans and pointers), and floats.
@@ -21,7 +24,7 @@ _BINARY = {
     "mul": ("mul", "mul", "fmul"),
     "div": ("", "", "fdiv"),
     "quotient": ("sdiv", "udiv", ""),
-    "remainder": ("srem", "urem", "frem"),
+    "remainder": ("srem", "urem", ""),
     "and": ("and", "and", ""),
     "or": ("or", "or", ""),
     "xor": ("xor", "xor", ""),
@@ -30,7 +33,7 @@ _BINARY = {
     "eq": ("icmp eq", "icmp eq", "fcmp oeq"),
     "ne": ("icmp ne", "icmp ne", "fcmp une"),
 } | {op: (f"icmp s{op}", f"icmp u{op}", f"fcmp o{op}") for op in ("lt", "le", "gt", "ge")}
-_INTRINSICS = {"abs": "fabs", "rint": "roundeven"} | {
+_INTRINSICS = {"abs": "fabs", "rint": "roundeven", "muladd": "fma"} | {
     op: op for op in ("sqrt", "floor", "ceil", "trunc", "fma", "copysign")
 }
 _KINDS = {"i": 0, "u": 1, "b": 1, "p": 1, "f": 2}
@@ -62,9 +65,13 @@ class Module:
     """
 
     def __init__(
-        self, functions: Sequence[Procedure], provided: Collection[Procedure] = ()
+        self,
+        functions: Sequence[Procedure],
+        provided: Collection[Procedure] = (),
+        target: Target | None = None,
     ) -> None:
         self.exported = functions
+        self.lacking = (target or host()).lacking
         self.provided = {function.name for function in provided}
         self.symbols: dict[str, None] = {}
         self.size = 0  # instructions
@@ -124,7 +131,7 @@ class _Writer:
 
     def function(self, function: Procedure) -> str:
         parameters = ", ".join(self.typed(self.fresh(x)) for x in function.block.parameters)
-        self.block(function.block)
+        self.write(function.block.body)
         linkage = "dso_local " if function in self.module.exported else "internal "
         linkage += "" if function.c_convention else "fastcc "
         kind = _type(function.dtype, function.lanes)
@@ -157,9 +164,9 @@ class _Writer:
         self.lines.append(f"{label}:")
         self.label = label
 
-    def block(self, block: Block) -> None:
+    def write(self, body: Sequence[Value]) -> None:
         names, name, typed = self.names, self.name, self.typed
-        for value in block.body:
+        for value in body:
             op = value.op
             if op in _BINARY:
                 x, y = value.args
@@ -167,6 +174,8 @@ class _Writer:
                 names[value] = self.let(
                     f"{_BINARY[op][_KINDS[x.dtype[0]]]}{flags} {typed(x)}, {name(y)}"
                 )
+            elif op in self.module.lacking:
+                names[value] = self.substituted(value)
             elif op in _INTRINSICS:
                 callee = self.module.intrinsic(_INTRINSICS[op], value)
                 kind = _type(value.dtype, value.lanes)
@@ -175,6 +184,13 @@ class _Writer:
                 )
             else:
                 names[value] = getattr(self, "on_" + op)(value, *value.args)
+
+    def substituted(self, value: Value) -> str:
+        block = substitute(value.op, len(value.args), value.dtype, value.lanes).block
+        self.names.update(zip(block.parameters, map(self.name, value.args)))
+        *body, returning = block.body
+        self.write(body)
+        return self.name(*returning.args)
 
     def on_neg(self, value: Value, x: Value) -> str:
         return self.let(f"fneg {self.typed(x)}")
@@ -313,7 +329,7 @@ class _Writer:
         for label, side in zip(labels, value.blocks):
             if label != end:
                 self.start(label[1:])
-                self.block(side)
+                self.write(side.body)
                 self.lines.append(f"br label {end}")
             sources.append((before if label == end else self.label, side.yields))
         self.start(end[1:])
@@ -334,7 +350,7 @@ class _Writer:
         place = len(self.lines)
         self.lines.append("")  # for the phis, which name values from the end of the body
         index, *_ = [self.fresh(parameter) for parameter in body.parameters]
-        self.block(body)
+        self.write(body.body)
         following = self.let(f"add nsw {self.typed(index)}, {self.name(step)}")
         again = self.let(f"icmp slt i64 {following}, {self.name(stop)}")
         if len(body.yields) > len(initial):

@@ -30,7 +30,7 @@ def assemble(functions: Sequence[Procedure] | Module, target: Target | None = No
     The IR is optimized and vectorized already, so only LLVM's code generator runs.
     """
     target = target or host()
-    module = functions if isinstance(functions, Module) else Module(functions)
+    module = functions if isinstance(functions, Module) else Module(functions, target=target)
     with llvm_lock:
         machine = _machine(target, 1)
         header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
@@ -50,13 +50,10 @@ class Library:
         with llvm_lock:
             for name, address in addresses.items():
                 llvm.add_symbol(f"tenfold.{name}", address)
-            # llvmlite's memory manager keeps code and constants within reach of each other, but
-            # leaves no room for the calls to libm that LLVM adds where the CPU has no FMA.
-            self._engine = llvm.create_mcjit_compiler(
-                llvm.parse_assembly(""),
-                host().machine(0),
-                use_lmm="-fma" not in host().features.split(","),
-            )
+            # Code reaches its constants by 32-bit offsets. llvmlite's memory manager puts all the
+            # sections in one mapping, where LLVM's own may leave gigabytes between them.
+            empty = llvm.parse_assembly("")
+            self._engine = llvm.create_mcjit_compiler(empty, host().machine(0), use_lmm=True)
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code.image))
             self._engine.finalize_object()
 

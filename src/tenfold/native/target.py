@@ -9,6 +9,9 @@ from typing import NamedTuple
 import llvmlite.binding as llvm
 
 LLVM_VERSION = llvm.llvm_version_info
+# What an x86-64 CPU may be without. Every 64-bit ARM CPU has all of these.
+_FEATURE_OF = dict.fromkeys(("fma", "muladd"), "fma")
+_FEATURE_OF |= dict.fromkeys(("floor", "ceil", "trunc", "rint"), "sse4.1")
 
 
 class Target(NamedTuple):
@@ -16,6 +19,12 @@ class Target(NamedTuple):
     cpu: str
     features: str
     vector_bits: int
+
+    @property
+    def lacking(self) -> frozenset[str]:
+        """The ops of the loop IR for which this CPU has no instruction."""
+        features = self.features.split(",")
+        return frozenset(op for op, needed in _FEATURE_OF.items() if f"-{needed}" in features)
 
     def machine(self, effort: int) -> llvm.TargetMachine:
         _initialize()

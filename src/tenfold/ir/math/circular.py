@@ -35,12 +35,12 @@ def sin_cos(b: CodeBuilder, x: Value) -> tuple[Value, Value]:
 def _moderate(b: CodeBuilder, x: Value) -> tuple[Value, Value]:
     """The sine and the cosine, up to `_LARGEST`. Pruning drops the one that is not read."""
     form, width = FORMATS[x.dtype], BITS[x.dtype]
-    rounded = b.fma(abs(x), 2 / math.pi, form.rounder)
+    rounded = b.muladd(abs(x), 2 / math.pi, form.rounder)
     n, r = rounded - form.rounder, abs(x)
     for piece in pieces(_HALF_PI, x.dtype, 3):
         r = b.fma(n, -piece, r)
     z, quadrant = r * r, b.bitcast(rounded, form.bits)
-    odd, even = b.fma(r * z, polynomial(b, SIN, z), r), b.fma(z, polynomial(b, COS, z), 1)
+    odd, even = b.muladd(r * z, polynomial(b, SIN, z), r), b.muladd(z, polynomial(b, COS, z), 1)
     straight, sign_bit = (quadrant & 1).eq(0), 1 << (width - 1)
 
     def negated(y: Value, flip: Value) -> Value:

@@ -14,13 +14,13 @@ _FAR = {"float32": 1e4, "float64": 1e9}  # from here on, erfcx is 1 / (x sqrt(pi
 
 def erf(b: CodeBuilder, x: Value) -> Value:
     size = abs(x)
-    near = b.fma(x, polynomial(b, ERF, x * x), x)
+    near = b.muladd(x, polynomial(b, ERF, x * x), x)
     return mended(b, size > 1, near, lambda: b.copysign(1 - b.math("erfc", size), x))
 
 
 def erfc(b: CodeBuilder, x: Value) -> Value:
     size = b.lesser(30, abs(x))
-    scaled = polynomial(b, ERFCX, size) / polynomial(b, ERFCX_BELOW, size)
+    scaled = polynomial(b, ERFCX, size, fused=True) / polynomial(b, ERFCX_BELOW, size, fused=True)
     tail = _times_exp_of_product(b, scaled, size, -size)
     return b.select(x < 0, 2 - tail, tail)
 
@@ -28,8 +28,8 @@ def erfc(b: CodeBuilder, x: Value) -> Value:
 def erfcx(b: CodeBuilder, x: Value) -> Value:
     size = abs(x)
     far = size > _FAR[x.dtype]
-    above = b.select(far, 1 / math.sqrt(math.pi), polynomial(b, ERFCX, size))
-    result = above / b.select(far, size, polynomial(b, ERFCX_BELOW, size))
+    above = b.select(far, 1 / math.sqrt(math.pi), polynomial(b, ERFCX, size, fused=True))
+    result = above / b.select(far, size, polynomial(b, ERFCX_BELOW, size, fused=True))
 
     def reflected() -> Value:
         bounded = b.lesser(30, size)
@@ -41,4 +41,4 @@ def erfcx(b: CodeBuilder, x: Value) -> Value:
 def _times_exp_of_product(b: CodeBuilder, factor: Value, x: Value, y: Value) -> Value:
     """factor exp(x y). Rounding x y would cost hundreds of ulp, so its error joins the factor."""
     product = x * y
-    return b.math("exp", product) * b.fma(factor, b.fma(x, y, -product), factor)
+    return b.math("exp", product) * b.muladd(factor, b.fma(x, y, -product), factor)

@@ -38,8 +38,8 @@ def expm1(b: CodeBuilder, x: Value) -> Value:
     clamped = b.lesser((form.bias + 1.25) * math.log(2), b.greater(-form.fraction, x))
     bits, r = _reduced(b, clamped, form.bias - 1)
     half = b.bitcast(bits << form.fraction, x.dtype)  # 2^n itself may overflow
-    near = b.fma(r * r, polynomial(b, EXP, r), r)
-    result = b.fma(half, near, half - 0.5) * 2
+    near = b.muladd(r * r, polynomial(b, EXP, r), r)
+    result = b.muladd(half, near, half - 0.5) * 2
     return b.select(abs(x) < 2 * form.tiny, x, result)  # halving would lose a bit, or a sign
 
 
@@ -48,9 +48,9 @@ def tanh(b: CodeBuilder, x: Value) -> Value:
     form = FORMATS[x.dtype]
     bits, r = _reduced(b, b.lesser(20, abs(x)), form.bias, unit=0.5)
     power, z = b.bitcast(bits << form.fraction, x.dtype), r * r
-    near = b.fma(r * z, polynomial(b, TANH, z), r)
+    near = b.muladd(r * z, polynomial(b, TANH, z), r)
     less, more = power - 1, power + 1
-    return b.copysign(b.fma(more, near, less) / b.fma(less, near, more), x)
+    return b.copysign(b.muladd(more, near, less) / b.muladd(less, near, more), x)
 
 
 def _exponent_range(x: Value) -> tuple[int, int]:
@@ -63,13 +63,13 @@ def _reduced(b: CodeBuilder, x: Value, offset: int, unit: float = 1) -> tuple[Va
     """For x = n unit log(2) + r: an integer whose lowest bits are n + offset, and r."""
     form = FORMATS[x.dtype]
     high, low = pieces(LOG2, x.dtype)
-    rounded = b.fma(x, 1 / (unit * math.log(2)), form.rounder + offset)
+    rounded = b.muladd(x, 1 / (unit * math.log(2)), form.rounder + offset)
     n = rounded - (form.rounder + offset)
-    return b.bitcast(rounded, form.bits), b.fma(n, -unit * low, b.fma(n, -unit * high, x))
+    return b.bitcast(rounded, form.bits), b.muladd(n, -unit * low, b.fma(n, -unit * high, x))
 
 
 def _exp_near_zero(b: CodeBuilder, r: Value) -> Value:
-    return b.fma(r * r, polynomial(b, EXP, r), r) + 1
+    return b.muladd(r * r, polynomial(b, EXP, r), r) + 1
 
 
 def _scaled(b: CodeBuilder, x: Value, bits: Value) -> Value:

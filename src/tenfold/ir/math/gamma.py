@@ -21,7 +21,8 @@ def gammaln(b: CodeBuilder, x: Value) -> Value:
     logarithm, below_one = b.math("log", x), x < 1
     # Below 1, gammaln(x) is gammaln(1 + x) - log(x). The zeros at 1 and 2 are exact factors.
     t = b.select(below_one, x, x - 1)
-    ratio = polynomial(b, fit.GAMMALN, t) / polynomial(b, fit.GAMMALN_BELOW, t)
+    above, below = (polynomial(b, part, t, fused=True) for part in (fit.GAMMALN, fit.GAMMALN_BELOW))
+    ratio = above / below
     near = b.fma(t * (t - 1), ratio, b.select(below_one, -logarithm, 0))
     w = 1 / x
     rest = b.fma(w, polynomial(b, fit.STIRLING, w * w), (math.log(2 * math.pi) - 1) / 2)

@@ -22,7 +22,7 @@ _LOG10_OF_2 = "0.3010299956639811952137388947244930267682"
 
 
 def log(b: CodeBuilder, x: Value) -> Value:
-    return _logarithm(b, x, lambda n, rest: b.fma(n, math.log(2), rest))
+    return _logarithm(b, x, lambda n, rest: b.muladd(n, math.log(2), rest))
 
 
 def log2(b: CodeBuilder, x: Value) -> Value:
@@ -41,9 +41,9 @@ def log1p(b: CodeBuilder, x: Value) -> Value:
     # f comes from x, not from the rounded sum. 2^-n itself may be subnormal, so it starts at 4.
     scale = b.bitcast((2 * form.bias + 2 - biased) << form.fraction, x.dtype) * 0.25
     # Both zeros below are negative, so that -0 keeps its sign.
-    f = b.fma(x, scale, -(1 - scale))
+    f = b.muladd(x, scale, -(1 - scale))
     minus_n = (2.0**form.fraction + form.bias) - _raised(b, biased, x.dtype)
-    result = b.fma(minus_n, -math.log(2), _log1p_near_zero(b, f, LOG))
+    result = b.muladd(minus_n, -math.log(2), _log1p_near_zero(b, f, LOG))
     rare = ~((x > -1) & (x < math.inf))
     return mended(b, rare, result, lambda: _at_edge(b, rounded))
 
@@ -122,7 +122,7 @@ def _log1p_near_zero(b: CodeBuilder, f: Value, table: Table) -> Value:
     s = f / (f + 2)
     z = s * s
     # 2 s is f - s f, and f is exact, so the rounding of s reaches only a correction.
-    return b.fma(-s, b.fma(-z, polynomial(b, table, z), f), f)
+    return b.muladd(-s, b.muladd(-z, polynomial(b, table, z), f), f)
 
 
 def _precise_log(b: CodeBuilder, x: Value) -> tuple[Value, Value]:

@@ -46,18 +46,22 @@ def pieces(digits: str, dtype: str, count: int = 2) -> list[float]:
     return found
 
 
-def polynomial(b: CodeBuilder, table: Table, x: Value) -> Value:
-    """Horner's rule in x * x over pairs of terms: one more product, for half the latency."""
-    row = table[x.dtype]
+def polynomial(b: CodeBuilder, table: Table, x: Value, fused: bool = False) -> Value:
+    """Horner's rule in x * x over pairs of terms: one more product, for half the latency.
+
+    With `fused`, no product is rounded even on a CPU without FMA. Two long polynomials whose
+    ratio is the whole result need that to keep their bound.
+    """
+    row, muladd = table[x.dtype], b.fma if fused else b.muladd
     if len(row) < 5:
         terms, step = [b.like(c, x) for c in row], x
     else:
-        terms = [b.fma(x, odd, even) for even, odd in zip(row[::2], row[1::2])]
+        terms = [muladd(x, odd, even) for even, odd in zip(row[::2], row[1::2])]
         terms += [b.like(row[-1], x)] * (len(row) % 2)
         step = x * x
     total = terms[-1]
     for term in reversed(terms[:-1]):
-        total = b.fma(total, step, term)
+        total = muladd(total, step, term)
     return total
 
 
