@@ -11,6 +11,7 @@ from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.expand import expand_math
 from tenfold.ir.math import MATH, MathFunction
 from tenfold.ir.prune import prune
+from tenfold.ir.scalars import rounded
 from tenfold.ir.text import to_text
 from tenfold.ir.vectorize import vectorize
 from tenfold.ir.verify import verify
@@ -433,3 +434,15 @@ def test_a_function_with_several_results_runs_on_vectors(vector, lanes, monkeypa
         found = np.zeros(n)
         call(found, x, x, n)
         assert_array_equal(found, (x**2 - 2 * x**3 + 5 * x**4)[:n])
+
+
+def test_a_rounded_product_is_not_fused_into_a_sum():
+    def difference(b, out, x, indices, k):
+        b.contract = True
+        first, second = load(b, x, k), load(b, indices, k)
+        b.store(out, k, rounded(b, first * first) - rounded(b, second * second))
+
+    found, x = np.ones(9), np.linspace(0.1, 0.9, 9)
+    for n in (3, 9):
+        native(vectorized(difference))(found, x, x, n)
+        assert_array_equal(found[:n], 0)

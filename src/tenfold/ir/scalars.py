@@ -25,6 +25,11 @@ def multiply(b: CodeBuilder, x: Value, y: Value) -> Value:
     return x & y if x.dtype == "bool" else x * y
 
 
+def rounded(b: CodeBuilder, x: Value) -> Value:
+    """`x`, such that no sum that reads it is fused with the product that it may be."""
+    return b.pure("mul", x.args, x.dtype, x.lanes) if x.op == "mul" else x
+
+
 def _extreme(beats: str, b: CodeBuilder, x: Value, y: Value) -> Value:
     """The operand that `beats` the other, or NaN if either is."""
     if x.op == "constant":
@@ -137,6 +142,7 @@ INSTRUCTIONS: dict[str, Callable[..., Value]] = {
     "invert": lambda b, x: ~x,
     "square": lambda b, x: x * x,
     "sign": sign,
+    "rounded": rounded,
     "switch": CodeBuilder.select,
     "isnan": lambda b, x: x.ne(x),
     "isinf": lambda b, x: abs(x).eq(inf) if x.dtype[0] == "f" else x.ne(x),
