@@ -95,3 +95,9 @@ MATH: dict[str, MathFunction] = {
     **{name: _scalar(name, body) for name, body in (SCALAR_FUNCTIONS | EXACT_FUNCTIONS).items()},
     "sin_cos": MathFunction(circular.sin_cos, tuning.VECTOR_CALL_WORK, True, ("sin", "cos")),
 }
+
+
+def define(name: str, body: Body) -> None:
+    """Add a special function from a layer above. `body` takes and gives float64 scalars."""
+    SCALAR_FUNCTIONS[name] = in_double(body)
+    MATH[name] = _scalar(name, SCALAR_FUNCTIONS[name])
