@@ -95,3 +95,4 @@ LARGEST_PRECOMPUTED = 1 << 20
 # Bytes of data that are copied to start on a cache line. Not measured.
 SMALLEST_REALIGNED, LARGEST_REALIGNED = 256, 1 << 20
 TRANSPOSED_BLOCK = 1 << 14  # elements of data turned at a time. Reasoned: they stay in cache
+MOST_SPECIAL_VARIANTS = 4  # of a function, before the one that takes any lengths. Not measured

@@ -144,3 +144,15 @@ def test_what_shapes_code_is_in_the_key(compiles, monkeypatch):
         monkeypatch.setenv("TENFOLD_VECTOR_BITS", bits)
         assert_array_equal(function([x], 5 * x)(value), 5 * value)
     assert len(compiles) == 5
+
+
+def test_later_variants_change_no_bit_of_an_earlier_result():
+    m, v = pt.dmatrix("m"), pt.dvector("v")
+    f, numbers = function([m, v], pt.exp(m @ v).sum()), np.random.default_rng(0)
+    shapes = [(300, 3), (7, 3), (50, 12), (2, 2)] * 3
+    calls = [
+        (numbers.normal(size=s).copy(o), numbers.normal(size=s[1])) for s in shapes for o in "CF"
+    ]
+    first = [f(*arguments) for arguments in calls]
+    assert [f(*arguments) for arguments in calls] == first
+    assert [f(a, b.tolist()) for a, b in calls] == first

@@ -4,10 +4,13 @@ import json
 
 import numpy as np
 import pytest
+from tenfold.tensor.rewriting.basic import register_canonicalize
 
 import tenfold
 import tenfold.tensor as pt
-from tenfold.graph import Apply, Op
+from tenfold.compile import build as building
+from tenfold.graph import Apply, Op, node_rewriter
+from tenfold.rewrite.registry import RULES
 
 ONES = np.ones(100)
 
@@ -166,3 +169,31 @@ def test_every_kind_of_step_can_be_told_and_printed(x, called):
     assert {"   then", "   else"} <= set(str(report).splitlines())
     assert all(name in report.types for step in report.steps for name in step.reads + step.writes)
     assert "generator" in tenfold.dprint(f, file="str", print_type=True, print_shape=True)
+
+
+def test_a_hit_in_the_cache_is_explained_as_it_was_compiled(x, monkeypatch, tmp_path):
+    monkeypatch.setenv("TENFOLD_CACHE_DIR", str(tmp_path))
+    counts = pt.constant(np.arange(100) ** 2)
+    output = pt.switch(counts >= 0, pt.sin(x), pt.cos(x)) * counts
+    cold, warm, stale = (tenfold.function([x], output) for _ in range(3))
+    for f in (cold, warm, stale):
+        f(ONES)
+
+    @register_canonicalize
+    @node_rewriter([pt.sin])
+    def added_since(fgraph, node):
+        return [pt.tanh(node.inputs[0])]
+
+    try:
+        with tenfold.config.change_flags(floatX="float32"):
+            reports = [tenfold.explain(f) for f in (cold, warm)]
+    finally:
+        del RULES["added_since"]
+    assert reports[0] == reports[1] and reports[0].kernels[0].ops == ["sin", "mul"]
+    monkeypatch.setattr(building, "settle", None)
+    with pytest.raises(RuntimeError, match="has changed"):
+        tenfold.explain(stale)
+
+
+def test_debug_mode_shows_the_plan_that_it_checks(x):
+    assert explained([x], pt.sin(x), ONES, mode="DebugMode").kernels[0].ops == ["sin"]

@@ -18,7 +18,7 @@ from tenfold.tensor.rewriting.basic import register_canonicalize
 import tenfold
 import tenfold.tensor as pt
 from tenfold import function
-from tenfold.compile import cache, pipeline
+from tenfold.compile import build, cache
 from tenfold.extend import ElementwiseOp
 from tenfold.graph import Apply, Op, node_rewriter
 from tenfold.native import target
@@ -29,9 +29,9 @@ x, VALUE = pt.dvector("x"), np.arange(1.0, 30)
 
 def compiles(factor=2):
     """Whether a new function had to be compiled. Its result is checked either way."""
-    made, assemble = [], pipeline.assemble
+    made, assemble = [], build.assemble
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pipeline, "assemble", lambda *args: made.append(1) or assemble(*args))
+        patch.setattr(build, "assemble", lambda *args: made.append(1) or assemble(*args))
         assert_allclose(function([x], factor * pt.sqrt(x))(VALUE), factor * np.sqrt(VALUE))
     return bool(made)
 

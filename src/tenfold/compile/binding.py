@@ -1,56 +1,63 @@
-"""Compiled code joined to one function's data and storage."""
+"""Compiled code joined to one function's data and storage. It costs a copy of some of the data."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tenfold import tuning
+from tenfold.compile import cache
+from tenfold.compile.build import Build
 from tenfold.compile.callbacks import run_python
-from tenfold.compile.pipeline import Compilation, Compiled, cached_code
+from tenfold.compile.handles import native_dtype
 from tenfold.graph.op import failure
-from tenfold.native.executable import Executable, Layout, Port
+from tenfold.native.executable import Executable, FrameLayout, Port
 from tenfold.native.runtime import runtime
 
 
+class Storage(NamedTuple):
+    """Where a call's values are, other than its arguments and results. A cell is a list of one.
+
+    Attributes:
+        inputs: The cell of each input that is no argument, by position.
+        updates: The cell of each output that is no result, by position.
+        single: Whether the one result is returned bare.
+    """
+
+    inputs: Mapping[int, list[Any]] = {}
+    updates: Mapping[int, list[Any]] = {}
+    single: bool = False
+
+
 def bind(
-    compilation: Compilation,
-    compiled: Compiled,
-    arrays: Sequence[Any],
-    cells: Sequence[list[Any] | None],
-    update_cells: Mapping[int, list[Any]],
-    single: bool,
-    from_python: bool = True,
-    clocks: Any = None,
+    build: Build, storage: Storage, from_python: bool = True, clocks: np.ndarray | None = None
 ) -> Executable:
-    """`cells` has one entry for each input, None for an argument; `update_cells` is by output."""
-    graph, interface = compilation.graph, compiled.interface
-    inputs = [
-        Port(
-            x.dtype,
-            form.shape[:: -1 if form.fortran else 1],
-            slot,
-            cell,
-            form.fortran,
-            written,
-            form.value,
+    """A build can be bound once. `clocks` takes the times of the steps, if it keeps those."""
+    job, compiled, interface = build.job, build.compiled, build.compiled.interface
+    inputs, outputs = [], []
+    for k, (x, (shape, fortran, value)) in enumerate(zip(job.graph.inputs, job.forms)):
+        shape, cell = shape[::-1] if fortran else shape, storage.inputs.get(k)
+        inputs.append(
+            Port(
+                native_dtype(x),
+                shape,
+                interface.inputs[k],
+                cell,
+                fortran,
+                compiled.written[k],
+                value,
+            )
         )
-        for x, form, slot, cell, written in zip(
-            graph.inputs, compilation.forms, interface.inputs, cells, compiled.written
-        )
-    ]
-    outputs = [
-        Port(
-            x.dtype, shape, result.slot, update_cells.get(k), kind=result.kind, source=result.source
-        )
-        for k, (x, shape, result) in enumerate(
-            zip(graph.outputs, compiled.shapes, interface.outputs)
-        )
-    ]
-    preset = {slot: laid_out(x.data, range(x.ndim)) for slot, x in interface.constants.items()}
-    preset.update(zip(interface.inputs[len(inputs) :], map(laid_out, arrays, compiled.orders)))
+    for k, (x, (slot, kind, source)) in enumerate(zip(job.graph.outputs, interface.outputs)):
+        shape, cell = compiled.shapes[k], storage.updates.get(k)
+        outputs.append(Port(native_dtype(x), shape, slot, cell, kind=kind, source=source))
+    preset = {slot: _laid_out(x.data, range(x.ndim)) for slot, x in interface.constants.items()}
+    preset.update(
+        zip(interface.inputs[len(inputs) :], map(_laid_out, build.arrays, compiled.orders))
+    )
+    del build.arrays  # or the data would be held in two layouts
     if clocks is not None:
         preset[interface.clocks] = clocks
 
@@ -63,19 +70,19 @@ def bind(
         return error
 
     return Executable(
-        runtime(lambda make: cached_code("runtime", make)),
+        runtime(lambda make: cache.fetched(cache.key("runtime"), make)),
         compiled.code,
-        Layout(interface.slots, interface.arena, interface.heap, interface.brief, preset),
+        FrameLayout(interface.slots, interface.arena, interface.heap, interface.brief, preset),
         inputs,
         outputs,
-        single,
+        storage.single,
         lambda number, words: run_python(interface.calls[number], words),
         explain,
         from_python,
     )
 
 
-def laid_out(array: Any, order: Sequence[int]) -> np.ndarray[Any, Any]:
+def _laid_out(array: Any, order: Sequence[int]) -> np.ndarray:
     """The elements with these axes, slowest first, starting on a cache line if they are copied."""
     turned = array.transpose(order)
     if (

@@ -10,10 +10,13 @@ from __future__ import annotations
 import hashlib
 import logging
 import os
+import pickle
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import platformdirs
@@ -23,6 +26,7 @@ from tenfold.native.target import LLVM_VERSION, host
 
 LARGEST_SIZE = 512 << 20
 _SUFFIXES = (".entry", ".partial")
+_Kept = TypeVar("_Kept")
 _log = logging.getLogger("tenfold")
 
 
@@ -78,6 +82,15 @@ def store(name: str, contents: bytes) -> None:
             trim(LARGEST_SIZE * 3 // 4)
     except OSError as error:
         _log.info("compiled code was not cached: %s", error)
+
+
+def fetched(name: str, make: Callable[[], _Kept]) -> _Kept:
+    """What the entry holds, which is made and stored if there is none."""
+    stored = load(name)
+    kept: _Kept = make() if stored is None else pickle.loads(stored)
+    if stored is None:
+        store(name, pickle.dumps(kept))
+    return kept
 
 
 def trim(size: int) -> int:

@@ -10,10 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from tenfold.control.loop import Loop
 from tenfold.graph.interpreter import run_unchecked
 from tenfold.graph.nodes import Apply
-from tenfold.graph.op import failure
+from tenfold.graph.op import Primitive, failure
+from tenfold.transform.blockwise import Blockwise
 
+_HOSTS = Loop, Blockwise  # our ops that run others, which may be a user's
 _malloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(("malloc", ctypes.CDLL(None)))
 
 
@@ -33,14 +36,15 @@ def _array(address: int, dtype: str, shape: Sequence[int], strides: Sequence[int
 
 
 def run_python(node: Apply, words: Any) -> None:
-    """Run a node on the arrays that `loops.standalone.lower_python_call` describes."""
+    """Run a node on the arrays that `lower.standalone.lower_python_call` describes."""
     places: Iterator[int] = count()
 
     def take(n: int) -> list[int]:
         return [words[next(places)] for _ in range(n)]
 
     inputs = [_array(take(1)[0], x.dtype, take(x.ndim), take(x.ndim)) for x in node.inputs]
-    if not type(node.op).__module__.startswith("tenfold.ops"):
+    op = node.op
+    if Primitive.by_name.get(getattr(op, "name", "")) is not type(op) or type(op) in _HOSTS:
         inputs = [x.copy() for x in inputs]  # a user's op may keep what it is given, or change it
     results, later = run_unchecked(node, inputs), []
     for output, result in zip(node.outputs, results):

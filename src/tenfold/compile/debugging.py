@@ -1,21 +1,27 @@
-"""`DebugMode`: every rewrite and every step of the real plan, compared with the interpreter."""
+"""How the modes for finding faults run. Both interpret the whole graph, on every call.
+
+`DebugMode` compares every rewrite, and every step of a real plan, with the interpreter.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tenfold.compile.binding import bind
-from tenfold.compile.pipeline import Compilation
+from tenfold.compile.binding import Storage
+from tenfold.compile.build import Build, Instruments, Job
+from tenfold.compile.calling import NativeCall
+from tenfold.compile.mode import Mode
 from tenfold.graph.frozen import Graph
 from tenfold.graph.interpreter import interpret
 from tenfold.graph.nodes import Apply, Constant, Variable
-from tenfold.graph.op import Op
+from tenfold.graph.op import Op, failure
 from tenfold.graph.traversal import graph_inputs
 from tenfold.plan.data import Contract, Step
+
+Runner = Callable[[Sequence[Any]], list[Any]]
 
 
 def agree(found: Any, expected: Any, improves: bool = False) -> bool:
@@ -47,34 +53,28 @@ class _Observer(Op):
         return []
 
 
-def debug_runner(compilation: Compilation) -> Callable[[Sequence[Any]], list[Any]]:
+def debug_runner(job: Job) -> tuple[Runner, Build]:
     firings: list[tuple[str, Apply, Sequence[Variable]]] = []
-    compilation = replace(compilation, contract=Contract())
-    graph, plan, setup = compilation.planned(lambda *firing: firings.append(firing))
-    data, expected = compilation.fingerprint.data.arrays, {}  # type: ignore[var-annotated]
+    expected: dict[Variable, Any] = {}
+    instruments = Instruments(
+        lambda *firing: firings.append(firing), lambda k, step: _Observer(k, step, expected)
+    )
+    build = Build(job._replace(contract=Contract()), instruments)
+    (graph, plan), arrays = build.inspect(), build.arrays
+
+    def expect(*values: Any) -> list[Any]:
+        note = lambda node, _, outputs: expected.update(zip(node.outputs, outputs))
+        return interpret(plan.graph, [*values, *arrays], note)
 
     def run(values: Sequence[Any]) -> list[Any]:
         for firing in firings:
-            _check_rewrite(*firing, graph.inputs, [*values, *data])
-        expected.clear()
-        interpret(
-            plan.graph,
-            [*values, *arrays],
-            lambda node, _, outputs: expected.update(zip(node.outputs, outputs)),
-        )
-        results: list[Any] = call(
-            *(np.array(value, value.dtype.name, order="C") for value in values)
-        )
+            _check_rewrite(*firing, graph.inputs, [*values, *job.fingerprint.data.arrays])
+        build.handles.around(expect)(*values)
+        results: list[Any] = call(*values)
         return results
 
-    arrays = compilation.inquiry().run(setup)
-    compiled = compilation.compiled(
-        plan, setup, observer=lambda k, step: _Observer(k, step, expected)
-    )
-    call = bind(compilation, compiled, arrays, [None] * len(compilation.forms), {}, False).builtin(
-        run
-    )
-    return run
+    call = NativeCall(build, Storage()).run
+    return run, build
 
 
 def _check_rewrite(
@@ -89,8 +89,34 @@ def _check_rewrite(
         return  # within a loop or a branch, which is compared as a whole
     computed = interpret(Graph(inputs, both), values)
     for before, after in zip(computed, computed[len(results) :]):
-        if not agree(after, before, improves=True):
+        if isinstance(before, np.ndarray) and not agree(after, before, improves=True):
             raise AssertionError(
                 f"the rewrite rule {rule} changes the value of {node.op} (at {node.origin}): "
                 f"{before} becomes {after}"
             )
+
+
+def nan_guard_runner(graph: Graph, mode: Mode) -> Runner:
+    tests = {
+        "a NaN": getattr(mode, "nan_is_error", True) and np.isnan,
+        "an infinity": getattr(mode, "inf_is_error", False) and np.isinf,
+        "a value above 1e10": getattr(mode, "big_is_error", False) and (lambda x: abs(x) > 1e10),
+    }
+
+    def fault(value: Any) -> str | None:
+        if not isinstance(value, np.ndarray) or value.dtype.kind not in "fc":
+            return None
+        return next((what for what, test in tests.items() if test and test(value).any()), None)
+
+    def watch(node: Apply, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        if what := next(filter(None, map(fault, outputs)), None):
+            title = getattr(node.op, "title", str(node.op))
+            raise AssertionError(failure(title, f"gave {what}", node.origin))
+
+    def run(values: Sequence[Any]) -> list[Any]:
+        for variable, value in zip(graph.inputs, values):
+            if what := fault(value):
+                raise AssertionError(f"the input {variable!r} holds {what}")
+        return interpret(graph, values, watch)
+
+    return run

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from tenfold.compile.binding import Storage
 from tenfold.compile.definition import Definition, Pairs, define
 from tenfold.compile.io import In
 from tenfold.compile.mode import Mode, get_mode
+from tenfold.compile.profiling import Profile
+from tenfold.compile.variants import Variants
 from tenfold.configuration import config
 from tenfold.graph import serial
 from tenfold.graph.frozen import Graph, substitute
@@ -17,11 +20,8 @@ from tenfold.graph.nodes import Variable
 from tenfold.graph.passes import collection_paused
 from tenfold.graph.shared import SharedVariable
 from tenfold.native.locks import new_lock
+from tenfold.plan.data import Contract, Plan
 from tenfold.rewrite import Selection
-
-if TYPE_CHECKING:
-    from tenfold.compile.profiling import Profile
-    from tenfold.plan.data import Plan
 
 __all__ = ["Function", "function"]
 
@@ -102,45 +102,37 @@ class Function:
         profile: bool = False,
         cells: Sequence[list[Any]] | None = None,
     ) -> None:
-        from tenfold.compile import (
-            profiling,
-            variants,
-        )  # they bring in LLVM, which is slow to import
-
         if profile and mode.linker != "native":
             raise ValueError(f"only native code keeps a profile, and the linker is {mode.linker!r}")
         self.name, self.trust_input = name, False
-        self.profile: Profile | None = profiling.Profile() if profile else None
+        self.profile: Profile | None = Profile() if profile else None
         self._definition, self._form, self._mode = definition, form, mode
         graph, arguments = definition.graph, definition.arguments
         self._defaults = [
             [_MISSING if a.value is None else self._converted(k, a.value)]
             for k, a in enumerate(arguments)
         ]
-        self._cells = [x._cell for x in definition.shared] if cells is None else cells
+        self._cells = [x._cell for x in definition.shared] if cells is None else [*cells]
         self._places: dict[str, int | None] = {}
         for k, argument in enumerate(arguments):
             keyword = argument.name or argument.variable.name
             if keyword is not None:
                 self._places[keyword] = None if keyword in self._places else k
-        count, storage = len(definition.borrowed), [*self._defaults, *self._cells]
+        count = len(definition.borrowed)
         updates = dict(enumerate(definition.updated, count))
-        contract = variants.Contract(
+        contract = Contract(
             updates,
             frozenset(k for k, argument in enumerate(arguments) if argument.mutable),
             frozenset(k for k, borrowed in enumerate(definition.borrowed) if borrowed),
         )
         self._exports = [getattr(x.type, "export", None) for x in graph.outputs[:count]]
-        self._variants = variants.Variants(
-            graph,
-            contract,
-            mode,
-            [None] * len(arguments) + list(self._cells),
-            {position: storage[k] for position, k in updates.items()},
-            definition.shared,
+        held = self._defaults + self._cells
+        storage = Storage(
+            dict(enumerate(self._cells, len(arguments))),
+            {position: held[k] for position, k in updates.items()},
             form == "single",
-            self.profile,
         )
+        self._variants = Variants(graph, contract, mode, storage, definition.shared, self.profile)
         self._turn = new_lock() if updates else None
         self._plain = not updates and not any(self._exports) and form in ("single", "list")
         self._fastest: Callable[..., Any] = self._convert_and_run
@@ -156,13 +148,9 @@ class Function:
             return self._exports[0](results) if self._exports[0] else results
         if any(self._exports):
             results = [export(x) if export else x for export, x in zip(self._exports, results)]
-        return (
-            results
-            if self._form == "list"
-            else None
-            if self._form == "none"
-            else dict(zip(self._form, results))
-        )
+        if self._form == "list":
+            return results
+        return None if self._form == "none" else dict(zip(self._form, results))
 
     def _convert_and_run(self, /, *given: Any, **keywords: Any) -> Any:
         """The path for calls that no variant takes as they are."""
@@ -193,10 +181,10 @@ class Function:
                 deepcopy(self._defaults[k][0]) if value is _MISSING else self._converted(k, value)
             )
         values += [self._converted(k, cell[0]) for k, cell in enumerate(self._cells, count)]
-        return self._variants.run(values, self._adopt)
+        return self._variants.run(values, self._adopt_variants)
 
-    def _adopt(self, executable: Any) -> None:
-        self._fastest = executable.builtin(self._fastest)
+    def _adopt_variants(self) -> None:
+        self._fastest = self._variants.chained(self._convert_and_run)
         if self._plain:
             self.__call__ = self._fastest
 
@@ -221,7 +209,7 @@ class Function:
         )
 
     def inspect(self) -> tuple[Graph, Plan | None]:
-        """The rewritten graph and the plan of the latest variant. For `dprint` and `explain`."""
+        """The rewritten graph and the plan of the latest call. For `dprint` and `explain`."""
         return self._variants.inspect()
 
     def get_shared(self) -> list[SharedVariable]:

@@ -1,19 +1,17 @@
-"""A function of one vector behind a C pointer, for samplers. No Python runs in its calls."""
+"""A function of one vector behind a C pointer, for samplers. Only its Python steps take the GIL."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tenfold.compile.binding import bind
+from tenfold.compile.binding import Storage, bind
+from tenfold.compile.build import Build, Job
 from tenfold.compile.fingerprint import Fingerprint
 from tenfold.compile.mode import FAST_RUN
-from tenfold.compile.pipeline import Compilation
 from tenfold.compile.specialize import general_forms
-from tenfold.control.interpreted import of_tensors
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Variable
-from tenfold.graph.passes import collection_paused
 from tenfold.native.executable import Executable
 from tenfold.plan.data import Contract
 
@@ -24,6 +22,7 @@ class CFunction(NamedTuple):
     address: int
     data: int
     executable: Executable
+    build: Build
 
     def last_error(self) -> BaseException | None:
         return self.executable.last_error()
@@ -40,12 +39,10 @@ def c_function(x: Variable, outputs: Sequence[Variable], expand: bool = False) -
     for variable in (x, *outputs):
         if variable.dtype != "float64" or None in variable.type.shape:
             raise TypeError(f"a C function needs float64 of static shape, not {variable.type}")
-    graph = of_tensors(Graph([x], outputs))
-    with collection_paused():
-        contract = Contract(given=frozenset(range(len(outputs))))
-        compilation = Compilation(
-            graph, Fingerprint(graph), general_forms(graph), contract, FAST_RUN
-        )
-        executable = bind(compilation, *compilation.fetch(), [None], {}, False, from_python=False)
+    graph, contract = Graph([x], outputs), Contract(given=frozenset(range(len(outputs))))
+    build = Build(
+        Job(graph, Fingerprint(graph), general_forms(graph), contract, FAST_RUN.selection)
+    )
+    executable = bind(build, Storage(), from_python=False)
     address = executable.runtime.library["expand" if expand else "evaluate"]
-    return CFunction(address, executable.table.ctypes.data, executable)
+    return CFunction(address, executable.table.ctypes.data, executable, build)

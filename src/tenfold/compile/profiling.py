@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, NamedTuple, TextIO
+from typing import NamedTuple, TextIO
 
 import numpy as np
 
 from tenfold.plan.data import Plan
+from tenfold.plan.memory import GivenBuffer, HeapBuffer
 
 
 class StepTime(NamedTuple):
@@ -26,9 +27,9 @@ class Profile:
 
     def __init__(self) -> None:
         self.compile_seconds: dict[str, float] = {}
-        self._plans: list[tuple[Plan, Any]] = []
+        self._plans: list[tuple[Plan, np.ndarray]] = []
 
-    def track(self, plan: Plan, seconds: dict[str, float]) -> Any:
+    def track(self, plan: Plan, seconds: dict[str, float]) -> np.ndarray:
         """The array in which native code adds up the nanoseconds of this plan's steps."""
         for stage, spent in seconds.items():
             self.compile_seconds[stage] = self.compile_seconds.get(stage, 0) + spent
@@ -38,21 +39,13 @@ class Profile:
     @property
     def steps(self) -> list[StepTime]:
         """The time in each step, with its ops and the user's lines, longest first."""
-        return sorted(
-            (
-                StepTime(
-                    int(spent) / 1e9,
-                    step.kind,
-                    tuple(
-                        dict.fromkeys(getattr(n.op, "name", None) or str(n.op) for n in step.nodes)
-                    ),
-                    tuple(dict.fromkeys(str(node.origin) for node in step.nodes)),
-                )
-                for plan, clocks in self._plans
-                for step, spent in zip(plan.steps, clocks)
-            ),
-            reverse=True,
-        )
+        times = []
+        for plan, clocks in self._plans:
+            for step, spent in zip(plan.steps, clocks.tolist()):
+                ops = {getattr(node.op, "name", None) or str(node.op): None for node in step.nodes}
+                lines = {str(node.origin): None for node in step.nodes}
+                times.append(StepTime(spent / 1e9, step.kind, tuple(ops), tuple(lines)))
+        return sorted(times, reverse=True)
 
     @property
     def peak_bytes(self) -> int:
@@ -61,8 +54,8 @@ class Profile:
         for plan, _ in self._plans:
             changes = np.zeros(len(plan.steps) + 2, "int64")
             for buffer in set(plan.homes.values()):
-                if buffer.kind in ("heap", "given") and isinstance(buffer.size, int):
-                    changes[0 if buffer.kind == "given" else buffer.first] += buffer.size
+                if isinstance(buffer, HeapBuffer | GivenBuffer) and isinstance(buffer.size, int):
+                    changes[0 if isinstance(buffer, GivenBuffer) else buffer.first] += buffer.size
                     changes[buffer.last + 1] -= buffer.size
             peak = max(peak, plan.arena + int(changes.cumsum().max()))
         return peak

@@ -30,8 +30,8 @@ class Form(NamedTuple):
     value: int | None = None
 
     @classmethod
-    def of(cls, array: Any, is_length: bool) -> Form:
-        fortran = array.flags.f_contiguous and not array.flags.c_contiguous
+    def of(cls, array: Any, is_length: bool, in_c_order: bool) -> Form:
+        fortran = array.flags.f_contiguous and not (array.flags.c_contiguous or in_c_order)
         return cls(array.shape, fortran, int(array) if is_length else None)
 
     def admits(self, other: Form) -> bool:

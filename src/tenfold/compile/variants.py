@@ -1,175 +1,147 @@
 """The variants of one function, each compiled at the first call that needs it.
 
 The first is for the lengths and layouts of the first call. A length that then changes is left
-symbolic in the next, and after four comes one that takes anything.
+symbolic in the next, and the last takes anything. A call goes to the oldest variant that fits it,
+so a function that has given a result for some arguments gives the same bits for them ever after.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tenfold.compile.binding import bind
+from tenfold import tuning
+from tenfold.compile.binding import Storage
+from tenfold.compile.build import Build, Instruments, Job, planned, rewritten
+from tenfold.compile.calling import NativeCall
+from tenfold.compile.debugging import Runner, debug_runner, nan_guard_runner
 from tenfold.compile.fingerprint import Fingerprint
+from tenfold.compile.handles import Handles, is_opaque
+from tenfold.compile.jax_backend import jax_calls
 from tenfold.compile.mode import Mode
-from tenfold.compile.pipeline import Compilation
 from tenfold.compile.profiling import Profile
-from tenfold.compile.runners import python_runner
 from tenfold.compile.specialize import Form, general_forms, length_inputs
-from tenfold.control.interpreted import holds_only_tensors
 from tenfold.graph.frozen import Graph
+from tenfold.graph.interpreter import interpret
 from tenfold.graph.nodes import Variable
 from tenfold.graph.passes import collection_paused
-from tenfold.graph.types import TensorType
 from tenfold.native.locks import new_lock
 from tenfold.plan.data import Contract, Plan
 
-MOST_SPECIAL_VARIANTS = 4
-
 
 class Variant(NamedTuple):
-    """`run` takes every input, converted already. `written` are those that it overwrites."""
+    """`run` takes every input, converted already. `inspect` gives the graph and plan that run."""
 
     forms: tuple[Form, ...]
     run: Callable[..., Any]
-    written: Sequence[bool]
+    inspect: Callable[[], tuple[Graph, Plan | None]]
+    native: NativeCall | None = None
 
 
 class Variants:
-    """Args:
-    cells: Where each input is stored, or None for an argument.
-    update_cells: Where each output that is an update goes.
-    steady: The inputs that rarely change, on whose values code may depend if they are lengths.
-    """
+    """Code may depend on the value of an input in `steady` that is a length."""
 
     def __init__(
         self,
         graph: Graph,
         contract: Contract,
         mode: Mode,
-        cells: Sequence[list[Any] | None],
-        update_cells: Mapping[int, list[Any]],
+        storage: Storage,
         steady: Collection[Variable],
-        single: bool,
-        profile: Profile | None = None,
+        profile: Profile | None,
     ) -> None:
-        self.graph, self.contract, self.mode, self.single = graph, contract, mode, single
-        self.cells, self.update_cells, self.profile = cells, update_cells, profile
-        self.made: list[Variant] = []
+        self._graph, self._contract, self._mode = graph, contract, mode
+        self._storage, self._profile = storage, profile
         self._lengths = length_inputs(graph, steady)
+        # An update is written in C order, so its variable is read so too.
+        changing = {*contract.updates.values(), *contract.mutable}
+        self._in_c_order = changing if mode.linker == "native" else range(len(graph.inputs))
+        self._made: list[Variant] = []
+        self._latest: Variant | None = None  # of the calls that came through `run`
+        self._fingerprint: Fingerprint | None = None
         self._lock = new_lock()
 
-    @cached_property
-    def fingerprint(self) -> Fingerprint:
-        return Fingerprint(self.graph)
-
-    @cached_property
-    def native(self) -> bool:
-        """Native code holds only tensors, so a graph with other values is interpreted."""
-        plain = self.fingerprint.digest is not None
-        return self.mode.linker == "native" and (plain or holds_only_tensors(self.graph))
-
-    def compilation(self, forms: Sequence[Form]) -> Compilation:
-        return Compilation(self.graph, self.fingerprint, forms, self.contract, self.mode)
-
-    def inspect(self) -> tuple[Graph, Plan | None]:
-        compilation = self.compilation(
-            self.made[-1].forms if self.made else general_forms(self.graph)
-        )
-        with collection_paused():
-            return compilation.planned()[:2] if self.native else (compilation.rewritten(), None)
-
-    def run(self, values: list[Any], on_compile: Callable[[Any], None]) -> Any:
-        """Call on values of the inputs' types. `on_compile` is given each new executable."""
-        inputs = self.graph.inputs
+    def run(self, values: list[Any], on_compile: Callable[[], None]) -> Any:
+        """Call on values of the inputs' types."""
         seen = [
-            Form.of(value, x in self._lengths) if isinstance(x.type, TensorType) else Form(())
-            for x, value in zip(inputs, values)
+            Form(()) if is_opaque(x) else Form.of(value, x in self._lengths, k in self._in_c_order)
+            for k, (x, value) in enumerate(zip(self._graph.inputs, values))
         ]
         with self._lock:
-            variant = self._choose(seen)
+            variant = self._fitting(seen)
             if variant is None:
-                with collection_paused():
-                    variant = self._compile(self._next_forms(seen), on_compile)
-                self.made.append(variant)
-        if self.native:
-            for k, form in enumerate(variant.forms):
-                value = values[k]
-                if variant.written[k] and not self._expendable(k, values):
-                    value = value.copy("K")
-                value = np.asarray(value, order="F" if form.fortran else "C")
-                values[k] = (
-                    value.view(inputs[k].dtype)
-                    if value.dtype.char != np.dtype(inputs[k].dtype).char
-                    else value
-                )
+                variant = self._compile(self._next_forms(seen))
+                self._made.append(variant)
+                on_compile()
+        self._latest = variant
         return variant.run(*values)
 
-    def _expendable(self, k: int, values: Sequence[Any]) -> bool:
-        others = (value for position, value in enumerate(values) if position != k)
-        alone = not any(np.may_share_memory(values[k], other) for other in others)
-        return k in self.contract.mutable and values[k].flags.writeable and alone
+    def chained(self, fallback: Callable[..., Any]) -> Callable[..., Any]:
+        """A callable that offers its arguments to each variant in turn, and then to `fallback`."""
+        for variant in reversed(self._made):
+            fallback = variant.native.shortcut(fallback) if variant.native else fallback
+        return fallback
 
-    def _choose(self, seen: Sequence[Form]) -> Variant | None:
-        copying = None  # a variant for another layout serves, at the price of a copy
-        for variant in self.made:
-            if all(map(Form.admits, variant.forms, seen)):
-                if all(a.fortran == b.fortran for a, b in zip(variant.forms, seen)):
-                    return variant
-                copying = variant
-        return copying if len(self.made) >= MOST_SPECIAL_VARIANTS or not self.native else None
+    @collection_paused()
+    def inspect(self) -> tuple[Graph, Plan | None]:
+        """Of the latest call's variant. Before any call, of the one that takes any lengths."""
+        if self._latest:
+            return self._latest.inspect()
+        job = self._job(general_forms(self._graph))
+        if self._mode.linker not in ("native", "debug"):
+            return rewritten(job, Instruments()), None
+        return planned(job, job.inquiry(), Handles(self._graph), Instruments())[:2]
 
-    def _next_forms(self, seen: Sequence[Form]) -> tuple[Form, ...]:
-        if self.mode.linker == "jax":  # JAX needs every length
-            return tuple(form._replace(fortran=False) for form in seen)
-        if len(self.made) >= MOST_SPECIAL_VARIANTS or not self.native:
-            return general_forms(self.graph)
-        forms = map(Form.widened, self.made[-1].forms, seen) if self.made else seen
-        # An update is written in C order, so its variable is read so too.
-        changing = {*self.contract.updates.values(), *self.contract.mutable}
-        return tuple(
-            form._replace(fortran=False) if k in changing else form for k, form in enumerate(forms)
-        )
+    def _fitting(self, seen: list[Form]) -> Variant | None:
+        for number, variant in enumerate(self._made):
+            # The last one serves any layout, at the price of a copy.
+            same_layout = all(a.fortran == b.fortran for a, b in zip(variant.forms, seen))
+            is_last = number >= tuning.MOST_SPECIAL_VARIANTS
+            if (same_layout or is_last) and all(map(Form.admits, variant.forms, seen)):
+                return variant
+        return None
 
-    def _compile(self, forms: tuple[Form, ...], on_compile: Callable[[Any], None]) -> Variant:
-        compilation = self.compilation(forms)
-        if not self.native:
-            return Variant(forms, self._delivering(python_runner(compilation)), ())
-        clocks = None
-        if self.profile is None:
-            compiled, arrays = compilation.fetch()
+    def _next_forms(self, seen: list[Form]) -> tuple[Form, ...]:
+        if self._mode.linker == "jax":  # JAX needs every length
+            return tuple(seen)
+        if self._mode.linker != "native" or len(self._made) >= tuning.MOST_SPECIAL_VARIANTS:
+            return general_forms(self._graph)
+        return tuple(map(Form.widened, self._made[-1].forms, seen) if self._made else seen)
+
+    def _job(self, forms: tuple[Form, ...]) -> Job:
+        self._fingerprint = self._fingerprint or Fingerprint(self._graph)
+        return Job(self._graph, self._fingerprint, forms, self._contract, self._mode.selection)
+
+    @collection_paused()
+    def _compile(self, forms: tuple[Form, ...]) -> Variant:
+        job, linker = self._job(forms), self._mode.linker
+        if linker == "native":
+            instruments = Instruments(clocked=True)
+            build = Build(job, instruments if self._profile else None)
+            clocks = self._profile and self._profile.track(build.inspect()[1], instruments.seconds)
+            native = NativeCall(build, self._storage, clocks)
+            return Variant(forms, native.run, build.inspect, native)
+        if linker == "debug":
+            runner, build = debug_runner(job)
+            return Variant(forms, partial(self._deliver, runner), build.inspect)
+        graph = rewritten(job, Instruments())
+        if linker == "jax":
+            runner = jax_calls().Jitted(graph)
+        elif linker == "nanguard":
+            runner = nan_guard_runner(graph, self._mode)
         else:
-            _, plan, setup = compilation.planned()
-            compiled, arrays = (
-                compilation.compiled(plan, setup, clocked=True),
-                compilation.inquiry().run(setup),
-            )
-            clocks = self.profile.track(plan, compilation.seconds)
-        executable = bind(
-            compilation, compiled, arrays, self.cells, self.update_cells, self.single, clocks=clocks
-        )
-        on_compile(executable)
-        return Variant(forms, executable.builtin(_unsuited, direct=True), compiled.written)
+            runner = partial(interpret, graph)
+        return Variant(forms, partial(self._deliver, runner), lambda: (graph, None))
 
-    def _delivering(self, runner: Callable[[Sequence[Any]], list[Any]]) -> Callable[..., Any]:
-        """A runner in Python, with the manners of native code."""
-        update_cells, single = self.update_cells, self.single
-
-        def run(*values: Any) -> Any:
-            outputs = [
-                np.array(x, order="C") if isinstance(x, np.ndarray) else x for x in runner(values)
-            ]
-            for position, cell in update_cells.items():
-                cell[0] = outputs[position]
-            return outputs[0] if single else outputs[: len(outputs) - len(update_cells)]
-
-        return run
-
-
-def _unsuited(*values: Any) -> None:
-    raise RuntimeError(
-        "converted arguments do not suit the code compiled for them: a fault in Tenfold"
-    )
+    def _deliver(self, runner: Runner, *values: Any) -> Any:
+        """Run from Python, with the manners of native code."""
+        outputs = [
+            np.array(x, order="C") if isinstance(x, np.ndarray) else x for x in runner(values)
+        ]
+        _, updates, single = self._storage
+        for position, cell in updates.items():
+            cell[0] = outputs[position]
+        return outputs[0] if single else outputs[: len(outputs) - len(updates)]

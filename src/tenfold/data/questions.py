@@ -49,6 +49,12 @@ def ask(question: Callable[..., _Answer], *subjects: Variable) -> _Answer | None
     return answer  # type: ignore[no-any-return]
 
 
+def precomputed(node: Apply) -> list[Any] | None:
+    """The outputs of a fixed node, or None. Only for a graph that the cache cannot hold."""
+    inquiry = _current.get()
+    return None if inquiry is None else inquiry.outputs(node)
+
+
 class Transcript(NamedTuple):
     """What a compile asked, with no data in it.
 
@@ -85,6 +91,16 @@ class Inquiry:
             is_known = all(value is not _UNKNOWN for value in values)
             self._answers[question, subjects] = question(*values) if is_known else None
         return self._answers[question, subjects]
+
+    def outputs(self, node: Apply) -> list[Any] | None:
+        # This node's arrays would have to be in memory at every call, so they count as data.
+        sizes = [prod(n or 0 for n in x.type.shape) for x in node.inputs]
+        self._limit = max([self._limit, *(2 * size for size in sizes)])
+        for x in node.inputs:
+            self._value(x)
+        self._compute(node)
+        values = [self._found(x) for x in node.outputs]
+        return None if any(value is _UNKNOWN for value in values) else values
 
     def transcript(self) -> Transcript:
         return Transcript(

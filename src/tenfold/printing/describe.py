@@ -9,7 +9,8 @@ from typing import Any
 from tenfold.compile.function import Function
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Apply, Constant, Variable
-from tenfold.plan.data import Buffer, Plan, Step
+from tenfold.plan.data import KernelStep, LearnStep, Plan, PythonStep, RequireStep, Step
+from tenfold.plan.memory import Buffer
 from tenfold.plan.ops import Copy
 from tenfold.printing.explanation import ExplainedStep, Explanation, SourceLine
 from tenfold.printing.labels import inner_graphs, op_label, op_name, unwrapped
@@ -68,16 +69,17 @@ def _interpreted(graph: Graph) -> Explanation:
 
 def _planned(plan: Plan) -> Explanation:
     names = _Names(plan.graph.inputs)
-    work = [step for step in plan.steps if step.kind not in ("require", "learn")]
+    work = [step for step in plan.steps if not isinstance(step, RequireStep | LearnStep)]
     holders: dict[Buffer, Variable] = {plan.homes[x]: x for x in plan.graph.inputs}
     steps = []
     for number, (step, refused) in enumerate(zip(work, refusals(plan, work)), 1):
         copies = _copies(plan, step)
         nodes = [n for n in step.nodes if type(n.op) is not Copy or n.outputs[0] in copies]
         told = ExplainedStep(number, step.kind, [op_name(node.op) for node in nodes])
-        if step.kind == "python":
+        if isinstance(step, PythonStep):
             told.ops = _with_inner_ops(nodes)
-        told.loops = [str(length) for length in step.domain]
+        elif isinstance(step, KernelStep):
+            told.loops = [str(length) for length in step.domain]
         told.reads = names.of_arrays(plan.layouts[x].root for x in step.reads)
         told.writes = names.of_arrays(step.writes)
         told.sources = _sources(nodes)

@@ -10,23 +10,10 @@ from typing import Any
 from tenfold.compile.definition import define
 from tenfold.compile.mode import FAST_RUN
 from tenfold.control.lazy import deferred_graph
-from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Variable
 from tenfold.rewrite import optimize
 
 __all__ = ["to_jax"]
-
-
-def lower(graph: Graph) -> Callable[..., list[Any]]:
-    """A plain JAX function from the graph's inputs to the list of its outputs."""
-    function: Callable[..., list[Any]] = _calls().plain(graph)
-    return function
-
-
-def runner(graph: Graph) -> Callable[[Sequence[Any]], list[Any]]:
-    """A function of NumPy arrays that runs the graph jitted, in 64-bit mode, with its checks."""
-    run: Callable[[Sequence[Any]], list[Any]] = _calls().Runner(graph)
-    return run
 
 
 def to_jax(inputs: Sequence[Variable], outputs: Any) -> Callable[..., Any]:
@@ -39,7 +26,8 @@ def to_jax(inputs: Sequence[Variable], outputs: Any) -> Callable[..., Any]:
     several = isinstance(outputs, list | tuple)
     definition = define(inputs, outputs if several else [outputs], None, None, True, "ignore")
     # Composites stay whole, since JAX would differentiate through the kinks of their expansions.
-    function = lower(optimize(deferred_graph(definition.graph), FAST_RUN.selection, expand=False))
+    graph = optimize(deferred_graph(definition.graph), FAST_RUN.selection, expand=False)
+    function = jax_calls().plain(graph)
     state = [variable.get_value() for variable in definition.shared]
 
     def exported(*arguments: Any) -> Any:
@@ -51,7 +39,8 @@ def to_jax(inputs: Sequence[Variable], outputs: Any) -> Callable[..., Any]:
     return exported
 
 
-def _calls() -> Any:
+def jax_calls() -> Any:
+    """The module `calls`, which cannot be imported without JAX."""
     if find_spec("jax") is None:
         raise ImportError('this needs JAX, which is optional: pip install "tenfold[jax]"')
     return import_module("tenfold.compile.jax_backend.calls")

@@ -40,8 +40,11 @@ def _argument(variable: Variable, value: Any) -> Any:
     return array
 
 
-class Runner:
-    """Jits a graph, once for each value of the integer inputs that turn out to decide lengths."""
+class Jitted:
+    """Runs a graph on NumPy arrays, in 64-bit mode and with its checks.
+
+    It is jitted once for each value of the integer inputs that turn out to decide lengths.
+    """
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph

@@ -1,0 +1,213 @@
+"""The one path from a user's graph to machine code, and the way round it by the cache.
+
+Everything that runs native code, or says how it runs, reads a `Build`. A hit in the cache skips
+every pass, so it has no plan. One is made if somebody asks, and must lower to the very same code.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tenfold.compile import cache, entries
+from tenfold.compile.fingerprint import Fingerprint
+from tenfold.compile.handles import Handles
+from tenfold.compile.specialize import Form, checked, specialized
+from tenfold.configuration import config
+from tenfold.control.branch import Fail
+from tenfold.data.questions import Inquiry
+from tenfold.data.settling import settle
+from tenfold.data.setup import split
+from tenfold.graph.frozen import Graph
+from tenfold.graph.op import Op
+from tenfold.graph.passes import collection_paused, within_pass
+from tenfold.graph.verify import verify
+from tenfold.ir.expand import standard_functions
+from tenfold.ir.frame import Interface
+from tenfold.lower.entry import ABILITIES, lower
+from tenfold.native.emit import Module
+from tenfold.native.jit import Code, assemble
+from tenfold.native.target import host
+from tenfold.plan.data import Contract, Plan, Step
+from tenfold.plan.legalize import legalize
+from tenfold.plan.planner import Options, make_plan
+from tenfold.rewrite import Selection, optimize
+from tenfold.rewrite.driver import Watch
+
+
+class Job(NamedTuple):
+    """One variant of one function: all that its compile reads, but for settings and the CPU."""
+
+    graph: Graph
+    fingerprint: Fingerprint
+    forms: tuple[Form, ...]
+    contract: Contract
+    selection: Selection
+
+    def key(self) -> str | None:
+        """Its name in the cache, or None if the passes have to run."""
+        digest, selection = self.fingerprint.digest, self.selection
+        if digest is None or selection.has_user_rules or config.optimizer_verbose:
+            return None
+        rules = selection.key, [rule.name for rule in selection.rules]
+        return cache.key(digest, self.forms, self.contract, rules, config.floatX)
+
+    def inquiry(self) -> Inquiry:
+        return Inquiry(self.fingerprint.data.variables, self.fingerprint.data.arrays)
+
+
+@dataclass
+class Instruments:
+    """How a build is watched.
+
+    Attributes:
+        watch: Told of each rewrite. The graph is then verified after each pass, too.
+        observer: Gives an op for each step, which the code calls with what that step wrote.
+        clocked: Whether the code adds up the time of each step.
+        seconds: The time that each pass took.
+    """
+
+    watch: Watch | None = None
+    observer: Callable[[int, Step], Op] | None = None
+    clocked: bool = False
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @contextmanager
+    def timed(self, stage: str) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.seconds[stage] = time.perf_counter() - began
+
+    def verified(self, graph: Graph) -> Graph:
+        if self.watch:
+            verify(graph)
+        return graph
+
+
+class Planned(NamedTuple):
+    """The rewritten graph, and its plan, whose last inputs are the outputs of `setup`."""
+
+    graph: Graph
+    plan: Plan
+    setup: Graph
+
+
+class Compiled(NamedTuple):
+    """All that binding needs, and what the cache holds. It names no data and no user's line.
+
+    Attributes:
+        digest: That of the text from which LLVM made `code`.
+        orders: For each array from `setup`, the order of its axes in memory.
+        written: Whether the code overwrites each input.
+        shapes: The static lengths of each output.
+    """
+
+    code: Code
+    digest: str
+    interface: Interface
+    setup: Graph
+    orders: list[list[int]]
+    written: list[bool]
+    shapes: list[tuple[int | None, ...]]
+
+
+@within_pass()
+def rewritten(job: Job, instruments: Instruments, hiding: bool = False) -> Graph:
+    """The optimized graph. With `hiding`, further inputs stand for the data."""
+    data, verified = job.fingerprint.data, instruments.verified
+    with instruments.timed("specialize"):
+        extra = data.variables if hiding else ()
+        graph = specialized(
+            verified(checked(job.graph)), job.forms, data.replacements(hiding), extra
+        )
+    with instruments.timed("rewrite"):
+        settling = settle if hiding else None
+        return verified(optimize(verified(graph), job.selection, settling, instruments.watch))
+
+
+@within_pass()
+def planned(job: Job, inquiry: Inquiry, handles: Handles, instruments: Instruments) -> Planned:
+    with inquiry.answering():
+        graph = rewritten(job, instruments, hiding=True)
+    with instruments.timed("plan"):
+        tensors = graph if job.fingerprint.digest else instruments.verified(handles.hide(graph))
+        rest, setup = map(instruments.verified, split(legalize(tensors), inquiry))
+        enabled = job.selection.enabled
+        options = Options(ABILITIES, enabled("fusion"), enabled("inplace"))
+        movable = frozenset(rest.inputs[len(job.forms) :])
+        return Planned(graph, make_plan(rest, job.contract, options, movable), setup)
+
+
+class Build:
+    """The code for a job. With `instruments` every pass runs, whatever the cache holds.
+
+    Attributes:
+        arrays: What the set-up program gave, until binding takes them.
+        handles: The values that are no tensors.
+    """
+
+    @collection_paused()
+    def __init__(self, job: Job, instruments: Instruments | None = None) -> None:
+        self.job, self.handles = job, Handles(job.graph)
+        self._floatX, self._vector_bits = config.floatX, host().vector_bits
+        self._planned: Planned | None = None
+        key = None if instruments else job.key()
+        found = key and entries.find(key, job.fingerprint)
+        if isinstance(found, entries.Hit):
+            self.compiled: Compiled = found.contents
+            self.arrays: list[Any] = found.inquiry.run(self.compiled.setup)
+        else:
+            self._compile(found, instruments)
+
+    def _compile(self, name: str | None, given: Instruments | None) -> None:
+        job, inquiry, instruments = self.job, self.job.inquiry(), given or Instruments()
+        graph, plan, setup = self._planned = planned(job, inquiry, self.handles, instruments)
+        self.arrays = inquiry.run(setup)
+        with instruments.timed("lower"):
+            module, digest, interface = self._lowered(plan, instruments)
+        with instruments.timed("emit"):
+            # Where the passes can never be spared, LLVM's part can, under its own input.
+            emit = lambda: assemble(module)
+            code = emit() if name or given else cache.fetched(cache.key("code", digest), emit)
+        count = len(job.forms)
+        strides: list[Any] = [plan.layouts[x].strides for x in plan.graph.inputs[count:]]  # static
+        orders = [sorted(range(len(own)), key=own.__getitem__, reverse=True) for own in strides]
+        targets = {plan.homes[x] for step in plan.steps for x in step.writes}
+        written = [plan.homes[x] in targets for x in plan.graph.inputs[:count]]
+        shapes = [x.type.shape for x in plan.graph.outputs]
+        self.compiled = Compiled(code, digest, interface, setup, orders, written, shapes)
+        if name:
+            entries.keep(name, job.fingerprint, inquiry.transcript(), self.compiled, _quotes(graph))
+
+    @within_pass()
+    def _lowered(self, plan: Plan, instruments: Instruments) -> tuple[Module, str, Interface]:
+        entry, interface = lower(plan, self._vector_bits, instruments.clocked, instruments.observer)
+        module = Module([entry], standard_functions(self._vector_bits))
+        # Over inputs of their own, so that storing these nodes does not store the graph.
+        interface.calls = [n.op.remake(n, [x.clone() for x in n.inputs]) for n in interface.calls]
+        return module, hashlib.sha256(module.text.encode()).hexdigest(), interface
+
+    @collection_paused()
+    def inspect(self) -> tuple[Graph, Plan]:
+        """The rewritten graph and the plan of this very code."""
+        if self._planned is None:
+            # What was cached met no rule of the user's, though some may have been added since.
+            selection = self.job.selection
+            later = [rule.name for rule in selection.rules if rule.by_user]
+            job = self.job._replace(selection=selection.excluding(*later))
+            with config.change_flags(floatX=self._floatX):
+                again = planned(job, job.inquiry(), self.handles, Instruments())
+                if self._lowered(again.plan, Instruments())[1] != self.compiled.digest:
+                    raise RuntimeError("the compiler has changed since this function was compiled")
+            self._planned = again
+        return self._planned.graph, self._planned.plan
+
+
+def _quotes(graph: Graph) -> bool:
+    """Whether a branch raises what its compile caught, in words that may be the user's."""
+    inner = (g for node in graph.nodes for g in getattr(node.op, "graphs", ()))
+    return any(type(x.op) is Fail for x in graph.checks) or any(map(_quotes, inner))
