@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-import struct
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from tenfold.ir import frame
-from tenfold.native import boundary
+from tenfold.native import structures as c
 from tenfold.native.jit import Code, Library
 from tenfold.native.runtime import Runtime
 
@@ -27,6 +27,7 @@ class Port(NamedTuple):
         cell: The list of one item that an input is read from, or that an update is stored in.
         exclusive: The code may write this input.
         guard: The value that this integer scalar must have.
+        kind, source: Whose memory an output is, and the slot of the input that it is an alias of.
     """
 
     dtype: str
@@ -74,61 +75,77 @@ class Executable:
         self.runtime = runtime
         self._library = Library(code, runtime.symbols)
         self._explain = explain
-        raised: dict[int, BaseException] = {}  # by thread, on their way out through native code
-        self._raised = raised
-
-        def callback(number: int, words: Any) -> int:
-            try:
-                python(number, words)
-            except BaseException as error:
-                raised[threading.get_ident()] = error
-                return frame.PYTHON_FAILED
-            return 0
-
-        self._callback = _Callback(callback)
-        template, heap = np.zeros(layout.slots, "int64"), np.array(layout.heap, "int64")
-        template[frame.CALLBACK] = ctypes.cast(self._callback, ctypes.c_void_p).value
+        self._raised: dict[int, BaseException] = {}
+        callback = _callback(python, self._raised)
+        self._kept: list[Any] = [callback, layout, inputs, outputs]  # all that the table points to
+        template = np.zeros(layout.slots, "int64")
+        template[frame.CALLBACK] = ctypes.cast(callback, ctypes.c_void_p).value
         template[[frame.POLLS, frame.THREADS]] = from_python
         for slot, array in layout.preset.items():
             template[slot] = array.ctypes.data
-        self._kept = template, heap, layout, inputs, outputs
+        self.table = c.filled(
+            c.TABLE,
+            entry=self._library[frame.ENTRY],
+            inputs=self._address([self._input(port) for port in inputs], c.INPUT),
+            outputs=self._address([self._output(port) for port in outputs], c.OUTPUT),
+            n_arguments=sum(port.cell is None for port in inputs),
+            n_inputs=len(inputs),
+            n_results=sum(port.cell is None for port in outputs),
+            n_outputs=len(outputs),
+            single=single,
+            brief=layout.brief,
+            arena=layout.arena,
+            template=self._address(template),
+            n_slots=layout.slots,
+            heap=self._address(layout.heap),
+            n_heap=len(layout.heap),
+        )
+        weakref.finalize(self, _free_frames, runtime, self.table).atexit = False
 
-        words = [0] * boundary.TABLE_HEADER
-        words[boundary.INPUTS] = len(words)
-        for port in inputs:
-            words += _input_record(port)
-        words[boundary.OUTPUTS] = len(words)
-        for port in outputs:
-            words += _record(port, port.kind, id(np.dtype(port.dtype)), port.source)
-        words[: boundary.INPUTS] = [
-            self._library[frame.ENTRY],
-            sum(port.cell is None for port in inputs),
-            len(inputs),
-            len(outputs),
-            sum(port.cell is None for port in outputs),
-            single,
-            layout.brief,
-        ]
-        words[boundary.ARENA : boundary.LAST_STATUS] = [
-            layout.arena, layout.slots, template.ctypes.data, len(heap), heap.ctypes.data
-        ]  # fmt: skip
-        self.table = np.array(words, "int64")
-        idle = self.table[boundary.IDLE_FRAMES : boundary.TABLE_HEADER]
-        weakref.finalize(self, _free_frames, runtime, idle, layout.arena).atexit = False
+    def _address(self, items: Any, dtype: Any = "int64") -> int:
+        """Where a copy of `items` lies for as long as this object lives."""
+        self._kept.append(np.array(items, dtype))
+        return self._kept[-1].ctypes.data
+
+    def _port(self, structure: c.Structure, port: Port, **fields: Any) -> Any:
+        shape = self._address([-1 if n is None else min(n, 2**63 - 1) for n in port.shape])
+        cell, rank = 0 if port.cell is None else id(port.cell), len(port.shape)
+        return c.filled(structure, slot=port.slot, cell=cell, rank=rank, shape=shape, **fields)
+
+    def _input(self, port: Port) -> Any:
+        dtype, order = np.dtype(port.dtype), c.F_CONTIGUOUS if port.fortran else c.C_CONTIGUOUS
+        return self._port(
+            c.INPUT,
+            port,
+            code=int.from_bytes((dtype.kind + dtype.char).encode(), sys.byteorder),
+            flags=c.ALIGNED | order | c.WRITEABLE * port.exclusive,
+            exclusive=port.exclusive,
+            guard_bytes=0 if port.guard is None else dtype.itemsize,
+            guard=port.guard or 0,
+        )
+
+    def _output(self, port: Port) -> Any:
+        dtype = id(np.dtype(port.dtype))  # NumPy never frees its own dtypes
+        return self._port(c.OUTPUT, port, dtype=dtype, kind=port.kind, source=port.source)
+
+    @property
+    def took_last_call(self) -> bool:
+        """Whether the arguments that the builtin was last given suited this code."""
+        return bool(self.table["took_last_call"])
 
     def builtin(self, fallback: Callable[..., Any], direct: bool = False) -> Callable[..., Any]:
         """A callable over the arguments, or with `direct` over all the inputs."""
         return self.runtime.builtin((self.table, fallback, self._raise, direct or None))
 
-    def _raise(self, report: bytes) -> NoReturn:
-        raise self._error(*struct.unpack("3q", report))
+    def _raise(self, failure: bytes) -> NoReturn:
+        raise self._error(*np.frombuffer(failure, "int64").tolist())
 
     def last_error(self) -> BaseException | None:
         """Why the latest failing call from C failed."""
-        status, *details = self.table[boundary.LAST_STATUS :][:3].tolist()
-        return self._error(status, *details) if status else None
+        status, first, second = self.table["last_failure"].tolist()
+        return self._error(status, first, second) if status else None
 
-    def _error(self, status: int, first: int = 0, second: int = 0) -> BaseException:
+    def _error(self, status: int, first: int, second: int) -> BaseException:
         if status == frame.PYTHON_FAILED:
             own = self._raised.pop(threading.get_ident(), None)
             return own if own is not None else next(iter(self._raised.values()))
@@ -137,25 +154,23 @@ class Executable:
         return self._explain(status - frame.FIRST_SITE, first, second)
 
 
-def _record(
-    port: Port, kind: int, extra: int, source: int, guard: Sequence[int] = (0, 0)
-) -> list[int]:
-    lengths = [-1 if length is None else min(length, 2**63 - 1) for length in port.shape]
-    cell = 0 if port.cell is None else id(port.cell)
-    return [cell, port.slot, len(lengths), kind, extra, source, *guard, *lengths]
+def _callback(python: Callable[[int, Any], None], raised: dict[int, BaseException]) -> Any:
+    """`python` for native code, which no exception can cross: one waits in `raised`, by thread."""
+
+    def callback(number: int, words: Any) -> int:
+        try:
+            python(number, words)
+        except BaseException as error:
+            raised[threading.get_ident()] = error
+            return frame.PYTHON_FAILED
+        return 0
+
+    return _Callback(callback)
 
 
-def _input_record(port: Port) -> list[int]:
-    dtype = np.dtype(port.dtype)
-    flags = boundary.ALIGNED | (boundary.F_CONTIGUOUS if port.fortran else boundary.C_CONTIGUOUS)
-    flags |= boundary.WRITEABLE * port.exclusive
-    guard = (0, 0) if port.guard is None else (dtype.itemsize, port.guard)
-    return _record(port, boundary.dtype_code(dtype), flags, port.exclusive, guard)
-
-
-def _free_frames(runtime: Runtime, idle: np.ndarray[Any, Any], arena: int) -> None:
-    for address in idle[idle != 0].tolist():
-        runtime.discard_frame(address, arena)
+def _free_frames(runtime: Runtime, table: np.ndarray[Any, Any]) -> None:
+    for address in filter(None, table["idle"].tolist()):
+        runtime.discard_frame(address, int(table["arena"]))
 
 
 Layout = FrameLayout  # until binding uses the new name

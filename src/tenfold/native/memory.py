@@ -1,4 +1,7 @@
-"""The heap memory of compiled code, written in the loop IR.
+"""The frames and the heap memory of compiled code, written in the loop IR.
+
+Concurrent calls never share a frame. Between calls frames wait in their function's table, each in a
+place that its thread's identity picks.
 
 An array whose size is known only in the call cannot lie in the arena. Were it freed at once, the C
 library might hand its pages back to the system, and every call would fault them in again. So a
@@ -8,11 +11,13 @@ frame keeps the last few blocks that it was done with, the *spares*, for arrays 
 from __future__ import annotations
 
 import mmap
+from functools import cache
 
 from tenfold import tuning
 from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Procedure, Value
 from tenfold.ir.frame import N_SPARES, SPARE_BLOCKS, SPARE_SIZES
+from tenfold.native.structures import LINE, N_IDLE, TABLE, Fields
 
 
 def _worth_keeping(size: Value) -> Value:
@@ -57,7 +62,8 @@ def _release() -> Procedure:
     return b.function
 
 
-def discard_frame() -> Procedure:
+@cache
+def _discard_frame() -> Procedure:
     """Free a frame and its spares, given the start of its memory and the size of its arena."""
     b = CodeBuilder("discard_frame", ["ptr", "int64"], exported=True)
     memory, arena = b.parameters
@@ -68,5 +74,46 @@ def discard_frame() -> Procedure:
     return b.function
 
 
+def _swap_idle(b: CodeBuilder, table: Fields, memory: Value) -> Value:
+    """Leave a frame's memory, or null, in this thread's place, and give what was there."""
+    mixed = b.call("pthread_self", [], "uint64") * 0x9E3779B97F4A7C15  # Fibonacci hashing
+    line = b.cast(mixed >> (64 - (N_IDLE - 1).bit_length()), "int64")
+    place = b.offset(table.address("idle"), line * LINE)
+    return b.bitcast(b.atomic("xchg", place, b.bitcast(memory, "int64")), "ptr")
+
+
+@cache
+def take_frame() -> Procedure:
+    """A frame for one call of the function with this table, or null."""
+    b = CodeBuilder("take_frame", ["ptr"])
+    table = Fields(TABLE, *b.parameters)
+    arena, memory = table.arena, _swap_idle(b, table, b.value(0))
+    with b.when(memory.eq(0), [memory]) as branch:
+        size = table.n_slots * 8
+        fresh = b.call("aligned_alloc", [LINE, (arena + size + LINE - 1) & -LINE], "ptr")
+        with b.when(fresh.eq(0)):
+            b.finish(fresh)
+        b.call("memcpy", [b.offset(fresh, arena), table.template, size], "ptr")
+        branch.give(fresh)
+    b.finish(b.offset(branch.results[0], arena))
+    return b.function
+
+
+@cache
+def leave_frame() -> Procedure:
+    """Free what a call has left on the heap, and keep its frame for the next."""
+    b = CodeBuilder("leave_frame", ["ptr", "ptr"])
+    table, frame = Fields(TABLE, b.parameters[0]), b.parameters[1]
+    with b.loop(0, table.n_heap) as loop:
+        slot = b.load(table.heap, loop.index, "int64")
+        b.call("free", [b.load(frame, slot, "ptr")])
+        b.store(frame, slot, b.value(0))
+    other = _swap_idle(b, table, b.offset(frame, -table.arena))
+    with b.when(other.ne(0)):
+        b.call(_discard_frame(), [other, table.arena])
+    b.finish()
+    return b.function
+
+
 def memory_functions() -> list[Procedure]:
-    return [_allocate(), _release()]
+    return [_allocate(), _release(), _discard_frame()]
