@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from tenfold.plan.memory import ConstantBuffer, InputBuffer
 from tenfold.plan.ops import Copy
 
 
@@ -24,7 +25,9 @@ def counts(function, smallest=0):
                     type(value.op) is Copy and plan.layouts[value.args[0]].root.owner in step.nodes
                 )
                 copies += not stored
-    buffers = [x for x in set(plan.homes.values()) if x.kind not in ("input", "constant")]
+    buffers = [
+        x for x in set(plan.homes.values()) if not isinstance(x, InputBuffer | ConstantBuffer)
+    ]
     return Counts(
         sum(step.kind == "kernel" for step in plan.steps),
         copies,

@@ -13,7 +13,7 @@ import tenfold.tensor as pt
 from tenfold import function, shared
 from tenfold.compile.debug_modes import DebugMode, NanGuardMode
 from tenfold.graph import node_rewriter
-from tenfold.ir.scalars import INSTRUCTIONS
+from tenfold.lower.registry import REGISTRY, instruction
 from tenfold.rewrite.registry import RULES
 
 
@@ -64,7 +64,7 @@ def test_debug_mode_names_a_wrong_kernel(monkeypatch):
     x = pt.dvector("x")
     root, line = pt.sqrt(x), this_line()
     f = function([x], root.cumsum() + 1, "DebugMode")
-    monkeypatch.setitem(INSTRUCTIONS, "sqrt", lambda b, x: b.sqrt(x) * 1.01)
+    monkeypatch.setitem(REGISTRY, type(root.op), instruction(lambda b, x: b.sqrt(x) * 1.01))
     with pytest.raises(AssertionError, match=rf"kernel.*sqrt.*test_debugging.py\D+{line}\b"):
         f(np.arange(50.0))
 

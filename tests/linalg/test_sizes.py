@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tenfold
 import tenfold.tensor as pt
-from tenfold.lower.routines.lapack_panels import LARGEST
 from tenfold.tensor import linalg as tl
+from tenfold.tuning import LARGEST_PANEL_MATRIX as LARGEST
 
 SIZES = [200, 133, LARGEST, LARGEST + 1, *range(1, 30), 47, 48, 49]
 FORMS = [{"lower": a, "trans": b, "unit_diagonal": c} for a, b, c in np.ndindex(2, 2, 2)]

@@ -27,8 +27,9 @@ from tenfold.graph.op import Op
 from tenfold.graph.passes import collection_paused, within_pass
 from tenfold.graph.verify import verify
 from tenfold.ir.expand import standard_functions
-from tenfold.ir.frame import Interface
-from tenfold.lower.entry import ABILITIES, lower
+from tenfold.lower.entry import lower
+from tenfold.lower.interface import Interface
+from tenfold.lower.registry import REGISTRY
 from tenfold.native.emit import Module
 from tenfold.native.jit import Code, assemble
 from tenfold.native.target import host
@@ -135,9 +136,9 @@ def planned(job: Job, inquiry: Inquiry, handles: Handles, instruments: Instrumen
         graph = rewritten(job, instruments, hiding=True)
     with instruments.timed("plan"):
         tensors = graph if job.fingerprint.digest else instruments.verified(handles.hide(graph))
-        rest, setup = map(instruments.verified, split(legalize(tensors), inquiry))
+        rest, setup = map(instruments.verified, split(legalize(tensors, REGISTRY), inquiry))
         enabled = job.selection.enabled
-        options = Options(ABILITIES, enabled("fusion"), enabled("inplace"))
+        options = Options(REGISTRY, enabled("fusion"), enabled("inplace"))
         movable = frozenset(rest.inputs[len(job.forms) :])
         return Planned(graph, make_plan(rest, job.contract, options, movable), setup)
 

@@ -1,18 +1,10 @@
-"""The memory of one call, and what lowered code tells its caller.
+"""The memory of one call.
 
 Lowered code takes one pointer, the *frame*, and returns a status: 0, or the number of a failure.
 The arena lies below the frame. From the frame on lie slots of 64 bits: the header named here, then
 for each input and output its data pointer, a word of the caller's and its lengths, and then the
 lengths and pointers that the code keeps for itself.
 """
-
-from __future__ import annotations
-
-from dataclasses import dataclass, field
-from typing import NamedTuple
-
-from tenfold.graph.nodes import Apply, Constant
-from tenfold.graph.origin import Origin
 
 ENTRY = "entry"  # the name of the exported function
 
@@ -27,47 +19,3 @@ DATA, HELD, LENGTHS = range(3)  # from the first slot of an input or output
 OUT_OF_MEMORY, PYTHON_FAILED, INTERRUPTED, FIRST_SITE = range(1, 5)
 MAY_SPLIT, MAY_POLL = 1, 2  # how the chunks of a kernel may be run
 GIVEN, ALLOCATED, ALIAS = range(3)  # whose memory an output is: the caller's, malloc's, an input's
-
-
-class Site(NamedTuple):
-    """A place where the code can fail. `message` has a `{}` for each detail, if `formatted`."""
-
-    error: type[Exception]
-    title: str
-    message: str
-    origin: Origin | None
-    formatted: bool = True
-
-
-class Result(NamedTuple):
-    slot: int
-    kind: int
-    source: int  # the input that it is an alias of
-
-
-@dataclass
-class Interface:
-    """What the caller of lowered code must know.
-
-    Attributes:
-        heap: The slots of memory to free if the call fails.
-        constants: The arrays whose addresses belong in slots.
-        calls: The nodes that run through Python, by the number that the callback is given.
-        brief: Whether the code is sure to be done too soon for releasing the GIL to pay.
-        clocks: The slot for the address of the times of the steps, in code that keeps them.
-    """
-
-    slots: int = HEADER
-    arena: int = 0
-    inputs: list[int] = field(default_factory=list)
-    outputs: list[Result] = field(default_factory=list)
-    heap: list[int] = field(default_factory=list)
-    constants: dict[int, Constant] = field(default_factory=dict)
-    sites: list[Site] = field(default_factory=list)
-    calls: list[Apply] = field(default_factory=list)
-    brief: bool = True
-    clocks: int = 0
-
-    def reserve(self, count: int = 1) -> int:
-        self.slots += count
-        return self.slots - count

@@ -14,7 +14,6 @@ import numpy as np
 
 from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import BITS, Value
-from tenfold.ir.math import EXPANSIONS, SCALAR_FUNCTIONS
 
 
 def add(b: CodeBuilder, x: Value, y: Value) -> Value:
@@ -117,41 +116,3 @@ def identity(fold: str, dtype: str) -> Any:
 
 def combined(fold: str, x: Value, y: Value) -> Value:
     return _FOLDS[fold](x.builder, x, y)
-
-
-# The rest stays only until the lowering's registry holds it.
-
-
-def _binary(op: str) -> Callable[..., Value]:
-    return lambda b, x, y: b.binary(op, x, y)
-
-
-def _unary(op: str) -> Callable[..., Value]:
-    return lambda b, x: b.unary(op, x) if x.dtype[0] == "f" else x
-
-
-INSTRUCTIONS: dict[str, Callable[..., Value]] = {
-    **_FOLDS,
-    "true_div": _binary("div"),
-    "neq": _binary("ne"),
-    **{op: _binary(op) for op in ("sub", "xor", "lt", "le", "gt", "ge", "eq")},
-    **{op: _unary(op) for op in ("sqrt", "floor", "ceil", "trunc", "rint")},
-    "copy": lambda b, x: x,
-    "neg": lambda b, x: -x,
-    "abs": lambda b, x: abs(x),
-    "invert": lambda b, x: ~x,
-    "square": lambda b, x: x * x,
-    "sign": sign,
-    "rounded": rounded,
-    "switch": CodeBuilder.select,
-    "isnan": lambda b, x: x.ne(x),
-    "isinf": lambda b, x: abs(x).eq(inf) if x.dtype[0] == "f" else x.ne(x),
-    "left_shift": left_shift,
-    "right_shift": right_shift,
-    "floor_div": floor_div,
-    "mod": mod,
-}
-
-
-def is_math(name: str) -> bool:
-    return name in EXPANSIONS or name in SCALAR_FUNCTIONS

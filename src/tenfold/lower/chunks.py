@@ -9,13 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from tenfold.ir.builder import Builder
+from tenfold import tuning
+from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Value
 from tenfold.ir.frame import MAY_POLL, MAY_SPLIT
-from tenfold.lower.effort import CHUNK_WORK
-from tenfold.lower.scope import Outlined, Scope
-
-MOST_CHUNKS = 1024
+from tenfold.lower.scope import Outlined, Scope, packed
 
 
 class Chunk(NamedTuple):
@@ -35,7 +33,7 @@ def chunked(
     row_work: Value,
     splits: bool,
     polls: bool,
-    most: int = MOST_CHUNKS,
+    most: int = tuning.MOST_CHUNKS,
     multiple: int = 1,
     overhead: int = 0,
 ) -> Iterator[Chunk]:
@@ -44,25 +42,22 @@ def chunked(
     With `splits` they may run at once. `overhead` is work that each chunk adds.
     """
     b = scope.b
-    rows = b.binary("quotient", b.value(CHUNK_WORK + overhead), b.greater(row_work, 1))
+    rows = b.binary("quotient", b.value(tuning.CHUNK_WORK + overhead), b.greater(row_work, 1))
     rows = (b.greater(rows, b.binary("quotient", total, most)) + multiple) & -multiple
     count = b.binary("quotient", total, rows)
-    count = b.select(count < min(most, scope.program.shared_work // CHUNK_WORK - 1), 1, count)
+    count = b.select(
+        count < min(most, scope.lowering.shared_work // tuning.CHUNK_WORK - 1), 1, count
+    )
 
-    task = Builder("chunk", ["ptr", "int64"])
+    task = CodeBuilder("chunk", ["ptr", "int64"])
     task.function.c_convention = True
-    packed, number = task.parameters
-    inner = Outlined(scope, task, packed)
+    words, number = task.parameters
+    inner = Outlined(scope, task, words)
     each, last, end = map(inner.taken, (rows, count - 1, total))
-    yield Chunk(
-        inner, number, number * each, task.select(number.eq(last), end, number * each + each), count
-    )
-    task.finish(task.constant(0, "int32"))
+    start = number * each
+    yield Chunk(inner, number, start, task.select(number.eq(last), end, start + each), count)
+    inner.finish()
 
-    words = b.stack("int64", len(inner.arguments))
-    for k, argument in enumerate(inner.arguments):
-        b.store(words, k, argument)
-    arguments = [scope.frame, b.address(task.function), words, count]
-    scope.stop_on(
-        b.call("runtime.run_chunks", [*arguments, MAY_SPLIT * splits + MAY_POLL * polls], "int32")
-    )
+    words, flags = packed(b, inner.arguments), MAY_SPLIT * splits + MAY_POLL * polls
+    arguments = [scope.frame, b.address(task.function), words, count, flags]
+    scope.stop_on(b.call("runtime.run_chunks", arguments, "int32"))

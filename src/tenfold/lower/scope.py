@@ -5,40 +5,55 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from math import prod
+from typing import Any, assert_never
 
 from tenfold.graph.lengths import Dim, Length, Symbol, evaluate
 from tenfold.graph.nodes import Variable
-from tenfold.ir.builder import Builder
+from tenfold.ir import scalars
+from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Value
-from tenfold.ir.frame import FIRST_DETAIL, FIRST_SITE, Interface, Site
-from tenfold.ir.scalars import INSTRUCTIONS
-from tenfold.lower.effort import SHARED_WORK
+from tenfold.ir.frame import FIRST_DETAIL, FIRST_SITE, OUT_OF_MEMORY
+from tenfold.lower.interface import Failure, Interface
 from tenfold.plan.data import Plan
-from tenfold.plan.memory import Buffer, ConstantBuffer
+from tenfold.plan.memory import (
+    ArenaBuffer,
+    Buffer,
+    ConstantBuffer,
+    GivenBuffer,
+    HeapBuffer,
+    InputBuffer,
+    width,
+)
 
-_HUGE = 2**62
+_HUGE = 2**62  # more than can be allocated, and yet no overflow
+_WIDEST_ELEMENT = 16  # bytes
 
 
 @dataclass
-class Program:
+class Lowering:
     """What all the functions lowered from one plan share."""
 
     vector_bits: int
+    shared_work: int  # from which a kernel is shared among threads
     interface: Interface = field(default_factory=Interface)
     slots: dict[Buffer | Symbol, int] = field(default_factory=dict)
     arenas: dict[Plan, int] = field(default_factory=dict)  # where each starts, from the frame
     work: float = 0
-    shared_work: int = SHARED_WORK  # from which a kernel is shared among threads
 
     def slot(self, key: Buffer | Symbol) -> int:
         if key not in self.slots:
             slot = self.slots[key] = self.interface.reserve()
             if isinstance(key, ConstantBuffer):
                 self.interface.constants[slot] = key.source
-            elif isinstance(key, Buffer):
+            elif isinstance(key, HeapBuffer):
                 self.interface.heap.append(slot)
         return self.slots[key]
+
+    def status(self, failure: Failure) -> int:
+        """What the code returns to report it."""
+        self.interface.sites.append(failure)
+        return FIRST_SITE + len(self.interface.sites) - 1
 
 
 class Scope:
@@ -50,91 +65,96 @@ class Scope:
         registers: The buffers whose elements are carried values, and not in memory at all.
     """
 
-    def __init__(self, program: Program, b: Builder, frame: Value | None = None) -> None:
-        self.program = program
-        self.b = b
-        self._frame = frame
+    def __init__(self, lowering: Lowering, b: CodeBuilder) -> None:
+        self.lowering, self.b = lowering, b
         self.bound: dict[Buffer, Value] = {}
         self.steady: set[Buffer] = set()
         self.registers: dict[Buffer, dict[int, Value]] = {}
 
     @property
     def frame(self) -> Value:
-        assert self._frame is not None
-        return self._frame
+        return self.b.parameters[0]
 
     def buffer(self, plan: Plan, buffer: Buffer, start: int = 0) -> Value:
         """The address of the byte `start` of a buffer."""
         b = self.b
-        if buffer in self.bound:
-            return b.offset(self.bound[buffer], start)
-        if buffer.kind == "arena":
-            return b.offset(self.frame, self.program.arenas[plan] + buffer.offset + start)
-        slot = self.program.slot(buffer)
-        return b.offset(b.load(self.frame, slot, "ptr", 1, buffer.kind != "heap"), start)
+        match buffer:
+            case _ if buffer in self.bound:
+                return b.offset(self.bound[buffer], start)
+            case ArenaBuffer():
+                return b.offset(self.frame, self.lowering.arenas[plan] + buffer.offset + start)
+            case InputBuffer() | ConstantBuffer() | GivenBuffer() | HeapBuffer():
+                slot, stable = self.lowering.slot(buffer), not isinstance(buffer, HeapBuffer)
+                return b.offset(b.load(self.frame, slot, "ptr", 1, stable), start)
+            case _:
+                assert_never(buffer)
+
+    def pointer(self, plan: Plan, variable: Variable) -> Value:
+        """The address of a value's first element."""
+        start = self.buffer(plan, plan.home(variable))
+        return self.b.offset(
+            start, self.length(plan.layouts[variable].offset * width(variable.dtype))
+        )
+
+    def allocate(self, buffer: HeapBuffer) -> None:
+        b, lengths = self.b, self.lengths(buffer.source.lengths)
+        widest = b.constant(_WIDEST_ELEMENT, "float64")
+        rough = prod((b.cast(n, "float64") for n in lengths), start=widest)
+        size = b.select(rough < _HUGE / 4, self.length(buffer.size), _HUGE)  # lest it wrap around
+        pointer = b.call("runtime.allocate", [self.frame, size], "ptr")
+        with b.when(pointer.eq(0)):
+            self.finish(OUT_OF_MEMORY)
+        self.define(buffer, pointer)
 
     def symbol(self, symbol: Symbol) -> Value:
-        return self.b.load(self.frame, self.program.slot(symbol), "int64")
+        return self.b.load(self.frame, self.lowering.slot(symbol), "int64")
 
-    def define(self, symbol: Symbol, value: Value) -> None:
-        self.b.store(self.frame, self.program.slot(symbol), value)
+    def define(self, key: Buffer | Symbol, value: Value) -> None:
+        """Keep the address of a buffer, or a length, in the frame."""
+        self.b.store(self.frame, self.lowering.slot(key), value)
 
     def length(self, length: Length) -> Value:
-        b = self.b
         if not isinstance(length, Dim):
-            return b.value(max(-_HUGE, min(length, _HUGE)))
+            return self.b.value(max(-_HUGE, min(length, _HUGE)))
 
-        def product(
-            x: Value, y: Value
-        ) -> Value:  # it saturates, so that no check passes by overflow
-            rough = b.cast(x, "float64") * b.cast(y, "float64")
-            return b.select(abs(rough) < _HUGE, x * y, b.select(rough < 0, -_HUGE, b.value(_HUGE)))
+        def applying(function: Callable[..., Value]) -> Callable[[Any, Any], Value]:
+            return lambda x, y: function(self.b, self.b.value(x), self.b.value(y))
 
-        def applying(name: str) -> Callable[[Any, Any], Value]:
-            if name == "mul":
-                return product
-            return lambda x, y: INSTRUCTIONS[name](b, b.value(x), b.value(y))
-
-        functions = {name: applying(name) for name in ("mul", "floor_div", "maximum", "minimum")}
+        functions = {name: applying(function) for name, function in _ON_LENGTHS.items()}
         result: Value = evaluate(length, self.symbol, functions)
         return result
 
     def lengths(self, lengths: Sequence[Length]) -> tuple[Value, ...]:
         return tuple(map(self.length, lengths))
 
-    def pointer(self, plan: Plan, variable: Variable) -> Value:
-        """The address of a value's first element."""
-        root, offset, _ = plan.layouts[variable]
-        start = self.buffer(plan, plan.homes[root])
-        size = variable.type.numpy_dtype.itemsize  # type: ignore[attr-defined]
-        return self.b.offset(start, self.length(offset * size))
+    def finish(self, status: int = 0) -> None:
+        self.b.finish(self.b.constant(status, "int32"))
 
-    def fail(self, condition: Value, site: Site, *details: Value) -> None:
-        b, sites = self.b, self.program.interface.sites
+    def fail(self, condition: Value, failure: Failure, *details: Value) -> None:
         if condition.op == "constant" and not condition.setting:
             return
-        sites.append(site)
+        b = self.b
         places = [b.offset(self.frame, FIRST_DETAIL + k, "int64") for k in range(len(details))]
         with b.when(condition):
             for place, detail in zip(places, details):
                 b.store(place, 0, detail)
-            b.finish(b.constant(FIRST_SITE + len(sites) - 1, "int32"))
+            self.finish(self.lowering.status(failure))
 
     def stop_on(self, status: Value) -> None:
         with self.b.when(status.ne(0)):
             self.b.finish(status)
 
-    def poll(self, due: Value) -> None:
+    def poll(self, turn: Value, period: int) -> None:
         """Stop for an interrupt, if it is time to look and there is one."""
-        with self.b.when(due):
+        with self.b.when((turn & (period - 1)).eq(0)):
             self.stop_on(self.b.call("runtime.poll", [self.frame], "int32"))
 
     @contextmanager
     def outlined(self, name: str, fallible: bool) -> Iterator[Outlined]:
         """Build a function of its own, and call it from here."""
-        inner = Outlined(self, Builder(name))
+        inner = Outlined(self, CodeBuilder(name))
         yield inner
-        inner.b.finish(inner.b.constant(0, "int32"))
+        inner.finish()
         status = self.b.call(inner.b.function, inner.arguments)
         if fallible:
             self.stop_on(status)
@@ -147,23 +167,20 @@ class Outlined(Scope):
     parameters, or with `packed` as the words at that address.
     """
 
-    def __init__(self, outer: Scope, b: Builder, packed: Value | None = None) -> None:
-        super().__init__(outer.program, b)
-        self.outer = outer
-        self.packed = packed
+    def __init__(self, outer: Scope, b: CodeBuilder, packed: Value | None = None) -> None:
+        super().__init__(outer.lowering, b)
+        self.outer, self.packed = outer, packed
         self.arguments: list[Value] = []
         self._imported: dict[object, Value] = {}
 
     def imported(self, key: object, source: Callable[[], Value]) -> Value:
         if key not in self._imported:
-            b, argument = self.b, source()
+            b, argument, position = self.b, source(), len(self.arguments)
             if self.packed is None:
                 self._imported[key] = b.parameter(argument.dtype)
             else:
                 here, b.block = b.block, b.root
-                self._imported[key] = b.load(
-                    self.packed, len(self.arguments), argument.dtype, 1, True
-                )
+                self._imported[key] = b.load(self.packed, position, argument.dtype, stable=True)
                 b.block = here
             self.arguments.append(argument)
         return self._imported[key]
@@ -187,3 +204,33 @@ class Outlined(Scope):
         if type(length) is not Dim:
             return super().length(length)
         return self.imported(length, lambda: self.outer.length(length))
+
+
+def _saturating_product(b: CodeBuilder, x: Value, y: Value) -> Value:
+    """So that no test of lengths passes by overflow."""
+    rough = b.cast(x, "float64") * b.cast(y, "float64")
+    return b.select(abs(rough) < _HUGE, x * y, b.select(rough < 0, -_HUGE, b.value(_HUGE)))
+
+
+_ON_LENGTHS: dict[str, Callable[..., Value]] = {
+    "mul": _saturating_product,
+    "floor_div": scalars.floor_div,
+    "maximum": scalars.maximum,
+    "minimum": scalars.minimum,
+}
+
+
+def packed(b: CodeBuilder, words: Sequence[Value]) -> Value:
+    """The address of these words, on the stack."""
+    address = b.stack("int64", len(words))
+    for k, word in enumerate(words):
+        b.store(address, k, word)
+    return address
+
+
+def copy_bytes(target: Value, source: Value, size: Value) -> None:
+    target.builder.call("memcpy", [target, source, size], "ptr")
+
+
+def zero_bytes(target: Value, size: Value) -> None:
+    target.builder.call("memset", [target, target.builder.constant(0, "int32"), size], "ptr")

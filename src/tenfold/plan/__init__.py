@@ -1,1 +1,1 @@
-"""Kernels, their order, their buffers, and the checker. A plan is plain data."""
+"""From a graph to kernels, their order and their buffers, and the checker that proves them."""

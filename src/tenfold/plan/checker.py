@@ -1,9 +1,12 @@
 """The proof, made on every compile, that a plan computes its graph.
 
-It shares no decision with the planner. It steps through the plan, tracks which value each buffer
-holds, and requires that:
+It shares no decision with the planner. It steps through the plan, tracks which nodes have run and
+which value each buffer holds, and requires that:
 
-- each read finds the value that the graph names, through any views;
+- a node runs once, after its requirements are tested and its lengths are known; every check runs;
+- each stage of a kernel has the kernel's loops, and takes from an earlier stage only the elements
+  that this has finished in the same turn;
+- each other read finds the value that the graph names, through any views;
 - no step writes a buffer twice, or writes one that it reads, unless its op allows just that;
 - constants, arguments and shared values that are not updated are never written;
 - shared state is written only from the commit point on, after which nothing can fail;
@@ -16,12 +19,28 @@ An inner plan is checked once, when it is made. The cost is linear, but for one 
 from __future__ import annotations
 
 from bisect import bisect_left, insort
+from collections.abc import Sequence
 
+from tenfold.graph.lengths import Dim, Length, symbols
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.ops.gather import Scatter
-from tenfold.ops.slicing import SetSlice
-from tenfold.ops.views import View
-from tenfold.plan.data import Buffer, Plan, Step
+from tenfold.ops.shape import Require
+from tenfold.plan.data import (
+    JoinStep,
+    KernelStep,
+    LearnStep,
+    LoopStep,
+    Plan,
+    PythonStep,
+    RequireStep,
+    Stage,
+    Step,
+)
+from tenfold.plan.layout import Layout, is_view
+from tenfold.plan.memory import ArenaBuffer, Buffer, ConstantBuffer, HeapBuffer, InputBuffer
+from tenfold.plan.roles import UNIT, Role, Roles
+
+Read = tuple[Apply, int]  # a node, and the position of one of its inputs
 
 
 class BadPlan(AssertionError):
@@ -29,10 +48,11 @@ class BadPlan(AssertionError):
 
 
 def check_plan(plan: Plan) -> None:
-    checker = _Checker(plan)
+    order, memory = _OrderProof(plan), _MemoryProof(plan)
     for k, step in enumerate(plan.steps):
-        checker.step(k, step)
-    checker.outputs()
+        memory.step(k, step, order.step(step))
+    order.end()
+    memory.end()
     _check_arena(plan)
 
 
@@ -42,68 +62,155 @@ def _require(holds: bool, problem: str, variable: Variable | None = None) -> Non
         raise BadPlan(problem.format(variable) + where)
 
 
-class _Checker:
+def _strides(layout: Layout, roles: Roles) -> list[tuple[Role, Length]]:
+    return [(role, stride) for role, stride in zip(roles, layout.strides) if role != UNIT]
+
+
+class _OrderProof:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.reached: set[Apply] = set()
+        self.tested: set[tuple[Length, str, Length]] = set()
+        self.learned: set[Variable] = set()
+        self.equal: dict[Length, Length] = {}  # by the tests so far, towards one of each class
+
+    def step(self, step: Step) -> list[Read]:
+        """Pass a step, and give its reads of memory."""
+        match step:
+            case RequireStep(requirement=(left, relation, right, _)):
+                self.know((left, right), step.node)
+                self.tested.add((left, relation, right))
+                left, right = self.representative(left), self.representative(right)
+                if relation == "==" and left != right:
+                    self.equal[left] = right
+                return []
+            case LearnStep(reads=[value]):
+                self.source(value)
+                self.learned.add(value)
+                return []
+            case KernelStep():
+                return self.kernel(step)
+        node = step.node
+        self.reach(node)
+        operands = node.inputs if isinstance(step, PythonStep) else node.op.operands(node)
+        for x in operands:
+            self.source(x)
+        return [(node, position) for position in range(len(operands))]
+
+    def representative(self, length: Length) -> Length:
+        while length in self.equal:
+            length = self.equal[length]
+        return length
+
+    def know(self, lengths: Sequence[Length], node: Apply) -> None:
+        for length in lengths:
+            for value, axis in symbols(length) if type(length) is Dim else ():
+                made = value.owner in (None, node) or value.owner in self.reached
+                known = value in self.learned if axis is None else made
+                _require(known, "a length is taken from {} before it is known", value)
+
+    def reach(self, node: Apply) -> None:
+        output = node.outputs[0]
+        _require(node not in self.reached, "{} is computed twice", output)
+        for need in node.requirements:
+            _require(need[:3] in self.tested, "{} comes before the test of its lengths", output)
+        for x in node.outputs:
+            self.know(x.lengths, node)
+        self.reached.add(node)
+
+    def source(self, value: Variable) -> Variable:
+        """The root of a value that is read now. A view counts as run when it is first read."""
+        view = value
+        while is_view(view) and view.node not in self.reached:
+            self.reach(view.node)
+            self.know([self.plan.layouts[view].offset], view.node)
+            view = view.args[0]
+        return self.plan.layouts.root(value)
+
+    def kernel(self, step: KernelStep) -> list[Read]:
+        reads, domain = [], [*map(self.representative, step.domain)]
+        earlier: dict[Apply | None, Stage] = {}
+        for stage in step.stages:
+            node, own = stage.node, stage.space.domain
+            self.reach(node)
+            if own != step.domain:
+                fits = [*map(self.representative, own)] == domain
+                _require(fits, "{} needs other loops than its kernel has", node.outputs[0])
+            for position, x in enumerate(node.op.operands(node)):
+                root = self.source(x)
+                if root.owner in earlier:
+                    passes = self.passes(earlier[root.owner], root, stage, position)
+                    _require(passes, "a kernel reads elements of {} that it has not made", root)
+                elif not isinstance(root, Constant):
+                    reads.append((node, position))
+            earlier[node] = stage
+        return reads
+
+    def passes(self, maker: Stage, root: Variable, reader: Stage, position: int) -> bool:
+        """Whether each loop moves the reader through the root as it moves the maker."""
+        x, wanted = reader.node.inputs[position], reader.space.operands[position]
+        if maker.space.results is None or wanted is None:  # only additions by index commute
+            chained = maker.node.op == reader.node.op == Scatter(True) and position == 0
+            return chained and x is root and maker.space.results is None
+        made = maker.space.results[root.index]
+        if x is root:
+            return wanted == made
+        written, read = (
+            {role: stride for role, stride in _strides(self.plan.layouts[v], at) if role.is_looped}
+            for v, at in ((root, made), (x, wanted))
+        )
+        return written == read
+
+    def end(self) -> None:
+        for value in self.plan.graph.checks + self.plan.graph.outputs:
+            owner = self.source(value).owner
+            if owner and type(owner.op) is Require:
+                tested = all(need[:3] in self.tested for need in owner.requirements)
+                _require(tested, "{} is never tested", value)
+            else:
+                _require(owner is None or owner in self.reached, "{} is never computed", value)
+
+
+class _MemoryProof:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         inputs = plan.graph.inputs
         self.holds: dict[Buffer, set[Variable]] = {plan.homes[x]: {x} for x in inputs}
         _require(len(self.holds) == len(inputs), "two inputs share a buffer")
         self.states = {plan.homes[inputs[k]] for k in plan.contract.updates.values()}
-        self.mutable = {plan.homes[inputs[k]] for k in plan.contract.mutable}
-        self.protected = set(self.holds) - self.states - self.mutable
-        self.roots: dict[Variable, Variable] = {}
+        mutable = {plan.homes[inputs[k]] for k in plan.contract.mutable}
+        self.protected = set(self.holds) - self.states - mutable
         self.committed = False
 
-    def root(self, variable: Variable) -> Variable:
-        chain = []
-        while variable not in self.roots and isinstance(variable.op, View):
-            chain.append(variable)
-            variable = variable.args[0]
-        root = self.roots.get(variable, variable)
-        self.roots.update(dict.fromkeys(chain, root))
-        return root
-
     def read(self, variable: Variable, k: int) -> Buffer | None:
-        root = self.root(variable)
+        root = self.plan.layouts.root(variable)
+        buffer = self.plan.homes.get(root)
         if isinstance(root, Constant):
             return None
-        buffer = self.plan.homes.get(root)
         found = buffer is not None and root in self.holds.get(buffer, ())
         _require(found, "{} is read when its buffer holds another value", root)
-        assert buffer is not None
-        _require(
-            buffer.kind not in ("arena", "heap") or k <= buffer.last,
-            "{} is read after it is freed",
-            root,
-        )
+        if isinstance(buffer, ArenaBuffer | HeapBuffer):
+            _require(k <= buffer.last, "{} is read after it is freed", root)
         return buffer
 
-    def step(self, k: int, step: Step) -> None:
-        _require(
-            not (self.committed and step.fallible), "a step can fail after shared state is written"
-        )
-        readers: dict[Buffer | None, list[tuple[Apply, int]]] = {}
-        if step.kind == "learn":
+    def step(self, k: int, step: Step, reads: list[Read]) -> None:
+        late = self.committed and step.fallible
+        _require(not late, "a step can fail after shared state is written")
+        if isinstance(step, LearnStep):
             self.read(step.reads[0], k)
-        made: set[Variable] = set()
-        for node in step.nodes if step.kind != "require" else ():
-            for position, x in enumerate(
-                node.inputs if step.kind == "python" else node.op.operands(node)
-            ):
-                if self.root(x) not in made:
-                    readers.setdefault(self.read(x, k), []).append((node, position))
-            made.update(node.outputs)
+        readers: dict[Buffer | None, list[Read]] = {}
+        for node, position in reads:
+            readers.setdefault(self.read(node.inputs[position], k), []).append((node, position))
+        nodes = set(step.nodes)
         written: dict[Buffer, Variable] = {}
         for value in step.writes:
-            _require(value in made, "{} is stored by a step that does not compute it", value)
+            _require(value.owner in nodes, "{} is stored by a step that does not make it", value)
             buffer, whole = self.plan.homes[value], self.plan.parts.get(value)
             self.may_write(buffer, value, k, step)
-            if step.kind == "join":
+            if isinstance(step, JoinStep):
                 _require(set(readers) == {buffer}, "the parts of {} are not in its buffer", value)
             elif whole is not None:
-                _require(
-                    buffer not in readers, "{} is a part of a join over a buffer in use", value
-                )
+                _require(buffer not in readers, "{} is joined over a buffer in use", value)
                 others = self.holds.get(buffer, set())
                 if others and self.plan.parts.get(next(iter(others))) is whole:
                     others.add(value)
@@ -112,89 +219,70 @@ class _Checker:
                 chained = type(value.op) is Scatter and value.args[0] is written[buffer]
                 _require(chained, "two writers of one buffer, one of them {}", value)
             elif buffer in readers:
-                _require(
-                    self.overlaps_safely(value, step, readers[buffer]),
-                    "{} overwrites what its own step reads",
-                    value,
-                )
+                safe = self.overlaps_safely(value, step, readers[buffer])
+                _require(safe, "{} overwrites what its own step reads", value)
             written[buffer] = value
             self.holds[buffer] = {value}
 
     def may_write(self, buffer: Buffer, value: Variable, k: int, step: Step) -> None:
-        guarded = buffer in self.protected or buffer.kind == "constant"
+        guarded = buffer in self.protected or isinstance(buffer, ConstantBuffer)
         _require(not guarded, "{} overwrites a protected input", value)
         if buffer in self.states and self.plan.contract.transactional:
             early = k < self.plan.commit or step.fallible
             _require(not early, "{} is written to shared state before the commit point", value)
             self.committed = True
-        elif buffer.kind in ("arena", "heap"):
-            _require(
-                buffer.first <= k <= buffer.last, "{} is written outside its buffer's life", value
-            )
-            late = self.committed and buffer.kind == "heap" and buffer.first == k > self.plan.commit
-            _require(not late, "{} is allocated after shared state is written", value)
+        elif isinstance(buffer, ArenaBuffer | HeapBuffer):
+            alive = buffer.first <= k <= buffer.last
+            _require(alive, "{} is written outside its buffer's life", value)
+            born = isinstance(buffer, HeapBuffer) and buffer.first == k > self.plan.commit
+            _require(not (born and self.committed), "{} is allocated after the commit", value)
 
-    def overlaps_safely(
-        self, value: Variable, step: Step, readers: list[tuple[Apply, int]]
-    ) -> bool:
+    def overlaps_safely(self, value: Variable, step: Step, readers: list[Read]) -> bool:
         plan, node = self.plan, value.node
-        if step.kind == "loop":
+        if isinstance(step, LoopStep):
             return readers == [(node, 1 + value.index)] and value.index < node.op.n_states
-        if step.kind != "kernel":
+        if not isinstance(step, KernelStep):
             allowed = getattr(node.op, "may_overwrite", {}).get(value.index, ())
             return len(readers) == 1 and readers[0][1] in allowed
-        space, layout = plan.spaces[node], plan.layouts[value]
+        space, target = plan.spaces[node], plan.layouts[value]
         if space.results is None:
-            if type(node.op) not in (Scatter, SetSlice) or (node, 0) not in readers:
+            if not space.changes_base or (node, 0) not in readers:
                 return False
             readers = [reader for reader in readers if reader != (node, 0)]
             if type(node.op) is Scatter:
                 return not readers
-            layout = layout.sliced(node.op.runs(node))
-        if not step.domain:
-            return True
+            target = target.sliced(node.op.runs(node))
         roles = space.roles if space.results is None else space.results[value.index]
-        target = [(role, stride) for role, stride in zip(roles, layout.strides) if role != ~1]
-        for reader, position in readers:
-            taken, source = (
-                plan.spaces[reader].operands[position],
-                plan.layouts[reader.inputs[position]],
-            )
-            if taken is None or source.offset != layout.offset:
+        for reader, position in readers if step.domain else ():  # with no loop, loads come first
+            taken = plan.spaces[reader].operands[position]
+            source = plan.layouts[reader.inputs[position]]
+            if taken is None or source.offset != target.offset:
                 return False
-            if [
-                (role, stride) for role, stride in zip(taken, source.strides) if role != ~1
-            ] != target:
+            if _strides(source, taken) != _strides(target, roles):
                 return False
         return True
 
-    def outputs(self) -> None:
+    def end(self) -> None:
         plan, contract = self.plan, self.plan.contract
-        seen: set[Buffer | None] = set()
+        seen: set[Buffer | None] = {None}
         for position, output in enumerate(plan.graph.outputs):
             buffer = self.read(output, len(plan.steps))
-            _require(
-                buffer is not None and buffer not in seen,
-                "the output {} has no memory of its own",
-                output,
-            )
+            _require(buffer not in seen, "the output {} has no memory of its own", output)
             seen.add(buffer)
             if position in contract.updates:
                 own = plan.homes[plan.graph.inputs[contract.updates[position]]]
-                fine = buffer is own or (buffer is not None and buffer.kind != "input")
+                fine = buffer is own or not isinstance(buffer, InputBuffer)
             else:
-                fine = position in contract.borrowed or (
-                    buffer not in self.protected and buffer not in self.states
-                )
+                foreign = buffer in self.protected or buffer in self.states
+                fine = position in contract.borrowed or not foreign
             _require(fine, "the output {} aliases an input", output)
 
 
 def _check_arena(plan: Plan) -> None:
-    buffers = dict.fromkeys([*plan.homes.values(), *(s.scratch for s in plan.steps if s.scratch)])
     events = [
         (when, leaving, buffer.offset, buffer.offset + buffer.size)
-        for buffer in buffers
-        if buffer.kind == "arena" and isinstance(buffer.size, int) and buffer.size
+        for buffer in plan.buffers
+        if isinstance(buffer, ArenaBuffer) and buffer.size
         for when, leaving in ((buffer.first, False), (buffer.last, True))
     ]
     live: list[tuple[int, int]] = []

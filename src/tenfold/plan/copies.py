@@ -2,155 +2,111 @@
 
 Some ops need contiguous operands, each output needs memory of its own, and each part of a join is
 a copy into the join's memory. A copy is an elementwise node, so one that follows a fused producer
-is only that producer's store.
+is only that producer's store. The cost is one pass.
 """
 
 from __future__ import annotations
 
-from tenfold.control.branch import Branch
-from tenfold.control.loop import Loop
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.graph.origin import NOWHERE
-from tenfold.ops.core import CoreOp, Matmul
-from tenfold.ops.gather import Scatter
-from tenfold.ops.join import Join
-from tenfold.ops.shape import Require
-from tenfold.ops.slicing import SetSlice
+from tenfold.ops.core import CoreOp
 from tenfold.ops.views import Reshape
-from tenfold.plan.data import Abilities, Contract
-from tenfold.plan.layout import Layouts, is_view, own_axes
-from tenfold.plan.ops import Copy, MatmulAdd
-from tenfold.plan.spaces import Space, Spaces
-
-
-def is_zeros(variable: Variable, layouts: Layouts) -> bool:
-    root = layouts[variable].root
-    return isinstance(root, Constant) and root.data.size == 1 and not any(root.data.tobytes())
+from tenfold.plan.classify import classify
+from tenfold.plan.data import BranchStep, Contract, JoinStep, LoneStep, LoopStep, RoutineStep, Stage
+from tenfold.plan.entries import Registry
+from tenfold.plan.layout import Layouts, own_axes
+from tenfold.plan.ops import Copy
+from tenfold.plan.spaces import Spaces
 
 
 class Copier:
-    """Rebuilds a graph with its copies, and notes how each node runs."""
+    """Rebuilds a graph with its copies, as `graph`, and notes in `work` how each node runs."""
 
-    def __init__(self, contract: Contract, abilities: Abilities) -> None:
-        self.contract = contract
-        self.abilities = abilities
+    def __init__(self, graph: Graph, contract: Contract, registry: Registry) -> None:
+        self.contract, self.registry = contract, registry
         self.layouts = Layouts()
-        self.kinds: dict[Apply, str] = {}
-        self.spaces: dict[Apply, Space] = {}
+        self.work: dict[Apply, Stage | LoneStep | None] = {}
         self.parts: dict[Variable, Variable] = {}
         self.reasons: dict[Variable, str] = {}
-        self._spaces = Spaces(contract.small)
-        self._dense: dict[Variable, Variable] = {}
+        self._spaces = Spaces(contract.in_loop)
+        self._dense_copies: dict[Variable, Variable] = {}
+        self.graph = self._rebuilt(graph)
 
-    def run(self, graph: Graph) -> Graph:
+    def _rebuilt(self, graph: Graph) -> Graph:
         new: dict[Variable, Variable] = {}
-        for node in graph.nodes:
-            inputs = [new.get(x, x) for x in node.inputs]
-            kind = self.classify(node)
-            if kind not in ("python", "require"):
-                inputs = self.prepared(node, kind, inputs)
-            copy = node
-            if any(a is not b for a, b in zip(inputs, node.inputs)):
-                copy = node.op.remake(node, inputs)
-                new.update(zip(node.outputs, copy.outputs))
-                self.kinds[copy] = self.kinds.pop(node)
-                if node in self.spaces:
-                    del self.spaces[node]
-                    self.spaces[copy] = self._spaces.of(copy)  # type: ignore[assignment]
-            if kind == "join":
-                self.parts.update(dict.fromkeys(inputs, copy.outputs[0]))
-        outputs = self.separated([new.get(x, x) for x in graph.outputs])
+        for old in graph.nodes:
+            node, work = old, classify(old, self.registry, self._spaces)
+            inputs = [new.get(x, x) for x in old.inputs]
+            self._prepare(old, work, inputs)
+            if tuple(inputs) != old.inputs:
+                node = old.op.remake(old, inputs)
+                work = classify(node, self.registry, self._spaces)
+                new.update(zip(old.outputs, node.outputs))
+            self.work[node] = work
+            if isinstance(work, JoinStep):
+                self.parts.update(dict.fromkeys(inputs, node.out))
+        outputs = self._separated([new.get(x, x) for x in graph.outputs])
+        if not self.reasons:
+            return graph  # whose order of nodes is known already
         return Graph(graph.inputs, outputs, [new.get(x, x) for x in graph.checks])
 
-    def classify(self, node: Apply) -> str:
+    def _prepare(self, node: Apply, work: Stage | LoneStep | None, inputs: list[Variable]) -> None:
+        """Replace the inputs that the node cannot take where they lie."""
         op = node.op
-        if is_view(node.outputs[0]):
-            kind = "view"
-        elif type(op) is Require:
-            kind = "require"
-        elif type(op) is Branch:
-            kind = "branch"
-        elif type(op) is Loop:
-            kind = "python" if any(map(own_axes, node.outputs)) else "loop"
-        elif any(x.type.dtype[0] == "c" for x in (*node.inputs, *node.outputs)):
-            kind = "python"
-        elif (space := self._spaces.of(node)) and self.abilities.elementwise(node):
-            self.spaces[node] = space
-            kind = "kernel"
-        elif type(op) is Join:
-            kind = "join"
-        else:
-            kind = "routine" if self.abilities.routine(node) else "python"
-        self.kinds[node] = kind
-        return kind
+        match work:
+            case Stage():
+                if work.space.changes_base and not self.layouts.is_zeros(inputs[0]):
+                    inputs[0] = self._dense(inputs[0], node)
+            case None if type(op) is Reshape:
+                inputs[0] = self._dense(inputs[0], node)
+            case JoinStep():
+                inputs[:] = [self._copy(x, "it is a part of a join", node) for x in inputs]
+            case RoutineStep():
+                for k, x in enumerate(inputs[: len(work.reads)]):
+                    if k >= work.routine.strided or not self.layouts.for_blas(x):
+                        core = len(op.core_axes[0][k]) if isinstance(op, CoreOp) else None
+                        inputs[k] = self._dense(x, node, core)
+            case LoopStep():  # it takes a sequence row by row
+                _, sequences, _ = op.split_operands(range(1, len(inputs)))
+                for k, x in enumerate(inputs):
+                    inputs[k] = self._dense(x, node, x.ndim - (k in sequences))
+            case BranchStep():
+                inputs[:] = [self._dense(x, node) for x in inputs]
 
-    def copy(self, variable: Variable, reason: str, user: Apply | None) -> Variable:
+    def _copy(self, variable: Variable, reason: str, user: Apply | None) -> Variable:
         maker = variable.owner or user
         node = Copy().apply([variable], maker.origin if maker else NOWHERE)
-        self.classify(node)
+        self.work[node] = classify(node, self.registry, self._spaces)
         self.reasons[node.out] = reason
         return node.out
 
-    def dense(self, variable: Variable, user: Apply, axes: int | None = None) -> Variable:
+    def _dense(self, variable: Variable, user: Apply, axes: int | None = None) -> Variable:
         if self.layouts.contiguous(variable, axes):
             return variable
-        if variable not in self._dense:
+        if variable not in self._dense_copies:
             reason = f"{user.op.title} needs contiguous memory"
-            self._dense[variable] = self.copy(variable, reason, user)
-        return self._dense[variable]
+            self._dense_copies[variable] = self._copy(variable, reason, user)
+        return self._dense_copies[variable]
 
-    def prepared(self, node: Apply, kind: str, inputs: list[Variable]) -> list[Variable]:
-        op = node.op
-        if kind == "join":
-            return [self.copy(x, "it is a part of a join", node) for x in inputs]
-        if kind in ("view", "kernel"):
-            writes = type(op) in (Scatter, SetSlice) and self.spaces[node].results is None
-            if type(op) is Reshape or (writes and not is_zeros(inputs[0], self.layouts)):
-                inputs[0] = self.dense(inputs[0], node)
-            return inputs
-        for k in range(len(op.operands(node))):
-            axes = None
-            if type(op) in (Matmul, MatmulAdd) and k < 2 and self.suits_blas(inputs[k]):
-                continue
-            if isinstance(op, CoreOp):
-                axes = len(op.core_axes[0][k])
-            elif kind == "loop" and 0 < k - op.n_states <= op.n_sequences:
-                axes = inputs[k].ndim - 1
-            inputs[k] = self.dense(inputs[k], node, axes)
-        return inputs
-
-    def suits_blas(self, matrix: Variable) -> bool:
-        """Whether it is a block of rows, or of columns, of a dense matrix."""
-        (m, n), (down, across) = matrix.lengths[-2:], self.layouts[matrix].strides[-2:]
-        return any(
-            (length == 1 or unit == 1)
-            and (
-                other == 1
-                or lead == length
-                or (type(lead) is int is type(length) and lead > length)
-            )
-            for length, unit, other, lead in ((n, across, m, down), (m, down, n, across))
-        )
-
-    def separated(self, outputs: list[Variable]) -> list[Variable]:
+    def _separated(self, outputs: list[Variable]) -> list[Variable]:
         """The outputs, each the whole of a buffer that nothing else holds. Updates choose first."""
         taken: set[Variable] = set()
         for position in sorted(range(len(outputs)), key=lambda k: k not in self.contract.updates):
-            output = outputs[position]
-            root = self.layouts[output].root
-            lent = position in self.contract.borrowed and not isinstance(root, Constant)
-            if not self.layouts.covers(output):
-                reason = "an output is a view of other memory"
-            elif root.owner is None and not lent:
-                reason = "an output may not share memory with an input, constant or shared value"
-            elif root in taken:
-                reason = "two outputs may not share memory"
-            elif own_axes(root) and root.owner and position in (self.contract.given or ()):
-                reason = "its size is not known before it is made"
-            else:
-                reason = ""
-            if reason:
-                root = outputs[position] = self.copy(output, reason, None)
-            taken.add(root)
+            if reason := self._why_separate(outputs[position], position, taken):
+                outputs[position] = self._copy(outputs[position], reason, None)
+            taken.add(self.layouts.root(outputs[position]))
         return outputs
+
+    def _why_separate(self, output: Variable, position: int, taken: set[Variable]) -> str | None:
+        root = self.layouts.root(output)
+        lent = position in self.contract.borrowed and not isinstance(root, Constant)
+        if not self.layouts.covers(output):
+            return "an output is a view of other memory"
+        if root.owner is None and not lent:
+            return "an output may not share memory with an input, constant or shared value"
+        if root in taken:
+            return "two outputs may not share memory"
+        if own_axes(root) and root.owner and position in (self.contract.given or ()):
+            return "its size is not known before it is made"
+        return None

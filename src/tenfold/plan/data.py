@@ -2,47 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import ClassVar, NamedTuple, TypeAlias
 
 from tenfold.graph.frozen import Graph
 from tenfold.graph.lengths import Lengths, Requirement
 from tenfold.graph.nodes import Apply, Variable
+from tenfold.plan.entries import KernelForm, Routine
 from tenfold.plan.layout import Layouts
-from tenfold.plan.memory import ArenaBuffer
-from tenfold.plan.memory import Buffer as Buffer
+from tenfold.plan.memory import ArenaBuffer, Buffer
+from tenfold.plan.roles import Roles
 from tenfold.plan.spaces import Space
 
-BRIEF_TURNS = 10**7  # a kernel of fewer turns is over before an interrupt matters
+
+class Stage(NamedTuple):
+    """A node as a part of a kernel."""
+
+    node: Apply
+    space: Space
+    form: KernelForm
+    reads: Sequence[Variable]
+    fallible: bool
 
 
-class Abilities(NamedTuple):
-    """What the layers below can run natively."""
+class Load(NamedTuple):
+    """The operand at `position` of a stage, which comes from memory."""
 
-    elementwise: Callable[[Apply], bool]
-    routine: Callable[[Apply], bool]
-    fallible: Callable[[Apply, str], bool]
+    value: Variable
+    roles: Roles | None
+    stage: Stage
+    position: int
+
+    @property
+    def is_base(self) -> bool:
+        """Whether it is the array that a write changes, and so is copied rather than loaded."""
+        return self.position == 0 and self.stage.space.changes_base
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class _Action:
     """What every step has.
 
     Attributes:
-        reads: The values that it takes from memory, views included.
+        reads: The values that it takes from memory, views included, once for each read.
         writes: The values that it leaves in memory.
         kind: What reports call it.
     """
 
     nodes: list[Apply]
     _: KW_ONLY
-    fallible: bool = True
     reads: Sequence[Variable] = ()
     writes: Sequence[Variable] = ()
-    inner: Sequence[Plan] = ()
-    scratch: ArenaBuffer | None = None
-    domain: Lengths = ()
+    fallible: bool = True
     kind: ClassVar[str]
 
     @property
@@ -50,65 +62,75 @@ class _Action:
         (node,) = self.nodes
         return node
 
+    @property
+    def inner(self) -> Sequence[Plan]:
+        return ()
 
-@dataclass(eq=False, slots=True)
+
+@dataclass(eq=False)
 class KernelStep(_Action):
-    """Fused nodes, over the nest of loops `domain`."""
+    """Fused nodes, over the nest of loops `domain`. Scalar constants are code, and no `loads`."""
 
+    domain: Lengths
+    stages: list[Stage]
+    loads: list[Load]
     kind = "kernel"
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class RoutineStep(_Action):
-    """One node, by native code of its own."""
-
+    routine: Routine
     kind = "routine"
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class PythonStep(_Action):
-    """One node, by a call to Python, for `reason`."""
-
-    reason: str = "it has no native code"
+    reason: str
     kind = "python"
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class LoopStep(_Action):
+    body: Plan = field(init=False)
     kind = "loop"
 
+    @property
+    def inner(self) -> Sequence[Plan]:
+        return (self.body,)
 
-@dataclass(eq=False, slots=True)
+
+@dataclass(eq=False)
 class BranchStep(_Action):
+    sides: list[Plan] = field(init=False)
     kind = "branch"
 
+    @property
+    def inner(self) -> Sequence[Plan]:
+        return self.sides
 
-@dataclass(eq=False, slots=True)
+
 class JoinStep(_Action):
+    """The point from which a join is whole. Its parts were written in place, so it has no code."""
+
     kind = "join"
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class RequireStep(_Action):
+    """The test of what its node requires of two lengths."""
+
     requirement: Requirement
     kind = "require"
 
 
-@dataclass(eq=False, slots=True)
 class LearnStep(_Action):
+    """Takes the one integer that it reads as a length."""
+
     kind = "learn"
 
 
-Step: TypeAlias = (
-    KernelStep
-    | RoutineStep
-    | PythonStep
-    | LoopStep
-    | BranchStep
-    | JoinStep
-    | RequireStep
-    | LearnStep
-)
+LoneStep: TypeAlias = RoutineStep | PythonStep | LoopStep | BranchStep | JoinStep
+Step: TypeAlias = KernelStep | LoneStep | RequireStep | LearnStep
 
 
 class Contract(NamedTuple):
@@ -120,7 +142,7 @@ class Contract(NamedTuple):
         borrowed: The outputs that may be an input's memory.
         given: The outputs for which the caller supplies memory. None means all of static size.
         transactional: Whether a failure must leave the updated inputs as they were.
-        small: The most elements that are kept as separate scalars.
+        in_loop: Whether a loop runs it, which repays more unrolling.
     """
 
     updates: dict[int, int] = {}
@@ -128,7 +150,7 @@ class Contract(NamedTuple):
     borrowed: frozenset[int] = frozenset()
     given: frozenset[int] | None = None
     transactional: bool = True
-    small: int = 16
+    in_loop: bool = False
 
 
 @dataclass(eq=False)
@@ -136,10 +158,11 @@ class Plan:
     """How a graph runs.
 
     Attributes:
-        homes: The buffer of each value that is in memory and is no view.
         parts: For each value that is written straight into a join, that join's output.
-        commit: The first step that may write shared state. Nothing after it can fail.
         copies: Why each copy is made, by the value that it makes.
+        homes: The buffer of each value that is in memory and is no view.
+        scratch: The arena of the inner plans of each loop and branch.
+        commit: The first step that may write shared state. Nothing after it can fail.
     """
 
     graph: Graph
@@ -150,5 +173,14 @@ class Plan:
     parts: dict[Variable, Variable]
     copies: dict[Variable, str]
     homes: dict[Variable, Buffer] = field(default_factory=dict)
+    scratch: dict[Step, ArenaBuffer] = field(default_factory=dict)
     commit: int = 0
     arena: int = 0
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        return [*dict.fromkeys(self.homes.values()), *self.scratch.values()]
+
+    def home(self, variable: Variable) -> Buffer:
+        """The buffer of a value, or of what it is a view of."""
+        return self.homes[self.layouts.root(variable)]

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tenfold.graph.lengths import Dim, Length, Lengths, Symbol, product
-from tenfold.graph.nodes import Apply, Variable
+from tenfold.graph.nodes import Apply, Constant, Variable
+from tenfold.ops.markers import Anchored
 from tenfold.ops.slicing import Run, Slice
-from tenfold.ops.views import Broadcast, Diagonal, Reshape, Transpose, View, Windows
+from tenfold.ops.views import Broadcast, Diagonal, Reshape, SpecifyShape, Transpose, Windows
+
+VIEWS: set[Any] = {Slice, Transpose, Broadcast, Reshape, Diagonal, Windows, SpecifyShape, Anchored}
 
 
 class Layout(NamedTuple):
@@ -25,6 +28,13 @@ class Layout(NamedTuple):
             if run.size is not None:
                 strides.append(stride * run.step)
         return Layout(self.root, offset, tuple(strides))
+
+
+class BlasMatrix(NamedTuple):
+    """A block of a dense matrix, whose rows, or else columns, are contiguous and `lead` apart."""
+
+    by_rows: bool
+    lead: Length
 
 
 def dense_strides(lengths: Lengths, order: Sequence[int] | None = None) -> Lengths:
@@ -44,26 +54,27 @@ def own_axes(variable: Variable) -> list[int]:
 
 
 def is_view(variable: Variable) -> bool:
-    return View in type(variable.op).__mro__
+    return type(variable.op) in VIEWS
 
 
-class Layouts:
-    """The layout of each value, derived once. A root is in C order unless it is `placed`."""
+class Layouts(dict[Variable, Layout]):
+    """The layout of each value, derived when first asked. A root is in C order unless given."""
 
-    def __init__(self, placed: dict[Variable, Layout] | None = None) -> None:
-        self._known: dict[Variable, Layout] = dict(placed or {})
-
-    def __getitem__(self, variable: Variable) -> Layout:
-        known, chain = self._known, []
-        while variable not in known and is_view(variable):
-            chain.append(variable)
+    def __missing__(self, variable: Variable) -> Layout:
+        views = []
+        while variable not in self and is_view(variable):
+            views.append(variable)
             variable = variable.args[0]
-        layout = known.get(variable)
-        if layout is None:
-            layout = known[variable] = Layout(variable, 0, dense_strides(variable.lengths))
-        for view in reversed(chain):
-            layout = known[view] = _viewed(view.node, layout)
+        if variable not in self:
+            self[variable] = Layout(variable, 0, dense_strides(variable.lengths))
+        layout = self[variable]
+        for view in reversed(views):
+            layout = self[view] = _viewed(view.node, layout)
         return layout
+
+    def root(self, variable: Variable) -> Variable:
+        """The value whose memory it is. Most stay in registers, so no layout is made for them."""
+        return self[variable].root if type(variable.op) in VIEWS else variable
 
     def contiguous(self, variable: Variable, axes: int | None = None) -> bool:
         """Whether its last `axes` axes, or all of them, are dense and in C order."""
@@ -79,6 +90,20 @@ class Layouts:
         whole = offset == 0 and product(variable.lengths) == product(root.lengths)
         return whole and self.contiguous(variable)
 
+    def is_zeros(self, variable: Variable) -> bool:
+        root = self.root(variable)
+        return isinstance(root, Constant) and root.data.size == 1 and not any(root.data.tobytes())
+
+    def for_blas(self, matrix: Variable) -> BlasMatrix | None:
+        """Its last two axes as BLAS can read them where they lie, if it can."""
+        rows, columns = zip(matrix.lengths[-2:], self[matrix].strides[-2:])
+        for by_rows in (True, False):
+            (count, lead), (length, step) = (rows, columns) if by_rows else (columns, rows)
+            apart = lead == length or (type(lead) is int and type(length) is int and lead > length)
+            if (length == 1 or step == 1) and (count == 1 or apart):
+                return BlasMatrix(by_rows, length if count == 1 else lead)
+        return None
+
 
 def _viewed(node: Apply, layout: Layout) -> Layout:
     op, strides, lengths = node.op, layout.strides, node.outputs[0].lengths
@@ -90,7 +115,7 @@ def _viewed(node: Apply, layout: Layout) -> Layout:
     elif kind is Broadcast:
         own = [0 if n == 1 else stride for n, stride in zip(node.inputs[0].lengths, strides)]
         strides = (0,) * (len(lengths) - len(own)) + tuple(own)
-    elif kind is Reshape:  # its input is contiguous: see `legalize`
+    elif kind is Reshape:  # `copies` has made its input contiguous
         strides = dense_strides(lengths)
     elif kind is Diagonal:
         strides = (*strides[:-2], strides[-2] + strides[-1])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -26,7 +27,6 @@ class InputBuffer(_Memory):
     """The memory in which `source`, an input, arrives."""
 
     source: Variable
-    kind = "input"
 
 
 @dataclass(eq=False)
@@ -34,14 +34,11 @@ class ConstantBuffer(_Memory):
     """The data of `source`, which nothing writes."""
 
     source: Constant
-    kind = "constant"
 
 
 @dataclass(eq=False)
 class GivenBuffer(_Memory):
     """Memory for a result, which the caller allocates."""
-
-    kind = "given"
 
 
 @dataclass(eq=False)
@@ -50,7 +47,6 @@ class ArenaBuffer(_Memory):
 
     size: int
     offset: int = 0
-    kind = "arena"
 
 
 @dataclass(eq=False)
@@ -58,11 +54,16 @@ class HeapBuffer(_Memory):
     """Memory that is allocated for `source`, its first value, and freed after its last reader."""
 
     source: Variable
-    kind = "heap"
 
 
 Buffer: TypeAlias = InputBuffer | ConstantBuffer | GivenBuffer | ArenaBuffer | HeapBuffer
 
 
+@cache
+def width(dtype: str) -> int:
+    """The bytes of one element."""
+    return np.dtype(dtype).itemsize
+
+
 def bytes_of(variable: Variable) -> Length:
-    return product(variable.lengths) * np.dtype(variable.dtype).itemsize
+    return product(variable.lengths) * width(variable.dtype)

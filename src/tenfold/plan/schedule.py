@@ -7,57 +7,55 @@ in one pass over the data. The cost is O(n log n) in the number of nodes.
 
 from __future__ import annotations
 
+from collections import Counter
 from heapq import heappop, heappush
 from math import prod
 
+from tenfold import tuning
 from tenfold.graph.lengths import Lengths
 from tenfold.graph.nodes import Variable
-from tenfold.ops.gather import Scatter
-from tenfold.ops.slicing import SetSlice
-from tenfold.plan.spaces import tile_shape
-from tenfold.plan.tasks import Task, Tasks, operands
+from tenfold.plan.data import JoinStep, LearnStep, RequireStep, Stage
+from tenfold.plan.roles import tile_shape
+from tenfold.plan.tasks import Task, Tasks
 
-_UNKNOWN_LENGTH = 10_000  # for ranking domains
+# Ranks, of which the lowest that is ready runs next. A kernel with loops adds its turns.
+_BOOKKEEPING, _SCALARS, _LONE_STEP, _LOOPS = range(4)
 
 
-def schedule(tasks: Tasks, fusion: bool, budget: int) -> list[list[Task]]:
+def schedule(tasks: Tasks, budget: int) -> list[list[Task]]:
     """The groups of tasks, in order. A kernel closes once it holds `budget` scalar operations."""
-    scheduler = _Scheduler(tasks, budget if fusion else 0)
+    scheduler = _Scheduler(tasks, budget)
     groups = scheduler.run()
+    if not budget:
+        return groups
     # What was put ahead of a write in place stays ahead of it.
-    pinned = {t for t, roots in scheduler.roots.items() if not scheduler.bases.isdisjoint(roots)}
-    pinned.update(task for task in tasks.needed if task.fallible and tasks.states)
-    return _sunk(groups, pinned, budget) if fusion else groups
-
-
-def _cost(task: Task, tasks: Tasks) -> int:
-    assert task.node is not None
-    return prod(tile_shape(tasks.copier.spaces[task.node].roles))
+    bases = set(scheduler.bases.values())
+    pinned = {
+        task
+        for task in tasks.needed
+        if not bases.isdisjoint(task.roots) or (tasks.states and task.work.fallible)
+    }
+    return _sunk(groups, pinned, budget)
 
 
 class _Scheduler:
     def __init__(self, tasks: Tasks, budget: int) -> None:
-        self.tasks = tasks
-        self.budget = budget
+        self.tasks, self.budget = tasks, budget
         self.waiting = {task: len(task.before) for task in tasks.needed}
         self.ready: dict[Lengths, list[tuple[int, Task]]] = {}
         self.queue: list[tuple[int, int, Task]] = []  # by rank, then order; may hold done tasks
         self.done: set[Task] = set()
-        self.unread: dict[Variable, int] = {}  # for each root, how many reads are still to come
+        self.risks = sum(task.work.fallible for task in tasks.needed)  # that are still to come
+        self.unread = Counter(root for task in tasks.needed for root in task.roots)  # likewise
+        # The array that a task could write in place, if only its other readers came first.
+        self.bases: dict[Task, Variable] = {}
+        for task in tasks.needed:
+            if isinstance(task.work, Stage) and task.work.space.changes_base:
+                base = tasks.layouts.root(task.work.reads[0])
+                if not base.fixed:
+                    self.bases[task] = base
         # Writers that would rather come after those, or under None after all that can fail.
         self.held: dict[Variable | None, list[Task]] = {}
-        self.risks = sum(task.fallible for task in tasks.needed)
-        self.bases: set[Variable] = set()
-        self.roots = {task: self._roots(task) for task in tasks.needed}
-        for roots in self.roots.values():
-            for root in roots:
-                self.unread[root] = self.unread.get(root, 0) + 1
-
-    def _roots(self, task: Task) -> list[Variable]:
-        if task.node is None or task.kind in ("require", "done"):
-            return []
-        layouts = self.tasks.copier.layouts
-        return [layouts[x].root for x in operands(task.node, task.kind)]
 
     def run(self) -> list[list[Task]]:
         for task in self.tasks.needed:
@@ -71,7 +69,7 @@ class _Scheduler:
             task = heappop(self.queue)[2]
             if task in self.done:
                 continue
-            if task.kind == "kernel":
+            if task.domain is not None:
                 groups.append(self.kernel(task.domain))
             else:
                 groups.append([task])
@@ -83,7 +81,7 @@ class _Scheduler:
         return groups
 
     def offer(self, task: Task) -> None:
-        base = self.base(task)
+        base = self.bases.get(task)
         if base in self.tasks.states and self.risks:
             self.held.setdefault(None, []).append(task)
         elif base is not None and self.is_wanted(base, task):
@@ -92,34 +90,25 @@ class _Scheduler:
             self.enqueue(task)
 
     def is_wanted(self, base: Variable, writer: Task) -> bool:
-        return self.unread[base] > self.roots[writer].count(base)
-
-    def base(self, task: Task) -> Variable | None:
-        """The array that the task could write in place, if only its other readers came first."""
-        node = task.node
-        if node is None or task.kind != "kernel" or type(node.op) not in (Scatter, SetSlice):
-            return None
-        base = self.roots[task][0]
-        if self.tasks.copier.spaces[node].results is not None or base.fixed:
-            return None
-        self.bases.add(base)
-        return base
+        return self.unread[base] > writer.roots.count(base)
 
     def enqueue(self, task: Task) -> None:
-        if task.kind == "kernel":
+        if task.domain is not None:
             heappush(self.ready.setdefault(task.domain, []), (task.order, task))
-            size = prod(n if type(n) is int else _UNKNOWN_LENGTH for n in task.domain)
-            rank = 3 + size if task.domain else 1
+            sizes = [n if type(n) is int else tuning.UNKNOWN_LENGTH_IN_ORDER for n in task.domain]
+            rank = _LOOPS + prod(sizes) if sizes else _SCALARS
+        elif isinstance(task.work, RequireStep | LearnStep | JoinStep):
+            rank = _BOOKKEEPING
         else:
-            rank = 0 if task.kind in ("require", "learn", "done", "join") else 2
+            rank = _LONE_STEP
         heappush(self.queue, (rank, task.order, task))
 
     def finish(self, task: Task) -> list[Task]:
         """Mark a task done, and give those that it was the last to hold up."""
         self.done.add(task)
-        self.risks -= task.fallible
+        self.risks -= task.work.fallible
         freed = []
-        for root in self.roots[task]:
+        for root in task.roots:
             self.unread[root] -= 1
             if root in self.held and not self.is_wanted(root, self.held[root][0]):
                 freed += self.held.pop(root)
@@ -129,22 +118,20 @@ class _Scheduler:
                 freed.append(follower)
         return freed
 
-    def commits(self, task: Task) -> bool:
-        return self.base(task) in self.tasks.states
-
     def kernel(self, domain: Lengths) -> list[Task]:
         ready = self.ready[domain]
         members: dict[Task, None] = {}
         later, cost, risky = [], 0, False
         while ready and (not members or cost < self.budget):
             task = heappop(ready)[1]
+            assert isinstance(task.work, Stage)
             members[task] = None
-            cost += _cost(task, self.tasks)
-            risky |= task.fallible
+            cost += prod(tile_shape(task.work.space.roles))
+            risky |= task.work.fallible
             for follower in self.finish(task):
-                fits = follower.kind == "kernel" and follower.domain == domain
                 links = [fuses for t, fuses in follower.before.items() if t in members]
-                if fits and links and all(links) and not (risky and self.commits(follower)):
+                too_early = risky and self.bases.get(follower) in self.tasks.states
+                if follower.domain == domain and links and all(links) and not too_early:
                     self.offer(follower)
                 else:
                     later.append(follower)
@@ -156,28 +143,24 @@ class _Scheduler:
 def _sunk(groups: list[list[Task]], pinned: set[Task], budget: int) -> list[list[Task]]:
     """Move work that a kernel took on early, and would only store, to the kernel that reads it."""
     place = {task: k for k, group in enumerate(groups) for task in group}
-    for k in reversed(range(len(groups))):
-        group = groups[k]
-        if group[0].kind != "kernel" or not group[0].domain:
-            continue
+    for k, group in reversed(list(enumerate(groups))):
         targets: dict[Task, int] = {}
-        for task in reversed(group):
-            first = min((targets.get(t, place[t]) for t in task.after), default=k)
-            readers = [t for t in task.after if targets.get(t, place[t]) == first]
+        for task in reversed(group) if group[0].domain else ():
+            readers = [targets.get(t, place[t]) for t in task.after]
+            first = min(readers) if readers else k
             fits = first > k and len(groups[first]) < budget and task not in pinned
-            if fits and all(t.before[task] for t in readers):
+            if fits and all(t.before[task] for t, at in zip(task.after, readers) if at == first):
                 targets[task] = first
         # What reads a value that stays would turn one store into as many or more, so it stays too;
         # and then so must all that it reads.
         for task in group:
-            if any(place[t] == k and t not in targets for t in task.before):
-                targets.pop(task, None)
+            if task in targets and any(place[t] == k and t not in targets for t in task.before):
+                del targets[task]
         for task in reversed(group):
-            if any(place[t] == k and t not in targets for t in task.after):
-                targets.pop(task, None)
-        if targets:
-            groups[k] = [task for task in group if task not in targets]
-            for task, first in targets.items():
-                place[task] = first
-                groups[first].append(task)
+            if task in targets and any(place[t] == k and t not in targets for t in task.after):
+                del targets[task]
+        groups[k] = [task for task in group if task not in targets]
+        for task, first in targets.items():
+            place[task] = first
+            groups[first].append(task)
     return [sorted(group, key=lambda task: task.order) for group in groups if group]

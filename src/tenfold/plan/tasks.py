@@ -1,69 +1,64 @@
 """The work that a graph needs, and what each piece must wait for.
 
 Views are no work: their readers address memory through them. Lengths and requirements are tasks of
-their own, so that nothing runs before what it assumes has been checked.
+their own, so that nothing runs before what it assumes has been checked. The cost is linear.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tenfold.graph.frozen import Graph
 from tenfold.graph.lengths import Dim, Length, Lengths, Requirement, Symbol, symbols
-from tenfold.graph.nodes import Apply, Variable
+from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.ops.gather import Scatter
 from tenfold.ops.shape import AxisLength
 from tenfold.plan.copies import Copier
+from tenfold.plan.data import JoinStep, LearnStep, LoneStep, RequireStep, Stage
 from tenfold.plan.layout import is_view
-from tenfold.plan.spaces import Roles, through
+from tenfold.plan.roles import Roles, through
 
 
 @dataclass(eq=False, slots=True)
 class Task:
-    """A node, a requirement or a length to learn.
+    """A stage of some kernel, or a step.
 
     Attributes:
         before: The tasks that it waits for, each with whether the two can share a kernel.
+        domain: The loops of a stage, in canonical lengths. A step has None.
+        roots: The values whose memory its node reads, once for each read. Constants are left out.
     """
 
-    kind: str
-    node: Apply | None
+    work: Stage | LoneStep | RequireStep | LearnStep
     order: int
-    domain: Lengths = ()
-    requirement: Requirement | None = None
-    learned: Variable | None = None
-    fallible: bool = False
-    before: dict[Task, bool] = field(default_factory=dict)
+    before: dict[Task, bool]
+    domain: Lengths | None = None
+    roots: list[Variable] = field(default_factory=list)
     after: list[Task] = field(default_factory=list)
-
-
-def operands(node: Apply, kind: str) -> Sequence[Variable]:
-    return node.inputs if kind == "python" else node.op.operands(node)
 
 
 class Tasks:
     """The tasks that the outputs and checks of a graph need, in an order in which they can run."""
 
-    def __init__(self, graph: Graph, copier: Copier) -> None:
-        self.copier = copier
-        self.producers: dict[Apply, Task] = {}
-        self._all: list[Task] = []
-        self._others: dict[object, Task] = {}
-        self._roles: dict[Variable, Roles | None] = {}
-        self._assumed: dict[Variable, list[Task]] = {}  # what must precede a read through a view
-        self._equal: dict[Length, Length] = {}
-        self._clients = graph.clients
-        contract = copier.contract
+    def __init__(self, copier: Copier) -> None:
+        graph, contract = copier.graph, copier.contract
+        self.graph, self.layouts = graph, copier.layouts
         # The inputs that may be written only once nothing more can fail.
         self.states = {graph.inputs[k] for k in contract.updates.values() if contract.transactional}
+        self._all: list[Task] = []
+        self._producers: dict[Apply | None, Task] = {}
+        self._others: dict[object, Task] = {}
+        self._roles: dict[Variable, Roles | None] = {}  # of the values that can be in registers
+        self._assumed: dict[Variable, list[Task]] = {}  # what must precede a value with no task
+        self._equal: dict[Length, Length] = {}
         for node in graph.nodes:
             for need in node.requirements:
                 self._merge(need)
         for node in graph.nodes:
-            self._add(node)
-        roots = [task for x in (*graph.checks, *graph.outputs) for task in self._sources(x)]
-        self.needed = self._live(roots)
+            self._add(node, copier.work[node])
+        self.needed = self._live(
+            [t for x in graph.checks + graph.outputs for t in self._sources(x)]
+        )
 
     def canonical(self, length: Length) -> Length:
         """One of the lengths that the checks at entry prove equal to this one."""
@@ -72,25 +67,20 @@ class Tasks:
         return length
 
     def _merge(self, need: Requirement) -> None:
-        at_entry = all(s.variable.owner is None for side in need[0:3:2] for s in symbols(side))
         left, right = self.canonical(need.left), self.canonical(need.right)
-        if (
-            need.relation == "=="
-            and at_entry
-            and type(left) is Dim is type(right)
-            and left != right
-        ):
+        mergeable = need.relation == "==" and type(left) is type(right) is Dim and left != right
+        if mergeable and _is_at_entry(need):
             self._equal[right] = left
 
-    def _task(self, kind: str, node: Apply | None, waits: Iterable[Task]) -> Task:
-        task = Task(kind, node, len(self._all), before=dict.fromkeys(waits, False))
+    def _task(self, work: Stage | LoneStep | RequireStep | LearnStep, waits: list[Task]) -> Task:
+        task = Task(work, len(self._all), dict.fromkeys(waits, False))
         self._all.append(task)
         return task
 
     def _sources(self, variable: Variable) -> list[Task]:
         """What must have run for a value to be read."""
-        owner = self.copier.layouts[variable].root.owner
-        return self._assumed.get(variable, []) + ([self.producers[owner]] if owner else [])
+        producer = self._producers.get(self.layouts.root(variable).owner)
+        return self._assumed.get(variable, []) + ([producer] if producer else [])
 
     def _knowing(self, lengths: Iterable[Length], node: Apply) -> list[Task]:
         waits = []
@@ -98,85 +88,82 @@ class Tasks:
             if symbol.axis is None:
                 waits.append(self._learn(symbol))
             elif symbol.variable.owner not in (None, node):
-                waits.append(self.producers[symbol.variable.owner])
+                waits.append(self._producers[symbol.variable.owner])
         return waits
 
     def _learn(self, symbol: Symbol) -> Task:
         if symbol not in self._others:
-            task = self._others[symbol] = self._task("learn", None, self._sources(symbol.variable))
-            task.learned = symbol.variable
+            step = LearnStep([], reads=[symbol.variable], fallible=False)
+            self._others[symbol] = self._task(step, self._sources(symbol.variable))
         return self._others[symbol]
 
     def _require(self, need: Requirement, node: Apply) -> Task:
-        if need[:3] not in self._others:
-            task = self._task("require", node, self._knowing(need[0:3:2], node))
-            self._others[need[:3]], task.requirement, task.fallible = task, need, True
-        return self._others[need[:3]]
+        claim = need.left, need.relation, need.right
+        if claim not in self._others:
+            waits = self._knowing((need.left, need.right), node)
+            self._others[claim] = self._task(RequireStep([node], need), waits)
+        return self._others[claim]
 
-    def _add(self, node: Apply) -> None:
-        kind, output = self.copier.kinds[node], node.outputs[0]
-        read = operands(node, kind)
+    def _add(self, node: Apply, work: Stage | LoneStep | None) -> None:
         lengths = [n for x in node.outputs for n in x.lengths]
         if type(node.op) is AxisLength:
             lengths.append(node.inputs[0].lengths[node.op.axis])
         else:
-            lengths += [x.as_length for x in node.inputs[len(read) :]]
+            reads = work.reads if work else node.op.operands(node)
+            lengths += [x.as_length for x in node.inputs[len(reads) :]]
         waits = [self._require(need, node) for need in node.requirements]
         waits += self._knowing(lengths, node)
-        if kind == "view":
-            source = node.inputs[0]
-            if waits or source in self._assumed:
-                self._assumed[output] = list(dict.fromkeys(waits + self._assumed.get(source, [])))
-            roles = self._roles.get(source)
-            self._roles[output] = None if roles is None else through(node, roles)
+        if work is None:
+            self._add_without_code(node, waits)
             return
-        if kind == "join":  # its parts write into its memory, so they need its lengths
+        task = self._producers[node] = self._task(work, waits)
+        if isinstance(work, Stage):
+            domain = work.space.domain
+            task.domain = tuple(map(self.canonical, domain)) if self._equal else domain
+            self._roles.update(zip(node.outputs, work.space.results or ()))
+        elif isinstance(work, JoinStep):  # its parts write into its memory, so need its lengths
             for part in node.inputs:
-                task = self.producers[part.node]
-                task.before.update(dict.fromkeys(waits, False))
-        task = self.producers[node] = self._task(kind if kind != "require" else "done", node, waits)
-        if kind in ("kernel", "routine"):
-            task.fallible = self.copier.abilities.fallible(node, kind)
-        else:
-            task.fallible = kind not in ("require", "join")
-        space = self.copier.spaces.get(node)
-        if space:
-            task.domain = tuple(map(self.canonical, space.domain)) if self._equal else space.domain
-            self._roles.update(zip(node.outputs, space.results or ()))
-        for position, variable in enumerate(read):
-            task.before.update(dict.fromkeys(self._assumed.get(variable, ()), False))
-            root = self.copier.layouts[variable].root if is_view(variable) else variable
-            if root.owner is not None:
-                source_task = self.producers[root.owner]
-                fuses = (
-                    space is not None
-                    and source_task.kind == "kernel"
-                    and source_task.domain == task.domain
-                    and self._passes(node, position, space.operands[position])
-                )
-                task.before[source_task] = fuses and task.before.get(source_task, True)
+                self._producers[part.node].before.update(dict.fromkeys(waits, False))
+        for position, variable in enumerate(work.reads):
+            if variable in self._assumed:
+                task.before.update(dict.fromkeys(self._assumed[variable], False))
+            root = self.layouts.root(variable)
+            if not isinstance(root, Constant):
+                task.roots.append(root)
+            if source := self._producers.get(root.owner):
+                fuses = source.domain == task.domain and self._passes(source, task, position)
+                task.before[source] = fuses and task.before.get(source, True)
 
-    def _passes(self, node: Apply, position: int, roles: Roles | None) -> bool:
-        variable = node.inputs[position]
+    def _add_without_code(self, node: Apply, waits: list[Task]) -> None:
+        if is_view(node.out):
+            waits += self._assumed.get(node.inputs[0], [])
+            roles = self._roles.get(node.inputs[0])
+            self._roles[node.out] = None if roles is None else through(node, roles)
+        if waits:
+            self._assumed[node.out] = list(dict.fromkeys(waits))
+
+    def _passes(self, source: Task, task: Task, position: int) -> bool:
+        """Whether an operand can pass between two tasks over one domain without memory."""
+        earlier, stage = source.work, task.work
+        if not (isinstance(earlier, Stage) and isinstance(stage, Stage)):
+            return False
+        variable, roles = stage.reads[position], stage.space.operands[position]
         if roles is not None:
             return self._roles.get(variable) == roles
         # Additions by index commute, so a chain of them into one array can share a pass.
-        adds = node.op == variable.op == Scatter(True) and position == 0
-        return (
-            adds
-            and self.copier.spaces[variable.node].results is None
-            and len(self._clients[variable]) == 1
-        )
+        adds = stage.node.op == variable.op == Scatter(True)
+        return adds and earlier.space.changes_base and len(self.graph.clients[variable]) == 1
 
-    def _live(self, roots: list[Task]) -> list[Task]:
-        # A merged domain leans on its requirement, so those at entry always run.
-        roots += [t for t in self._all if t.kind == "require" and self._equal and _at_entry(t)]
-        live = set(roots)
-        while roots:
-            for earlier in roots.pop().before:
+    def _live(self, pending: list[Task]) -> list[Task]:
+        if self._equal:  # a merged domain leans on its requirement, so those at entry always run
+            tests = ((t, t.work) for t in self._all if isinstance(t.work, RequireStep))
+            pending += [task for task, step in tests if _is_at_entry(step.requirement)]
+        live = set(pending)
+        while pending:
+            for earlier in pending.pop().before:
                 if earlier not in live:
                     live.add(earlier)
-                    roots.append(earlier)
+                    pending.append(earlier)
         needed = [task for task in self._all if task in live]
         for task in needed:
             for earlier in task.before:
@@ -184,5 +171,5 @@ class Tasks:
         return needed
 
 
-def _at_entry(task: Task) -> bool:
-    return all(earlier.kind == "learn" and not earlier.before for earlier in task.before)
+def _is_at_entry(need: Requirement) -> bool:
+    return all(s.variable.owner is None for side in (need.left, need.right) for s in symbols(side))

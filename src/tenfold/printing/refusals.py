@@ -1,7 +1,7 @@
 """Why a kernel is not fused with each step that feeds it.
 
 The scheduler keeps no notes, so that compiling pays nothing for them. The reasons follow from the
-finished plan, by the rule in `plan.spaces`: a value passes in registers when two nodes have equal
+finished plan, by the rule in `plan.roles`: a value passes in registers when two nodes have equal
 domains and give its axes the same roles.
 """
 
@@ -10,9 +10,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tenfold.graph.nodes import Apply, Variable
-from tenfold.plan.data import Plan, Step
+from tenfold.plan.data import KernelStep, Plan, Step
 from tenfold.plan.layout import is_view
-from tenfold.plan.spaces import Roles, through
+from tenfold.plan.roles import Roles, through
 from tenfold.printing.labels import op_name
 
 _RUNS = {
@@ -30,7 +30,7 @@ def refusals(plan: Plan, steps: Sequence[Step]) -> Iterator[dict[int, str]]:
     places = {node: k for k, step in enumerate(steps) for node in step.nodes}
     for k, step in enumerate(steps):
         reasons: dict[int, str | None] = {}
-        for node in step.nodes if step.kind == "kernel" else ():
+        for node in step.nodes if isinstance(step, KernelStep) else ():
             for position, operand in enumerate(node.op.operands(node)):
                 source = plan.layouts[operand].root.owner
                 if (
@@ -50,14 +50,14 @@ def refusals(plan: Plan, steps: Sequence[Step]) -> Iterator[dict[int, str]]:
 def _obstacle(plan: Plan, earlier: Step, step: Step, reader: Apply, position: int) -> str | None:
     operand = reader.inputs[position]
     source = plan.layouts[operand].root.node
-    if earlier.kind != "kernel":
+    if not isinstance(earlier, KernelStep):
         return f"{op_name(source.op)} {_RUNS[earlier.kind]}"
     if plan.spaces[source].results is None:
         return f"{op_name(source.op)} is complete only when its loop ends"
     wanted = plan.spaces[reader].operands[position]
     if wanted is None:
         return f"{op_name(reader.op)} needs the whole array in memory"
-    if earlier.domain != step.domain:
+    if not isinstance(step, KernelStep) or earlier.domain != step.domain:
         return "its scalars are computed once" if not earlier.domain else "their loops differ"
     if _roles(plan, operand) != wanted:
         return f"{op_name(reader.op)} reads other elements than {op_name(source.op)} has just made"

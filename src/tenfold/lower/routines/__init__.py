@@ -1,4 +1,1 @@
-"""Native code for the ops that are not fused into kernels, one routine for each."""
-
-from tenfold.lower.routines import lapack as lapack
-from tenfold.lower.routines import random as random
+"""Native code for the ops that run by themselves. `call.py` says what a routine is given."""

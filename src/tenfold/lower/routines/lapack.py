@@ -10,61 +10,47 @@ from collections.abc import Callable
 from math import inf, nan
 from typing import Any
 
-from tenfold.graph.types import FLOAT_DTYPES
-from tenfold.ir.builder import Builder
+from tenfold import tuning
+from tenfold.graph.nodes import Apply
+from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import BITS, Value
+from tenfold.lower.effort import item_work
 from tenfold.lower.routines import lapack_panels as panels
-from tenfold.lower.routines.registry import Call, Item, routine
-from tenfold.ops.linalg.general import Exchange, Lu
-from tenfold.ops.linalg.spectral import Eigh
-from tenfold.ops.linalg.triangular import Cholesky, CholeskyInverse, SolveTriangular
+from tenfold.lower.routines.call import Item, RoutineCall
+from tenfold.lower.scope import zero_bytes
 
 
-def _fortran(call: Call, library: str, name: str, *arguments: Any) -> None:
-    """Call a routine with every argument by address: letters, lengths, floats and pointers."""
-    b, dtype = call.b, call.inputs[0].dtype
-
-    def address(x: Any) -> Value:
-        if isinstance(x, str):
-            return b.cell(b.constant(ord(x), "uint8"))
-        if isinstance(x, float):
-            return b.cell(b.constant(x, dtype))
-        return x if b.value(x).dtype == "ptr" else b.cell(b.cast(b.value(x), "int32"))
-
-    b.call(f"{library}.{'s' if dtype == 'float32' else 'd'}{name}", [*map(address, arguments)])
+def is_threaded(node: Apply) -> bool:
+    side = node.inputs[0].lengths[-1]
+    large = not isinstance(side, int) or side > tuning.LARGEST_PANEL_MATRIX
+    return large or not isinstance(item_work(node), int)
 
 
-def _lapack(call: Call, name: str, *arguments: Any) -> Value:
-    """Call a LAPACK routine, and give whether it failed."""
-    status = call.b.stack("int32")
-    _fortran(call, "lapack", name, *arguments, status)
-    return call.b.load(status, 0, "int32").ne(0)
-
-
-def _fill_with_nan(b: Builder, item: Item) -> None:
+def _fill_with_nan(b: CodeBuilder, item: Item) -> None:
     with b.loop(0, item.size) as each:
         b.store(item.pointer, each.index, b.constant(nan, item.dtype))
 
 
-def _by_size(b: Builder, n: Value, in_cache: Callable[[], Any], large: Callable[[], Any]) -> None:
+def _by_size(
+    b: CodeBuilder, n: Value, in_cache: Callable[[], Any], large: Callable[[], Any]
+) -> None:
     """Emit the route for matrices of size `n`, or both routes if only a call can tell."""
     if n.op == "constant":
-        (in_cache if n.setting <= panels.LARGEST else large)()
+        (in_cache if n.setting <= tuning.LARGEST_PANEL_MATRIX else large)()
         return
-    with b.when(n <= panels.LARGEST) as branch:
+    with b.when(n <= tuning.LARGEST_PANEL_MATRIX) as branch:
         in_cache()
         branch.otherwise()
         large()
 
 
-def _panel(call: Call) -> Value:
+def _panel(call: RoutineCall) -> Value:
     dtype, n = call.outputs[0].dtype, call.outputs[0].shape[0]
     width = panels.panel_width(dtype)
-    return call.scratch(dtype, (call.b.lesser(n, panels.LARGEST) + width) * width)
+    return call.scratch(dtype, (call.b.lesser(n, tuning.LARGEST_PANEL_MATRIX) + width) * width)
 
 
-@routine(Cholesky, dtypes=FLOAT_DTYPES)
-def cholesky(call: Call) -> None:
+def cholesky(call: RoutineCall) -> None:
     b, (a,), (factor,), n = call.b, call.inputs, call.outputs, call.outputs[0].shape[0]
     panel = _panel(call)
 
@@ -73,12 +59,11 @@ def cholesky(call: Call) -> None:
 
     def large() -> None:
         call.copy(a, factor)
-        with b.when(_lapack(call, "potrf", "U", n, factor.pointer, n)):
+        with b.when(call.lapack("potrf", "U", n, factor.pointer, n)):
             b.store(factor.pointer, n * n - 1, b.constant(nan, a.dtype))
         with b.loop(1, n) as row:
             start = b.offset(factor.pointer, (row.index - 1) * n + row.index, a.dtype)
-            size = (n - row.index) * (BITS[a.dtype] // 8)
-            b.call("memset", [start, b.constant(0, "int32"), size], "ptr")
+            zero_bytes(start, (n - row.index) * (BITS[a.dtype] // 8))
 
     _by_size(b, n, in_cache, large)
     with b.when(n > 0):
@@ -87,10 +72,9 @@ def cholesky(call: Call) -> None:
             _fill_with_nan(b, factor)
 
 
-@routine(CholeskyInverse, dtypes=FLOAT_DTYPES)
-def cholesky_inverse(call: Call) -> None:
+def cholesky_inverse(call: RoutineCall) -> None:
     b, (factor,), (inverse,), n = call.b, call.inputs, call.outputs, call.outputs[0].shape[0]
-    size = panels.padded(b.lesser(n, panels.LARGEST))
+    size = panels.padded(b.lesser(n, tuning.LARGEST_PANEL_MATRIX))
     room = _panel(call), call.scratch(factor.dtype, size * size)
 
     def in_cache() -> None:
@@ -98,7 +82,7 @@ def cholesky_inverse(call: Call) -> None:
 
     def large() -> None:
         call.copy(factor, inverse)
-        with b.when(_lapack(call, "potri", "U", n, inverse.pointer, n)):
+        with b.when(call.lapack("potri", "U", n, inverse.pointer, n)):
             _fill_with_nan(b, inverse)
         with b.loop(0, n) as i, b.loop(i.index + 1, n) as j:
             element = b.load(inverse.pointer, j.index * n + i.index, inverse.dtype)
@@ -107,8 +91,7 @@ def cholesky_inverse(call: Call) -> None:
     _by_size(b, n, in_cache, large)
 
 
-@routine(SolveTriangular, dtypes=FLOAT_DTYPES)
-def solve_triangular(call: Call) -> None:
+def solve_triangular(call: RoutineCall) -> None:
     b, op, a, (x,) = call.b, call.op, call.inputs[0].pointer, call.outputs
     (n, k), half, unit = x.shape, "U" if op.lower else "L", "U" if op.unit else "N"
     call.copy(call.inputs[1], x)
@@ -118,26 +101,24 @@ def solve_triangular(call: Call) -> None:
             b,
             n,
             lambda: b.call(panels.solve_vector(op, x.dtype), [a, x.pointer, n]),
-            lambda: _fortran(call, "blas", "trsv", *letters, n, a, n, x.pointer, 1),
+            lambda: call.fortran("blas", "trsv", *letters, n, a, n, x.pointer, 1),
         )
         return
     with b.when(x.size > 0):
         letters = half, "NT"[op.transposed], unit
-        _fortran(call, "blas", "trsm", "R", *letters, k, n, 1.0, a, n, x.pointer, k)
+        call.fortran("blas", "trsm", "R", *letters, k, n, 1.0, a, n, x.pointer, k)
 
 
-@routine(Lu, dtypes=FLOAT_DTYPES)
-def lu(call: Call) -> None:
+def lu(call: RoutineCall) -> None:
     b, (packed, pivots), n = call.b, call.outputs, call.outputs[0].shape[0]
     call.copy(call.inputs[0], packed)
     with b.when(n > 0):
-        _lapack(call, "getrf", n, n, packed.pointer, n, pivots.pointer)  # a zero pivot is no error
+        call.lapack("getrf", n, n, packed.pointer, n, pivots.pointer)  # a zero pivot is no error
         with b.loop(0, n) as k:
             b.store(pivots.pointer, k.index, b.load(pivots.pointer, k.index, "int32") - 1)
 
 
-@routine(Exchange)
-def exchange(call: Call) -> None:
+def exchange(call: RoutineCall) -> None:
     b, (x,), (n, width) = call.b, call.outputs, call.outputs[0].shape
     call.copy(call.inputs[1], x)
     with b.loop(0, n) as step:
@@ -150,8 +131,7 @@ def exchange(call: Call) -> None:
                 b.store(x.pointer, place, element)
 
 
-@routine(Eigh, dtypes=FLOAT_DTYPES)
-def eigh(call: Call) -> None:
+def eigh(call: RoutineCall) -> None:
     # LAPACK gets the lower triangle, as from NumPy, so that the vectors have NumPy's signs.
     b, (a,), n, vectors = call.b, call.inputs, call.inputs[0].shape[0], call.op.vectors
     floats, integers = 1 + 64 * n + 2 * vectors * n * n, 3 + 5 * n
@@ -165,7 +145,7 @@ def eigh(call: Call) -> None:
         i.next(*j.results)
     with b.when(i.results[0] & (n > 0), [b.constant(True, "bool")]) as attempt:
         values = call.outputs[0].pointer
-        attempt.give(_lapack(call, "syevd", "NV"[vectors], "L", n, matrix, n, values, *room))
+        attempt.give(call.lapack("syevd", "NV"[vectors], "L", n, matrix, n, values, *room))
     with b.when(attempt.results[0]) as branch:
         for output in call.outputs:
             _fill_with_nan(b, output)

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.ir.builder import Builder
-from tenfold.ir.core import BITS, Function, Value
+from tenfold.ir.builder import CodeBuilder
+from tenfold.ir.core import BITS, Procedure, Value
+from tenfold.lower.scope import zero_bytes
 from tenfold.ops.linalg.triangular import Cholesky, SolveTriangular
 
-LARGEST = 320  # beyond this a panel leaves that cache, and LAPACK's threads begin to pay
 _ROWS, _VECTORS, _VECTOR_BITS = 4, 3, 256  # twelve sums and their operands fill sixteen registers
 
 
@@ -29,7 +29,7 @@ def padded(n: Value) -> Value:
     return (n + (_ROWS - 1)) & -_ROWS
 
 
-class _Code(Builder):
+class _Code(CodeBuilder):
     """A function on arrays of one dtype."""
 
     def __init__(self, name: str, dtype: str, pointers: int, integers: int) -> None:
@@ -50,7 +50,7 @@ class _Code(Builder):
         return self.value(count) * (BITS[self.dtype] // 8)
 
     def clear(self, pointer: Value, count: Any) -> None:
-        self.call("memset", [pointer, self.constant(0, "int32"), self.bytes(count)], "ptr")
+        zero_bytes(pointer, self.bytes(count))
 
     def row(self, pointer: Value, start: Any) -> list[Value]:
         return [self.get(pointer, start + v * self.lanes, self.lanes) for v in range(_VECTORS)]
@@ -66,7 +66,7 @@ class _Code(Builder):
 
 
 @cache
-def _subtract_earlier_rows(dtype: str) -> Function:
+def _subtract_earlier_rows(dtype: str) -> Procedure:
     b = _Code("tile_subtract", dtype, 2, 4)
     x, t, down, t_down, t_across, count = b.parameters
     tile = [vector for r in range(_ROWS) for vector in b.row(x, down * r)]
@@ -85,7 +85,7 @@ def _subtract_earlier_rows(dtype: str) -> Function:
 
 
 @cache
-def _solve_block(dtype: str) -> Function:
+def _solve_block(dtype: str) -> Procedure:
     b = _Code("tile_solve", dtype, 2, 3)
     x, t, down, t_down, t_across = b.parameters
     solved: list[list[Value]] = []
@@ -107,7 +107,7 @@ def _substitute(b: _Code, x: Value, t: Value, strides: tuple[Any, Any, Any], cou
 
 
 @cache
-def cholesky(dtype: str) -> Function:
+def cholesky(dtype: str) -> Procedure:
     """`(a, factor, panel, n)`. After a failure, the last element of the factor is NaN.
 
     `panel` has room for `n + width` rows. It holds `width` rows of the factor, transposed.
@@ -153,7 +153,7 @@ def cholesky(dtype: str) -> Function:
 
 
 @cache
-def cholesky_inverse(dtype: str) -> Function:
+def cholesky_inverse(dtype: str) -> Procedure:
     """`(factor, inverse, panel, square, n)`, where `square` has `padded(n)` rows and columns.
 
     A panel of the identity is solved forward and backward, only from its diagonal down.
@@ -190,7 +190,7 @@ def cholesky_inverse(dtype: str) -> Function:
 
 
 @cache
-def solve_vector(op: SolveTriangular, dtype: str) -> Function:
+def solve_vector(op: SolveTriangular, dtype: str) -> Procedure:
     """`(a, x, n)`, in place. It reads `a` by rows: as dot products, or transposed, as updates."""
     b = _Code(f"solve_vector_{op.lower:d}{op.unit:d}{op.transposed:d}", dtype, 2, 1)
     (a, x, n), lanes = b.parameters, 2 * b.lanes

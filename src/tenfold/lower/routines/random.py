@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cache
 
-from tenfold.ir.builder import Builder
-from tenfold.ir.core import Function, Value
-from tenfold.lower.routines.registry import Call, routine
-from tenfold.ops.random import SUM_TOLERANCE, Draw
+from tenfold.ir.builder import CodeBuilder
+from tenfold.ir.core import Procedure, Value
+from tenfold.lower.routines.call import RoutineCall
+from tenfold.ops.random import SUM_TOLERANCE
 
 _MULTIPLIER_LOW, _MULTIPLIER_HIGH = 0x4385DF649FCCF645, 0x2360ED051FC65DA4
 _BUFFERED, _BUFFER = 4, 5  # words of the state
@@ -17,8 +17,8 @@ _BINOMIAL_WORDS = 32  # room for NumPy's binomial_t, a cache whose first word sa
 
 
 @cache
-def _next_uint64() -> Function:
-    b = Builder("pcg64_next_uint64", ["ptr"])
+def _next_uint64() -> Procedure:
+    b = CodeBuilder("pcg64_next_uint64", ["ptr"])
     (state,) = b.parameters
     low, high, step_low, step_high = (b.load(state, k, "uint64") for k in range(4))
     new_low = low * _MULTIPLIER_LOW + step_low
@@ -33,8 +33,8 @@ def _next_uint64() -> Function:
 
 
 @cache
-def _next_uint32() -> Function:
-    b = Builder("pcg64_next_uint32", ["ptr"])
+def _next_uint32() -> Procedure:
+    b = CodeBuilder("pcg64_next_uint32", ["ptr"])
     (state,) = b.parameters
     with b.when(b.load(state, _BUFFERED, "uint64").ne(0)):
         b.store(state, _BUFFERED, b.constant(0, "uint64"))
@@ -47,8 +47,8 @@ def _next_uint32() -> Function:
 
 
 @cache
-def _next_double() -> Function:
-    b = Builder("pcg64_next_double", ["ptr"])
+def _next_double() -> Procedure:
+    b = CodeBuilder("pcg64_next_double", ["ptr"])
     bits = b.cast(b.call(_next_uint64(), b.parameters) >> 11, "int64")
     b.finish(b.cast(bits, "float64") * 2.0**-53)
     return b.function
@@ -57,7 +57,7 @@ def _next_double() -> Function:
 class _Drawer:
     """Emits single draws. Its `bitgen` is NumPy's `bitgen_t`, on the stack."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: RoutineCall) -> None:
         self.call, self.b, self.state = call, call.b, call.outputs[0].pointer
         b = call.b
         call.copy(call.inputs[0], call.outputs[0])
@@ -109,8 +109,7 @@ class _Drawer:
         b.call("random.random_multinomial", [self.bitgen, n, target, p, count, self.binomial])
 
 
-@routine(Draw, fallible=True)
-def draw(call: Call) -> None:
+def draw(call: RoutineCall) -> None:
     b, kinds, drawer, result = call.b, call.op.sampler.kinds, _Drawer(call), call.outputs[1]
     lengths = result.shape[: len(result.shape) - kinds[-1].isupper()]
     with ExitStack() as loops:

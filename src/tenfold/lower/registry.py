@@ -1,0 +1,205 @@
+"""How each op runs, by its exact class. An op with no entry runs in Python, as a step of its own.
+
+A primitive that always expands into others needs none. `plan/entries.py` says what an entry holds,
+and `plan/classify.py` how it is read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import inf
+from typing import Any
+
+from tenfold import tuning
+from tenfold.control.branch import Branch, Fail
+from tenfold.control.loop import Loop
+from tenfold.graph.nodes import Apply
+from tenfold.graph.op import Op, Primitive
+from tenfold.graph.types import FLOAT_DTYPES
+from tenfold.ir import scalars
+from tenfold.ir.builder import CodeBuilder
+from tenfold.ir.core import Value
+from tenfold.ir.math import MATH
+from tenfold.lower import tiles
+from tenfold.lower.routines import blas, lapack, random, sequential
+from tenfold.ops import (
+    accumulate,
+    arithmetic,
+    complex,
+    fourier,
+    gather,
+    logic,
+    reduce,
+    shape,
+    sorting,
+)
+from tenfold.ops.check import CheckAndRaise
+from tenfold.ops.convolve import Convolve1d
+from tenfold.ops.core import Matmul
+from tenfold.ops.elementwise import Cast
+from tenfold.ops.exponential import Pow
+from tenfold.ops.join import Join
+from tenfold.ops.linalg import equations, general, spectral, triangular
+from tenfold.ops.random import Draw
+from tenfold.ops.slicing import SetSlice
+from tenfold.ops.softmax import Peak
+from tenfold.plan.entries import Entry, KernelForm, Routine, Structure
+from tenfold.plan.layout import VIEWS
+from tenfold.plan.legalize import Legalizer
+from tenfold.plan.ops import Copy, MatmulAdd
+from tenfold.plan.spaces import Spaces
+from tenfold.tensor.checks import Assert
+from tenfold.transform.blockwise import Blockwise
+
+
+def instruction(function: Callable[..., Value], work: int = 1, legalize: Any = None) -> Entry:
+    """An elementwise op that is `function(builder, *scalars)`."""
+    form = KernelForm(Spaces.elementwise, partial(tiles.mapped, function), work=work)
+    return Entry(form, legalize=legalize)
+
+
+def math_function(name: str) -> Entry:
+    """An elementwise op that is a function of `ir.math`, with as many results."""
+    return Entry(
+        KernelForm(Spaces.elementwise, partial(tiles.math, name), work=1 + MATH[name].cost)
+    )
+
+
+def reduction(fold: str, legalize: Any = None) -> Entry:
+    return Entry(KernelForm(Spaces.reduction, tiles.reduction, fold=fold), legalize=legalize)
+
+
+def running(advance: tiles.Advance) -> Entry:
+    form = KernelForm(Spaces.along_short_axis, partial(tiles.running, advance))
+    return Entry(form, Routine(partial(sequential.running, advance)))
+
+
+def on_matrices(
+    emit: Any, unrolled: Any = None, dtypes: Sequence[str] | None = FLOAT_DTYPES
+) -> Entry:
+    """A routine for each item, but `unrolled(op, builder, *arrays)` for small static ones."""
+    form = KernelForm(Spaces.small_items, partial(tiles.by_item, unrolled)) if unrolled else None
+    return Entry(form, Routine(emit, dtypes, threaded=lapack.is_threaded))
+
+
+def in_python(reason: str, *ops: type[Op]) -> dict[type[Op], Entry]:
+    return dict.fromkeys(ops, Entry(reason=reason))
+
+
+def _binary(op: str) -> Entry:
+    return instruction(lambda b, x, y: b.binary(op, x, y))
+
+
+def _rounding(op: str) -> Entry:
+    return instruction(lambda b, x: b.unary(op, x) if x.dtype[0] == "f" else x)
+
+
+def _indexing(rule: Any, emit: Any, first_index: int) -> Entry:
+    checked = partial(Legalizer.checked_indices, first=first_index)
+    return Entry(KernelForm(rule, emit, work=1 + tuning.MEMORY_WORK), legalize=checked)
+
+
+def _always(node: Apply) -> bool:
+    return True
+
+
+_CHECK = Entry(KernelForm(Spaces.elementwise, tiles.check, _always), legalize=Legalizer.check)
+_PRODUCT = Routine(blas.multiply, FLOAT_DTYPES, blas.can_fail, strided=2, threaded=blas.is_threaded)
+
+REGISTRY: dict[type[Op], Entry] = {
+    # A math function, or a call to C or SciPy, is entered in `ir.math` under its primitive's name.
+    **{Primitive.by_name[name]: math_function(name) for name in MATH if name in Primitive.by_name},
+    Pow: Entry(
+        KernelForm(Spaces.elementwise, tiles.power, tiles.power_can_fail, 1 + MATH["pow"].cost)
+    ),
+    # Instructions.
+    arithmetic.Add: instruction(scalars.add, legalize=Legalizer.added_product),
+    arithmetic.Sub: instruction(lambda b, x, y: x - y, legalize=Legalizer.added_product),
+    arithmetic.Mul: instruction(scalars.multiply),
+    arithmetic.TrueDiv: instruction(lambda b, x, y: x / y, tuning.DIVISION_WORK),
+    arithmetic.Sqrt: instruction(CodeBuilder.sqrt, tuning.DIVISION_WORK),
+    arithmetic.FloorDiv: instruction(scalars.floor_div),
+    arithmetic.Mod: instruction(scalars.mod),
+    arithmetic.Neg: instruction(lambda b, x: -x),
+    arithmetic.Abs: instruction(lambda b, x: abs(x)),
+    arithmetic.Square: instruction(lambda b, x: x * x),
+    arithmetic.Sign: instruction(scalars.sign),
+    arithmetic.Maximum: instruction(scalars.maximum),
+    arithmetic.Minimum: instruction(scalars.minimum),
+    arithmetic.Floor: _rounding("floor"),
+    arithmetic.Ceil: _rounding("ceil"),
+    arithmetic.Trunc: _rounding("trunc"),
+    arithmetic.Rint: _rounding("rint"),
+    logic.Lt: _binary("lt"),
+    logic.Le: _binary("le"),
+    logic.Gt: _binary("gt"),
+    logic.Ge: _binary("ge"),
+    logic.Eq: _binary("eq"),
+    logic.Neq: _binary("ne"),
+    logic.And: _binary("and"),
+    logic.Or: _binary("or"),
+    logic.Xor: _binary("xor"),
+    logic.Invert: instruction(lambda b, x: ~x),
+    logic.LeftShift: instruction(scalars.left_shift),
+    logic.RightShift: instruction(scalars.right_shift),
+    logic.Isnan: instruction(lambda b, x: x.ne(x)),
+    logic.Isinf: instruction(lambda b, x: abs(x).eq(inf) if x.dtype[0] == "f" else x.ne(x)),
+    logic.Switch: instruction(CodeBuilder.select),
+    Copy: instruction(lambda b, x: x),
+    # Other parts of kernels.
+    Cast: Entry(KernelForm(Spaces.elementwise, tiles.cast)),
+    CheckAndRaise: _CHECK,
+    Assert: _CHECK,
+    shape.Range: Entry(KernelForm(Spaces.elementwise, tiles.counting)),
+    shape.AxisLength: Entry(KernelForm(Spaces.elementwise, tiles.axis_length)),
+    gather.Position: Entry(KernelForm(Spaces.elementwise, tiles.position, _always)),
+    gather.Gather: _indexing(Spaces.gather, tiles.gather, first_index=1),
+    gather.Scatter: _indexing(Spaces.scatter, tiles.scatter, first_index=2),
+    SetSlice: Entry(KernelForm(Spaces.set_slice, tiles.set_slice)),
+    reduce.Sum: reduction("add", legalize=Legalizer.sum_in_double),
+    reduce.All: reduction("and"),
+    reduce.Any_: reduction("or"),
+    reduce.Max: reduction("maximum"),
+    reduce.Min: reduction("minimum"),
+    accumulate.Prod: reduction("mul"),
+    Peak: reduction("peak"),
+    # Routines and library calls. Small nodes of most join kernels instead.
+    accumulate.Cumsum: running(lambda last, _, term: scalars.combined("add", last, term)),
+    accumulate.Cumprod: running(lambda last, _, term: scalars.combined("mul", last, term)),
+    accumulate.Recurrence: running(lambda last, factor, term: factor * last + term),
+    reduce.ArgExtreme: Entry(routine=Routine(sequential.arg_extreme)),
+    Draw: Entry(routine=Routine(random.draw)),
+    Matmul: Entry(
+        KernelForm(Spaces.matmul, tiles.matmul), _PRODUCT, legalize=Legalizer.outer_product
+    ),
+    MatmulAdd: Entry(routine=_PRODUCT),
+    triangular.Cholesky: on_matrices(lapack.cholesky, triangular.Cholesky.unrolled),
+    triangular.CholeskyInverse: on_matrices(
+        lapack.cholesky_inverse, triangular.CholeskyInverse.unrolled
+    ),
+    triangular.SolveTriangular: on_matrices(
+        lapack.solve_triangular, triangular.SolveTriangular.unrolled
+    ),
+    general.Lu: on_matrices(lapack.lu, general.Lu.unrolled),
+    general.Exchange: on_matrices(lapack.exchange, general.Exchange.unrolled, dtypes=None),
+    spectral.Eigh: on_matrices(lapack.eigh),
+    # The shape of a plan.
+    **dict.fromkeys(VIEWS, Entry(structure=Structure.NO_CODE)),
+    shape.Require: Entry(structure=Structure.NO_CODE, legalize=Legalizer.requirement),
+    Join: Entry(KernelForm(Spaces.along_short_axis, tiles.join), structure=Structure.JOIN),
+    Loop: Entry(structure=Structure.LOOP),
+    Branch: Entry(structure=Structure.BRANCH),
+    # Python.
+    **in_python("it only raises an error", Fail),
+    **in_python("it repeats an op that is written in Python", Blockwise),
+    **in_python("its length depends on values", gather.Flatnonzero, sorting.Unique),
+    **in_python("it works on complex numbers", complex.Imag, complex.Complex, spectral.Eig),
+    **in_python("it calls NumPy", sorting.Argsort, sorting.Searchsorted, Convolve1d),
+    **in_python("it calls a library's Fourier transform", fourier.Rfft, fourier.Irfft),
+    **in_python("it calls LAPACK through Python", spectral.Svd, spectral.Qr, spectral.Pinv),
+    **in_python("it calls LAPACK through Python", spectral.Schur, spectral.Qz, spectral.Lstsq),
+    **in_python("it calls SciPy", equations.TridiagonalLu, equations.TridiagonalLuSolve),
+    **in_python("it calls SciPy", equations.Expm, equations.Sqrtm, equations.Sylvester),
+    **in_python("it calls SciPy", equations.DiscreteLyapunov, equations.DiscreteRiccati),
+}

@@ -1,0 +1,64 @@
+"""Matrix products through BLAS, which reads transposed and sliced matrices where they lie."""
+
+from __future__ import annotations
+
+from tenfold import tuning
+from tenfold.graph.nodes import Apply
+from tenfold.lower.effort import item_work
+from tenfold.lower.interface import Failure
+from tenfold.lower.routines.call import RoutineCall
+from tenfold.lower.scope import zero_bytes
+from tenfold.plan.memory import width
+
+_LONGEST = 2**31 - 1
+
+
+def can_fail(node: Apply) -> bool:
+    return not all(type(n) is int and n <= _LONGEST for x in node.inputs for n in x.lengths)
+
+
+def is_threaded(node: Apply) -> bool:
+    work = item_work(node)
+    return not isinstance(work, int) or work >= tuning.BLAS_THREADED_WORK
+
+
+def multiply(call: RoutineCall) -> None:
+    """One item of `Matmul` or `MatmulAdd`. Fortran sees a matrix by rows as its transpose."""
+    b, scope, node, (x, y, *added), (out,) = (
+        call.b,
+        call.scope,
+        call.node,
+        call.inputs,
+        call.outputs,
+    )
+    left, right = map(call.plan.layouts.for_blas, node.inputs[:2])
+    assert left and right, "the plan copies any other matrix"
+    (m, k), n = x.shape, y.shape[1]
+    left_lead, right_lead = (b.greater(scope.length(matrix.lead), 1) for matrix in (left, right))
+    failure = Failure(
+        ValueError, "dot", f"BLAS takes lengths up to {_LONGEST}, not {{}}", node.origin
+    )
+    for length in dict.fromkeys((m, k, n, left_lead, right_lead)):
+        scope.fail(length > _LONGEST, failure, length)
+    if added:
+        call.copy(added[0], out)
+    elif k.op != "constant" or not k.setting:
+        with b.when(k.eq(0)):  # with nothing to add up, gemv leaves its output alone
+            zero_bytes(out.pointer, out.size * width(out.dtype))
+    alpha = added[1].pointer if added else call.by_address(1.0)
+    beta = call.by_address(1.0 if added else 0.0)
+    rows, columns = node.out.lengths[-2:]
+    if columns != 1 and rows != 1:  # the transpose of the product is the product in C order
+        head = "TN"[right.by_rows], "TN"[left.by_rows], n, m, k, alpha
+        operands = [*map(call.by_address, (*head, y.pointer, right_lead, x.pointer, left_lead))]
+        call.fortran("blas", "gemm", *operands, beta, out.pointer, b.greater(n, 1))
+        return
+    if columns == 1:
+        matrix, lead, vector, size = x.pointer, left_lead, y.pointer, m
+        transposed, stride = left.by_rows, right_lead if right.by_rows else 1
+    else:
+        matrix, lead, vector, size = y.pointer, right_lead, x.pointer, n
+        transposed, stride = not right.by_rows, 1 if left.by_rows else left_lead
+    operands = [*map(call.by_address, (matrix, lead, vector, stride, beta, out.pointer, 1))]
+    shape = (k, size) if transposed else (size, k)
+    call.fortran("blas", "gemv", "NT"[transposed], *shape, alpha, *operands)
