@@ -64,7 +64,7 @@ class CodeBuilder:
         hot: bool = True,
     ) -> None:
         self.function = Procedure(name, exported, hot)
-        self.block = self.root = self.function.block
+        self.block = self.root = self.function.block  # `block` is where instructions go now
         self.contract = False  # whether a product and a sum built now may become one FMA
         self._known: dict[tuple[Any, ...], Value] = {}
         for kind in parameters:
@@ -128,6 +128,7 @@ class CodeBuilder:
         return x if x.lanes == model.lanes else self.splat(x, model.lanes)
 
     def _matched(self, operands: Sequence[Any]) -> tuple[Value, ...]:
+        """The operands as values, with the lanes of the widest."""
         model = max((x for x in operands if type(x) is Value), key=lambda x: x.lanes)
         return tuple([self.like(x, model) for x in operands])
 
@@ -155,19 +156,20 @@ class CodeBuilder:
     def sqrt(self, x: Value) -> Value:
         return self.unary("sqrt", x)
 
+    def _uniform(self, op: str, *operands: Any) -> Value:
+        args = self._matched(operands)
+        return self.pure(op, args, args[0].dtype, args[0].lanes)
+
     def fma(self, x: Any, y: Any, z: Any) -> Value:
         """`x * y + z`, rounded once. A CPU without FMA takes twenty instructions to come close."""
-        args = self._matched((x, y, z))
-        return self.pure("fma", args, args[0].dtype, args[0].lanes)
+        return self._uniform("fma", x, y, z)
 
     def muladd(self, x: Any, y: Any, z: Any) -> Value:
         """The same where the CPU has FMA. Elsewhere the product is rounded too."""
-        args = self._matched((x, y, z))
-        return self.pure("muladd", args, args[0].dtype, args[0].lanes)
+        return self._uniform("muladd", x, y, z)
 
     def copysign(self, x: Any, y: Any) -> Value:
-        args = self._matched((x, y))
-        return self.pure("copysign", args, args[0].dtype, args[0].lanes)
+        return self._uniform("copysign", x, y)
 
     def mulhi(self, x: Any, y: Any) -> Value:
         """The upper half of the 128-bit product of two uint64 scalars."""
@@ -300,7 +302,8 @@ class CodeBuilder:
 
         A symbol is a name in the C library or Python ("sin", "malloc"), or has a prefix:
         "blas.dgemm", "lapack.dpotrf", "special.gammainc" (the key in the `__pyx_capi__` of SciPy's
-        Cython module) or "random.random_normal" (exported by NumPy's generator module).
+        Cython module), "random.random_normal" (exported by NumPy's generator module), "numpy.94"
+        (an entry of NumPy's C API) or "runtime.poll" (Tenfold's own).
         """
         values = tuple([self.value(arg) for arg in args])
         if isinstance(target, Value):

@@ -21,7 +21,7 @@ from tenfold.ir.scalars import combined, identity
 
 
 def vectorize(
-    b: CodeBuilder, lanes: int, combines: Sequence[str] = (), fewest: int = 0, whole: bool = False
+    b: CodeBuilder, lanes: int, folds: Sequence[str] = (), fewest: int = 0, whole: bool = False
 ) -> Sequence[Value]:
     """Replace the loop that was just built, and give its results.
 
@@ -30,29 +30,29 @@ def vectorize(
     loop = b.block.body.pop()
     start, stop = loop.args[:2]
     if lanes == 1 or fewest >= lanes:
-        return _vector_loop(b, loop, lanes, combines, whole)
+        return _vector_loop(b, loop, lanes, folds, whole)
     with b.when(stop - start >= lanes) as branch:
-        branch.give(*_vector_loop(b, loop, lanes, combines, whole))
+        branch.give(*_vector_loop(b, loop, lanes, folds, whole))
         branch.otherwise()
-        branch.give(*_vector_loop(b, loop, 1, combines, True))
+        branch.give(*_vector_loop(b, loop, 1, folds, True))
     return branch.results
 
 
 def _vector_loop(
-    b: CodeBuilder, loop: Value, lanes: int, combines: Sequence[str], whole: bool
+    b: CodeBuilder, loop: Value, lanes: int, folds: Sequence[str], whole: bool
 ) -> Sequence[Value]:
     start, stop, _, *initial = loop.args
 
     def run(first: Value, end: Value, carried: Sequence[Value], mask: Value | None) -> Any:
         with b.loop(first, end, carried, lanes) as inner:
-            body = _Body(b, loop.blocks[0], lanes, inner.index, inner.carried, mask)
+            body = _Widening(b, loop.blocks[0], lanes, inner.index, inner.carried, mask)
             inner.next(*body.emit())
         return inner.results
 
     carried = [b.splat(x, lanes) for x in initial]
     if whole or lanes == 1:
         results = run(start, stop, carried, None)
-    else:
+    else:  # a loop around it runs the whole vectors, and then the last one if there is a rest
         rest = (stop - start) & (lanes - 1)
         with b.loop(0, b.select(rest.eq(0), 1, b.value(2)), carried) as phase:
             last = phase.index.eq(1)
@@ -61,28 +61,32 @@ def _vector_loop(
             after = run(first, end, phase.carried, mask)
             phase.next(*(b.select(mask, new, old) for new, old in zip(after, phase.carried)))
         results = phase.results
-    return [across_lanes(combine, x) for combine, x in zip(combines, results, strict=True)]
+    return [_across_lanes(fold, x) for fold, x in zip(folds, results, strict=True)]
 
 
 def _ramp(b: CodeBuilder, lanes: int) -> Value:
     return b.pack([b.value(k) for k in range(lanes)])
 
 
-def across_lanes(combine: str, x: Value) -> Value:
+def _across_lanes(fold: str, x: Value) -> Value:
     while x.lanes > 1:
         half = x.lanes // 2
         low, high = (x.builder.shuffle(x, x, range(k, k + half)) for k in (0, half))
-        x = combined(combine, low, high)
+        x = combined(fold, low, high)
     return x
 
 
-def accumulate(combine: str, address: Value, x: Value) -> None:
+def accumulate(fold: str, address: Value, x: Value) -> None:
+    """Fold `x` into the memory at `address`."""
     b = x.builder
-    b.store(address, 0, combined(combine, b.load(address, 0, x.dtype, x.lanes), x))
+    b.store(address, 0, combined(fold, b.load(address, 0, x.dtype, x.lanes), x))
 
 
-class _Body:
-    """Each scalar of the old body is uniform, or affine in the lane, or a vector."""
+class _Widening:
+    """The vector form of a loop's body. `mask` holds in the lanes that repeat no earlier turn.
+
+    Each scalar of the old body is the same in all lanes, or affine in the lane, or a vector.
+    """
 
     def __init__(
         self,
@@ -101,10 +105,11 @@ class _Body:
 
     def emit(self) -> list[Value]:
         for value in self.block.body:
-            getattr(self, "on_" + value.op, self.on_other)(value)
+            getattr(self, "on_" + value.op, self.on_arithmetic)(value)
         return [self.vector(x) for x in self.block.yields]
 
     def form(self, value: Value) -> tuple[Value, Value] | None:
+        """The first lane and the step of an affine value. One from outside has the step 0."""
         return self.affine.get(value) if value.block is self.block else (value, self.b.value(0))
 
     def vector(self, value: Value) -> Value:
@@ -129,7 +134,7 @@ class _Body:
             return b.load(self.lane(value.args[0], k), 0, value.dtype, stable=True)
         return b.lane(self.vectors[value], k)
 
-    def on_other(self, value: Value) -> None:
+    def on_arithmetic(self, value: Value) -> None:
         b, op = self.b, value.op
         if value.dtype == "int64" and op in ("add", "sub", "mul"):
             left, right = map(self.form, value.args)
@@ -161,23 +166,16 @@ class _Body:
             self.vectors[value] = b.load(form[0], 0, value.dtype, self.lanes, stable)
         elif form and stable and _is(form[1], -1):
             backward = b.load(form[0], 1 - self.lanes, value.dtype, self.lanes, True)
-            self.vectors[value] = self.reversed(backward)
-        elif (
-            form and stable and self.lanes > 2 and BITS[value.dtype] == 64 and self.paired(address)
-        ):
+            self.vectors[value] = b.shuffle(backward, backward, range(self.lanes)[::-1])
+        elif form and stable and BITS[value.dtype] == 64 and self.paired(address):
             self.vectors[value] = self.load_column(address, value.dtype)
         else:
-            addresses = [self.lane(address, k) for k in range(self.lanes)]
-            self.vectors[value] = b.pack(
-                [b.load(at, 0, value.dtype, 1, stable) for at in addresses]
-            )
-
-    def reversed(self, x: Value) -> Value:
-        return self.b.shuffle(x, x, range(self.lanes - 1, -1, -1))
+            places = [self.lane(address, k) for k in range(self.lanes)]
+            self.vectors[value] = b.pack([b.load(at, 0, value.dtype, 1, stable) for at in places])
 
     def paired(self, address: Value) -> bool:
         row, column = _displaced(address)
-        return (row, column ^ 1) in self.loaded
+        return self.lanes > 2 and (row, column ^ 1) in self.loaded
 
     def load_column(self, address: Value, dtype: str) -> Value:
         """A column whose neighbour is loaded too: both come from one load in each row."""
@@ -214,20 +212,16 @@ class _Body:
 
     def on_if(self, value: Value) -> None:
         """A failure: it reports the values of one lane that fails."""
-        b, failing = self.b, self.vector(value.args[0])
-        for x in value.blocks[0].body:
-            if x.op == "store" and x.args[1].block is self.block:
-                self.vector(x.args[1])
+        b, failing, (*stores, ending) = self.b, self.vector(value.args[0]), value.blocks[0].body
+        details = {store.args[0]: store.args[1] for store in stores}
+        varying = {x: self.vector(x) for x in details.values() if x.block is self.block}
         with b.when(b.any(failing)):
-            for x in value.blocks[0].body:
-                if x.op == "store":
-                    detail = x.args[1]
-                    if detail.block is self.block:
-                        lanes = b.select(failing, self.vector(detail), identity("maximum", "int64"))
-                        detail = across_lanes("maximum", lanes)
-                    b.store(x.args[0], 0, detail)
-                else:
-                    b.finish(*x.args)
+            for address, detail in details.items():
+                if detail in varying:
+                    lanes = b.select(failing, varying[detail], identity("maximum", "int64"))
+                    detail = _across_lanes("maximum", lanes)
+                b.store(address, 0, detail)
+            b.finish(*ending.args)
 
 
 def _is(value: Value, number: int) -> bool:
@@ -235,6 +229,7 @@ def _is(value: Value, number: int) -> bool:
 
 
 def _displaced(address: Value) -> tuple[Value, int]:
+    """An address, as another and a constant number of elements beyond it."""
     if address.op == "offset" and address.args[1].op == "constant":
         return address.args[0], address.args[1].setting
     return address, 0

@@ -69,7 +69,7 @@ class _Call:
 
     def accept_inputs(self) -> None:
         b = self.b
-        with self.each(c.INPUT, 0, self.table.n_inputs) as (k, port, place):
+        with self.each(c.INPUT) as (k, port, place):
             with b.when(k < self.count) as source:
                 source.give(b.load(self.arguments, k, "ptr"))
                 source.otherwise()
@@ -83,11 +83,10 @@ class _Call:
     def allocate_outputs(self) -> None:
         """Those whose lengths are known already."""
         b = self.b
-        with self.each(c.OUTPUT, 0, self.table.n_outputs) as (_, port, place):  # noqa: SIM117
-            with b.when(port.kind.eq(slots.GIVEN)):
-                array = _new_array(b, port, port.shape, self.null, b.constant(0, "int32"))
-                place.held = self.made(array)
-                place.data = Fields(c.ARRAY, array).data
+        with self.each(c.OUTPUT) as (_, port, place), b.when(port.kind.eq(slots.GIVEN)):
+            array = _new_array(b, port, port.shape, self.null, b.constant(0, "int32"))
+            place.held = self.made(array)
+            place.data = Fields(c.ARRAY, array).data
 
     def run(self) -> None:
         b = self.b
@@ -109,9 +108,8 @@ class _Call:
     def wrap_outputs(self) -> None:
         """Those whose memory the code chose."""
         b = self.b
-        with self.each(c.OUTPUT, 0, self.table.n_outputs) as (_, port, place):  # noqa: SIM117
-            with b.when(port.kind.ne(slots.GIVEN)):
-                place.held = self.made(b.call(_wrap(), [port.pointer, self.frame]))
+        with self.each(c.OUTPUT) as (_, port, place), b.when(port.kind.ne(slots.GIVEN)):
+            place.held = self.made(b.call(_wrap(), [port.pointer, self.frame]))
 
     def hand_over(self) -> Value:
         """Store the updates, and give the results. The list is the last thing that can fail."""
@@ -120,10 +118,10 @@ class _Call:
             form.give(self.taken(_place(self.frame, Fields(c.OUTPUT, table.outputs).slot)))
             form.otherwise()
             results = self.made(b.call("PyList_New", [table.n_results], "ptr"))
-            with self.each(c.OUTPUT, 0, table.n_results) as (k, _, place):
+            with self.each(c.OUTPUT, stop=table.n_results) as (k, _, place):
                 b.call("PyList_SetItem", [results, k, self.taken(place)], "int32")
             form.give(results)
-        with self.each(c.OUTPUT, table.n_results, table.n_outputs) as (_, port, place):
+        with self.each(c.OUTPUT, start=table.n_results) as (_, port, place):
             b.call("PyList_SetItem", [port.cell, 0, self.taken(place)], "int32")
         return form.results[0]
 
@@ -132,7 +130,7 @@ class _Call:
         self.b.call(leave_frame(), [self.table.pointer, self.frame])
 
     def abandon(self) -> None:
-        with self.each(c.OUTPUT, 0, self.table.n_outputs) as (_, _, place):
+        with self.each(c.OUTPUT) as (_, _, place):
             self.b.call("Py_DecRef", [self.taken(place)])
         self.leave()
 
@@ -161,16 +159,19 @@ class _Call:
         return array
 
     def for_shared_values(self, function: str) -> None:
-        with self.each(c.INPUT, self.count, self.table.n_inputs) as (_, _, place):
+        with self.each(c.INPUT, start=self.count) as (_, _, place):
             self.b.call(function, [place.held])
 
     @contextmanager
     def each(
-        self, kind: c.Structure, start: Value | int, stop: Value
+        self, kind: c.Structure, start: Value | int = 0, stop: Value | None = None
     ) -> Iterator[tuple[Value, Fields, Fields]]:
         """A loop over inputs or outputs, which gives each one's number, port and place."""
-        with self.b.loop(start, stop) as loop:
-            ports = self.table.inputs if kind is c.INPUT else self.table.outputs
+        table, inputs = self.table, kind is c.INPUT
+        ports, count = (
+            (table.inputs, table.n_inputs) if inputs else (table.outputs, table.n_outputs)
+        )
+        with self.b.loop(start, count if stop is None else stop) as loop:
             port = Fields(kind, ports, loop.index)
             yield loop.index, port, _place(self.frame, port.slot)
 

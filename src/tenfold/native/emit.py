@@ -9,6 +9,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Collection, Sequence
 from functools import cache
+from itertools import count
 
 from tenfold.ir.core import BITS, Procedure, Value
 from tenfold.ir.expand import expand_math
@@ -36,7 +37,18 @@ _BINARY = {
 _INTRINSICS = {"abs": "fabs", "rint": "roundeven", "muladd": "fma"} | {
     op: op for op in ("sqrt", "floor", "ceil", "trunc", "fma", "copysign")
 }
+# Ops that are one instruction of LLVM's. A number stands for that operand, with its type.
+_PATTERNS = {
+    "neg": "fneg {0}",
+    "select": "select {0}, {1}, {2}",
+    "lane": "extractelement {0}, {1}",
+    "part": "extractvalue {0}, {setting}",
+    "atomic": "atomicrmw {setting} {0}, {1} seq_cst",
+}
 _KINDS = {"i": 0, "u": 1, "b": 1, "p": 1, "f": 2}
+_ATTRIBUTES = """\
+attributes #0 = { noinline nounwind "min-legal-vector-width"="512" }
+attributes #1 = { noinline nounwind optnone "min-legal-vector-width"="512" }"""
 
 
 @cache
@@ -61,7 +73,8 @@ def _constant(value: Value) -> str:
 class Module:
     """The text of some exported functions and all that they call, and the symbols that it needs.
 
-    The functions in `provided` are the runtime's, and are called there.
+    The functions in `provided` are the runtime's, and are called there. Each function is
+    expanded and verified on its way.
     """
 
     def __init__(
@@ -74,21 +87,13 @@ class Module:
         self.lacking = (target or host()).lacking
         self.provided = {function.name for function in provided}
         self.symbols: dict[str, None] = {}
-        self.size = 0  # instructions
         self._names: dict[Procedure, str] = {}
         self._definitions: dict[str, str] = {}
         self._declarations: dict[str, str] = {}
         for function in functions:
             self.name(function)
-
-    @property
-    def text(self) -> str:
         definitions = (body.replace("@ME", name, 1) for body, name in self._definitions.items())
-        attributes = (
-            'attributes #0 = { noinline nounwind "min-legal-vector-width"="512" }',
-            'attributes #1 = { noinline nounwind optnone "min-legal-vector-width"="512" }',
-        )
-        return "\n".join([*self._declarations.values(), *definitions, *attributes])
+        self.text = "\n".join([*self._declarations.values(), *definitions, _ATTRIBUTES])
 
     def slot(self, symbol: str) -> str:
         """A global that holds a symbol's address, which may be too far away for a direct call."""
@@ -99,61 +104,57 @@ class Module:
         return slot
 
     def name(self, target: Procedure) -> str:
+        """Define a function, unless one with the same body is defined already."""
         if target not in self._names:
             expand_math(target)
             verify(target)
             body = _Writer(self).function(target)
-            exported = target in self.exported
-            own = target.name if exported else f"{target.name}.{len(self._definitions)}"
-            if exported:
-                body += f" ; {own}"
-            if body not in self._definitions:
-                self.size += body.count("\n")
-            self._names[target] = self._definitions.setdefault(body, f"@{own}")
+            name = f"{target.name}.{len(self._definitions)}"
+            if target in self.exported:  # each needs its own name, so no two may be equal
+                name, body = target.name, f"{body} ; {target.name}"
+            self._names[target] = self._definitions.setdefault(body, f"@{name}")
         return self._names[target]
 
-    def intrinsic(self, name: str, value: Value) -> str:
+    def intrinsic(self, value: Value) -> str:
         kind = _type(value.dtype, value.lanes)
         suffix = f"v{value.lanes}" * (value.lanes > 1) + f"f{BITS[value.dtype]}"
-        full = f"@llvm.{name}.{suffix}"
-        self._declarations[full] = f"declare {kind} {full}({', '.join([kind] * len(value.args))})"
-        return full
+        name = f"@llvm.{_INTRINSICS[value.op]}.{suffix}"
+        self._declarations[name] = f"declare {kind} {name}({', '.join([kind] * len(value.args))})"
+        return name
 
 
 class _Writer:
+    """Writes one function, as `@ME`. An op that no table covers has a method `on_<op>`.
+
+    That takes the instruction and its operands, and gives the name of the result.
+    """
+
     def __init__(self, module: Module) -> None:
         self.module = module
         self.lines: list[str] = []
-        self.slots: list[str] = []  # allocas, which belong at the entry
+        self.allocations: list[str] = []  # of the stack, which belong at the entry
         self.names: dict[Value, str] = {}
-        self.count = 0
-        self.label = "entry"
+        self.new = map("%v{}".format, count(1)).__next__
+        self.label = "entry"  # of the basic block being written
 
     def function(self, function: Procedure) -> str:
-        parameters = ", ".join(self.typed(self.fresh(x)) for x in function.block.parameters)
+        self.names.update({x: self.new() for x in function.block.parameters})
         self.write(function.block.body)
         linkage = "dso_local " if function in self.module.exported else "internal "
         linkage += "" if function.c_convention else "fastcc "
-        kind = _type(function.dtype, function.lanes)
-        head = f"define {linkage}{kind} @ME({parameters}) #{int(not function.hot)} {{\nentry:"
-        return "\n".join([head, *self.slots, *self.lines, "unreachable\n}"])
-
-    def new(self) -> str:
-        self.count += 1
-        return f"%v{self.count}"
-
-    def fresh(self, value: Value) -> Value:
-        self.names[value] = self.new()
-        return value
+        parameters = self.listed(function.block.parameters)
+        signature = f"{_type(function.dtype, function.lanes)} @ME({parameters})"
+        head = f"define {linkage}{signature} #{int(not function.hot)} {{\nentry:"
+        return "\n".join([head, *self.allocations, *self.lines, "unreachable\n}"])
 
     def name(self, value: Value) -> str:
-        name = self.names.get(value)
-        if name is None:
-            name = self.names[value] = _constant(value)
-        return name
+        return self.names.get(value) or self.names.setdefault(value, _constant(value))
 
     def typed(self, value: Value) -> str:
         return f"{_type(value.dtype, value.lanes)} {self.name(value)}"
+
+    def listed(self, values: Sequence[Value]) -> str:
+        return ", ".join(map(self.typed, values))
 
     def let(self, text: str) -> str:
         name = self.new()
@@ -161,42 +162,28 @@ class _Writer:
         return name
 
     def start(self, label: str) -> None:
-        self.lines.append(f"{label}:")
-        self.label = label
+        self.label = label.removeprefix("%")
+        self.lines.append(f"{self.label}:")
 
     def write(self, body: Sequence[Value]) -> None:
-        names, name, typed = self.names, self.name, self.typed
         for value in body:
-            op = value.op
-            if op in _BINARY:
-                x, y = value.args
-                flags = " contract" if value.setting else ""
-                names[value] = self.let(
-                    f"{_BINARY[op][_KINDS[x.dtype[0]]]}{flags} {typed(x)}, {name(y)}"
-                )
-            elif op in self.module.lacking:
-                names[value] = self.substituted(value)
-            elif op in _INTRINSICS:
-                callee = self.module.intrinsic(_INTRINSICS[op], value)
-                kind = _type(value.dtype, value.lanes)
-                names[value] = self.let(
-                    f"call {kind} {callee}({', '.join(map(typed, value.args))})"
-                )
-            else:
-                names[value] = getattr(self, "on_" + op)(value, *value.args)
+            self.names[value] = self.instruction(value, value.op, value.args)
 
-    def substituted(self, value: Value) -> str:
-        block = substitute(value.op, len(value.args), value.dtype, value.lanes).block
-        self.names.update(zip(block.parameters, map(self.name, value.args)))
-        *body, returning = block.body
-        self.write(body)
-        return self.name(*returning.args)
-
-    def on_neg(self, value: Value, x: Value) -> str:
-        return self.let(f"fneg {self.typed(x)}")
-
-    def on_select(self, value: Value, *args: Value) -> str:
-        return self.let(f"select {', '.join(map(self.typed, args))}")
+    def instruction(self, value: Value, op: str, args: Sequence[Value]) -> str:
+        if op in _BINARY:
+            verb = _BINARY[op][_KINDS[args[0].dtype[0]]] + (" contract" if value.setting else "")
+            return self.let(f"{verb} {self.typed(args[0])}, {self.name(args[1])}")
+        if op in _PATTERNS:
+            return self.let(_PATTERNS[op].format(*map(self.typed, args), setting=value.setting))
+        if op in self.module.lacking:
+            block = substitute(op, len(args), value.dtype, value.lanes).block
+            self.names.update(zip(block.parameters, map(self.name, args)))
+            self.write(block.body[:-1])  # all but its `return`
+            return self.name(*block.body[-1].args)
+        if op in _INTRINSICS:
+            kind, callee = _type(value.dtype, value.lanes), self.module.intrinsic(value)
+            return self.let(f"call {kind} {callee}({self.listed(args)})")
+        return getattr(self, "on_" + op)(value, *args)
 
     def on_mulhi(self, value: Value, x: Value, y: Value) -> str:
         a, b = (self.let(f"zext {self.typed(arg)} to i128") for arg in (x, y))
@@ -234,17 +221,13 @@ class _Writer:
                 vector = self.let(f"insertelement {kind} {vector}, {self.typed(x)}, i32 {position}")
         return vector
 
-    def on_lane(self, value: Value, x: Value, position: Value) -> str:
-        return self.let(f"extractelement {self.typed(x)}, {self.typed(position)}")
-
     def on_shuffle(self, value: Value, x: Value, y: Value) -> str:
         mask = f"<{value.lanes} x i32> <{', '.join(f'i32 {k}' for k in value.setting)}>"
-        return self.let(f"shufflevector {self.typed(x)}, {self.typed(y)}, {mask}")
+        return self.let(f"shufflevector {self.listed((x, y))}, {mask}")
 
     def on_any(self, value: Value, x: Value) -> str:
-        return self.let(
-            f"icmp ne i{x.lanes} {self.let(f'bitcast {self.typed(x)} to i{x.lanes}')}, 0"
-        )
+        bits = self.let(f"bitcast {self.typed(x)} to i{x.lanes}")
+        return self.let(f"icmp ne i{x.lanes} {bits}, 0")
 
     def on_pin(self, value: Value, x: Value) -> str:
         return self.name(x)
@@ -256,11 +239,9 @@ class _Writer:
     def on_load(self, value: Value, pointer: Value) -> str:
         kind = _type("uint8" if value.dtype == "bool" else value.dtype, value.lanes)
         loaded = self.let(f"load {kind}, {self.typed(pointer)}, align {BITS[value.dtype] // 8}")
-        return (
-            self.let(f"icmp ne {kind} {loaded}, zeroinitializer")
-            if value.dtype == "bool"
-            else loaded
-        )
+        if value.dtype == "bool":  # a byte in memory, and a bit here
+            return self.let(f"icmp ne {kind} {loaded}, zeroinitializer")
+        return loaded
 
     def on_store(self, value: Value, pointer: Value, x: Value) -> None:
         stored = self.typed(x)
@@ -270,19 +251,12 @@ class _Writer:
         self.lines.append(f"store {stored}, {self.typed(pointer)}, align {BITS[x.dtype] // 8}")
 
     def on_stack(self, value: Value) -> str:
-        name = self.new()
-        self.slots.append(
-            f"{name} = alloca [{value.setting} x i8], align {64 if value.setting >= 256 else 16}"
-        )
+        name, alignment = self.new(), 64 if value.setting >= 256 else 16
+        self.allocations.append(f"{name} = alloca [{value.setting} x i8], align {alignment}")
         return name
 
-    def on_atomic(self, value: Value, pointer: Value, x: Value) -> str:
-        return self.let(f"atomicrmw {value.setting} {self.typed(pointer)}, {self.typed(x)} seq_cst")
-
     def on_address(self, value: Value) -> str:
-        return self.address(value.setting)
-
-    def address(self, target: Procedure | str) -> str:
+        target = value.setting
         if isinstance(target, Procedure):
             if target.name not in self.module.provided:
                 return self.module.name(target)
@@ -291,20 +265,16 @@ class _Writer:
 
     def on_call(self, value: Value, *args: Value) -> str | None:
         target = value.setting
-        if target is None:
+        if target is None:  # the last operand points to the function
             callee, args = self.name(args[-1]), args[:-1]
         else:
-            callee = self.address(target)
+            callee = self.on_address(value)
         convention = "fastcc " if isinstance(target, Procedure) and not target.c_convention else ""
-        kind = _type(value.dtype, value.lanes)
-        text = f"call {convention}{kind} {callee}({', '.join(map(self.typed, args))})"
+        text = f"call {convention}{_type(value.dtype, value.lanes)} {callee}({self.listed(args)})"
         if value.dtype != "void":
             return self.let(text)
         self.lines.append(text)
         return None
-
-    def on_part(self, value: Value, whole: Value) -> str:
-        return self.let(f"extractvalue {self.typed(whole)}, {value.setting}")
 
     def on_return(self, value: Value, *args: Value) -> None:
         given = self.typed(args[0]) if args else "void"
@@ -314,9 +284,10 @@ class _Writer:
             for k, x in enumerate(args):
                 given = f"{kind} {self.let(f'insertvalue {given}, {self.typed(x)}, {k}')}"
         self.lines.append(f"ret {given}")
-        self.start(self.new()[1:])
+        self.start(self.new())  # for whatever follows, which nothing reaches
 
     def merge(self, value: Value, sources: Sequence[tuple[str, Sequence[Value]]]) -> None:
+        """Give a loop or an `if` its results, from what each basic block that ends it yields."""
         for k, result in enumerate(value.results):
             edges = ", ".join(f"[{self.name(given[k])}, %{label}]" for label, given in sources)
             self.names[result] = self.let(f"phi {_type(result.dtype, result.lanes)} {edges}")
@@ -328,16 +299,17 @@ class _Writer:
         before = self.label
         for label, side in zip(labels, value.blocks):
             if label != end:
-                self.start(label[1:])
+                self.start(label)
                 self.write(side.body)
                 self.lines.append(f"br label {end}")
             sources.append((before if label == end else self.label, side.yields))
-        self.start(end[1:])
+        self.start(end)
         self.merge(value, sources)
 
     def on_loop(
         self, value: Value, start: Value, stop: Value, step: Value, *initial: Value
     ) -> None:
+        """The test stands at the foot, and once more before a loop that may run no turn."""
         (body,), head, end, before = value.blocks, self.new(), self.new(), self.label
         sources: list[tuple[str, Sequence[Value]]] = []
         if start.op == stop.op == "constant" and start.setting < stop.setting:
@@ -346,12 +318,12 @@ class _Writer:
             runs = self.let(f"icmp slt {self.typed(start)}, {self.name(stop)}")
             self.lines.append(f"br i1 {runs}, label {head}, label {end}")
             sources.append((before, initial))
-        self.start(head[1:])
+        self.start(head)
         place = len(self.lines)
         self.lines.append("")  # for the phis, which name values from the end of the body
-        index, *_ = [self.fresh(parameter) for parameter in body.parameters]
+        self.names.update({x: self.new() for x in body.parameters})
         self.write(body.body)
-        following = self.let(f"add nsw {self.typed(index)}, {self.name(step)}")
+        following = self.let(f"add nsw {self.typed(body.parameters[0])}, {self.name(step)}")
         again = self.let(f"icmp slt i64 {following}, {self.name(stop)}")
         if len(body.yields) > len(initial):
             again = self.let(f"select {self.typed(body.yields[-1])}, i1 false, i1 {again}")
@@ -363,5 +335,5 @@ class _Writer:
             for x, first, later in zip(body.parameters, (start, *initial), nexts)
         )
         sources.append((self.label, body.yields))
-        self.start(end[1:])
+        self.start(end)
         self.merge(value, sources)

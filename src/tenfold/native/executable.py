@@ -73,7 +73,7 @@ class Executable:
         from_python: bool = True,
     ) -> None:
         self.runtime = runtime
-        self._library = Library(code, runtime.symbols)
+        self._library = Library(code, runtime.library)
         self._explain = explain
         self._raised: dict[int, BaseException] = {}
         callback = _callback(python, self._raised)
@@ -171,6 +171,3 @@ def _callback(python: Callable[[int, Any], None], raised: dict[int, BaseExceptio
 def _free_frames(runtime: Runtime, table: np.ndarray[Any, Any]) -> None:
     for address in filter(None, table["idle"].tolist()):
         runtime.discard_frame(address, int(table["arena"]))
-
-
-Layout = FrameLayout  # until binding uses the new name

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
@@ -45,8 +45,12 @@ def assemble(functions: Sequence[Procedure] | Module, target: Target | None = No
 class Library:
     """Loaded code, which is freed with this object. `library[name]` is a function's address."""
 
-    def __init__(self, code: Code, known: Mapping[str, int] | None = None) -> None:
-        addresses = {name: (known or {}).get(name) or address_of(name) for name in code.symbols}
+    def __init__(self, code: Code, runtime: Any = None) -> None:
+        """`runtime[name]` is the address of the symbol "runtime.<name>"."""
+        addresses = {}
+        for symbol in code.symbols:
+            prefix, _, name = symbol.partition(".")
+            addresses[symbol] = runtime[name] if prefix == "runtime" else address_of(symbol)
         with llvm_lock:
             for name, address in addresses.items():
                 llvm.add_symbol(f"tenfold.{name}", address)

@@ -28,8 +28,9 @@ def _allocate() -> Procedure:
     """A spare, or else `malloc`, which asks for huge pages where NumPy would."""
     b = CodeBuilder("allocate", ["ptr", "int64"], exported=True)
     frame, size = b.parameters
-    with b.when(_worth_keeping(size)), b.loop(0, N_SPARES) as spare:  # noqa: SIM117
-        with b.when(b.load(frame, spare.index + SPARE_SIZES, "int64").eq(size)):
+    with b.when(_worth_keeping(size)), b.loop(0, N_SPARES) as spare:
+        fits = b.load(frame, spare.index + SPARE_SIZES, "int64").eq(size)
+        with b.when(fits):
             block = b.load(frame, spare.index + SPARE_BLOCKS, "ptr")
             for words in (SPARE_BLOCKS, SPARE_SIZES):
                 b.store(frame, spare.index + words, b.value(0))

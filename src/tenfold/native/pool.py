@@ -9,21 +9,16 @@ repeated calls find their data in the same caches.
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tenfold import tuning
+from tenfold.ir import frame as slots
 from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Procedure, Value
-from tenfold.ir.frame import (
-    INTERRUPTED,
-    LAST_POLL,
-    MAY_POLL,
-    MAY_SPLIT,
-    POLLS,
-    STOPPING,
-    THREADS,
-)
 
-# The words of the pool's state. Those that threads contend for have cache lines of their own.
+# The words of the pool's state: the threads wanted and started, whether a job is open, the workers
+# asleep, and the job. Then its counts of chunks, on cache lines apart, since threads contend there.
 WANTED, STARTED, BUSY, SLEEPERS, TASK, ARGUMENTS, STATUS = range(7)
 UNCLAIMED, BACK, DONE, MUTEX, CONDITION, STATE_WORDS = 16, 17, 32, 48, 64, 80
 
@@ -40,21 +35,23 @@ def _poll(clock: Procedure) -> Procedure:
     """Run Python's signal handlers, now and then, if the call came from Python."""
     b = CodeBuilder("poll", ["ptr"], exported=True)
     (frame,) = b.parameters
-    with b.when(b.load(frame, POLLS, "int64").ne(0)):
-        now, last = b.call(clock, []), b.load(frame, LAST_POLL, "int64")
+    with b.when(b.load(frame, slots.POLLS, "int64").ne(0)):
+        now, last = b.call(clock, []), b.load(frame, slots.LAST_POLL, "int64")
         with b.when(now - last > tuning.POLL_NANOSECONDS):
-            b.store(frame, LAST_POLL, now)
+            b.store(frame, slots.LAST_POLL, now)
             with b.when(last.ne(0)):
                 held = b.call("PyGILState_Ensure", [], "int32")
                 raised = b.call("PyErr_CheckSignals", [], "int32")
                 b.call("PyGILState_Release", [held])
                 with b.when(raised.ne(0)):
-                    b.store(frame, STOPPING, b.value(INTERRUPTED))
-    b.finish(b.cast(b.load(frame, STOPPING, "int64"), "int32"))  # workers hear of it this way
+                    b.store(frame, slots.STOPPING, b.value(slots.INTERRUPTED))
+    b.finish(b.cast(b.load(frame, slots.STOPPING, "int64"), "int32"))  # so workers hear of it too
     return b.function
 
 
-class _State:
+class _Pool:
+    """The pool's state, as the code being built sees it, and the steps of a job."""
+
     def __init__(self, b: CodeBuilder) -> None:
         self.b, self.base = b, b.address("runtime.state")
 
@@ -82,72 +79,81 @@ class _State:
         with self.b.when(status.ne(0)):
             self[STATUS] = self.b.cast(status, "int64")
 
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.b.call("pthread_mutex_lock", [self.at(MUTEX)], "int32")
+        yield
+        self.b.call("pthread_mutex_unlock", [self.at(MUTEX)], "int32")
+
+    @contextmanager
+    def claims(self) -> Iterator[Value]:
+        """A turn for each chunk claimed. The job stays open until that is done, so it is valid."""
+        with self.b.loop(0) as loop:
+            claimed = self.add(UNCLAIMED, -1) > 0
+            with self.b.when(claimed):
+                yield loop.index
+            loop.next(until=~claimed)
+
+    def post(self, worker: Procedure, task: Value, arguments: Value, count: Value) -> None:
+        """Open a job, and start or wake the workers."""
+        b, null = self.b, self.b.constant(0, "ptr")
+        with b.loop(self[STARTED], self[WANTED] - 1):
+            b.call("pthread_create", [b.stack("int64"), null, b.address(worker), null], "int32")
+            self[STARTED] = self[STARTED] + 1
+        self[TASK], self[ARGUMENTS], self[BACK] = task, arguments, count
+        self[STATUS] = self[DONE] = 0
+        b.atomic("xchg", self.at(UNCLAIMED), count)
+        with b.when(self.add(SLEEPERS, 0) > 0), self.locked():
+            b.call("pthread_cond_broadcast", [self.at(CONDITION)], "int32")
+
 
 def _worker(clock: Procedure) -> Procedure:
     b = CodeBuilder("worker", ["ptr"], exported=True)
-    state = _State(b)
+    state = _Pool(b)
     with b.loop(0):
         idle_since = b.call(clock, [])
         with b.loop(0) as spin:
             wanted, idle = state[UNCLAIMED] > 0, b.call(clock, []) - idle_since
             spin.next(until=wanted | (idle > tuning.SPIN_NANOSECONDS))
-        with b.when(state[UNCLAIMED] <= 0):
-            b.call("pthread_mutex_lock", [state.at(MUTEX)], "int32")
+        with b.when(state[UNCLAIMED] <= 0), state.locked():
             state.add(SLEEPERS, 1)
             with b.when(state.add(UNCLAIMED, 0) <= 0):
                 b.call("pthread_cond_wait", [state.at(CONDITION), state.at(MUTEX)], "int32")
             state.add(SLEEPERS, -1)
-            b.call("pthread_mutex_unlock", [state.at(MUTEX)], "int32")
-        with b.loop(0) as work:
-            # A claim keeps the job open until its chunk is done, so the job's words are valid.
-            claimed = state.add(UNCLAIMED, -1) > 0
-            with b.when(claimed):
-                state.run(state.add(BACK, -1) - 1)
-            work.next(until=~claimed)
+        with state.claims():
+            state.run(state.add(BACK, -1) - 1)
     b.finish(b.constant(0, "ptr"))
     return b.function
 
 
 def _run_chunks(worker: Procedure, poll: Procedure) -> Procedure:
+    """Run `task(arguments, chunk)` for `count` chunks: on the pool if it is free, or else here."""
     b = CodeBuilder("run_chunks", ["ptr", "ptr", "ptr", "int64", "int64"], exported=True)
     frame, task, arguments, count, manner = b.parameters
-    state, fine = _State(b), b.constant(0, "int32")
+    state, fine = _Pool(b), b.constant(0, "int32")
 
     def polled() -> Value:
-        with b.when((manner & MAY_POLL).ne(0) & (count > 1), [fine]) as branch:
+        with b.when((manner & slots.MAY_POLL).ne(0) & (count > 1), [fine]) as branch:
             branch.give(b.call(poll, [frame]))
         return branch.results[0]
 
-    allowed = (manner & MAY_SPLIT).ne(0) & b.load(frame, THREADS, "int64").ne(0)
-    with b.when(allowed & (count > 1) & (state[WANTED] > 1)):  # noqa: SIM117
-        with b.when(b.atomic("xchg", state.at(BUSY), 1).eq(0)):
-            with b.loop(state[STARTED], state[WANTED] - 1):
-                null = b.constant(0, "ptr")
-                b.call("pthread_create", [b.stack("int64"), null, b.address(worker), null], "int32")
-                state[STARTED] = state[STARTED] + 1
-            state[TASK], state[ARGUMENTS], state[BACK] = task, arguments, count
-            state[STATUS] = state[DONE] = 0
-            b.atomic("xchg", state.at(UNCLAIMED), count)
-            with b.when(state.add(SLEEPERS, 0) > 0):
-                b.call("pthread_mutex_lock", [state.at(MUTEX)], "int32")
-                b.call("pthread_cond_broadcast", [state.at(CONDITION)], "int32")
-                b.call("pthread_mutex_unlock", [state.at(MUTEX)], "int32")
-            with b.loop(0) as front:
-                claimed = state.add(UNCLAIMED, -1) > 0
-                with b.when(claimed):
-                    state.report(polled())
-                    state.run(front.index)
-                front.next(until=~claimed)
-            with b.loop(0) as wait:
-                with b.when(wait.index > tuning.SPINS_BEFORE_YIELD):
-                    polled()
-                    b.call("sched_yield", [], "int32")
-                wait.next(until=state.add(DONE, 0).eq(count))
-            # An interrupt has set Python's exception, so it must be what the caller hears of.
-            stopping = b.load(frame, STOPPING, "int64")
-            status = b.cast(b.select(stopping.ne(0), stopping, state[STATUS]), "int32")
-            b.atomic("xchg", state.at(BUSY), 0)
-            b.finish(status)
+    allowed = (manner & slots.MAY_SPLIT).ne(0) & b.load(frame, slots.THREADS, "int64").ne(0)
+    shared = allowed & (count > 1) & (state[WANTED] > 1)
+    with b.when(shared), b.when(b.atomic("xchg", state.at(BUSY), 1).eq(0)):
+        state.post(worker, task, arguments, count)
+        with state.claims() as chunk:
+            state.report(polled())
+            state.run(chunk)
+        with b.loop(0) as wait:
+            with b.when(wait.index > tuning.SPINS_BEFORE_YIELD):
+                polled()
+                b.call("sched_yield", [], "int32")
+            wait.next(until=state.add(DONE, 0).eq(count))
+        # An interrupt has set Python's exception, so it must be what the caller hears of.
+        stopping = b.load(frame, slots.STOPPING, "int64")
+        status = b.cast(b.select(stopping.ne(0), stopping, state[STATUS]), "int32")
+        b.atomic("xchg", state.at(BUSY), 0)
+        b.finish(status)
     with b.loop(0, count) as alone:
         for run in (polled, lambda: b.call(task, [arguments, alone.index], "int32")):
             status = run()

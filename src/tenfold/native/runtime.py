@@ -16,8 +16,10 @@ from tenfold.native.boundary import boundary_functions
 from tenfold.native.jit import Code, Library, assemble
 from tenfold.native.locks import new_lock
 from tenfold.native.memory import memory_functions
+from tenfold.native.structures import METHOD, filled
 from tenfold.native.target import host
 
+_NAME = np.frombuffer(b"tenfold_call\0", "uint8")
 _FASTCALL_WITH_KEYWORDS = 0x80 | 0x02
 _new_builtin = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
@@ -26,15 +28,6 @@ _DiscardFrame = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
 _libc = ctypes.CDLL(None)
 _lock = new_lock()
 _loaded: dict[int, Runtime] = {}  # by vector width
-
-
-class _MethodDefinition(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("function", ctypes.c_void_p),
-        ("flags", ctypes.c_int),
-        ("doc", ctypes.c_char_p),
-    )
 
 
 def thread_count(forked: bool = False) -> int:
@@ -51,21 +44,19 @@ def thread_count(forked: bool = False) -> int:
 
 
 class Runtime:
+    """The loaded code and the state of its pool."""
+
     def __init__(self, code: Code) -> None:
         self.state = np.zeros(pool.STATE_WORDS, "int64")
         self.reset(forked=False)
-        self.library = Library(code, {"runtime.state": self.state.ctypes.data})
-        names = ["clock", "poll", "allocate", "release", "run_chunks"]
-        names += [function.name for function in standard_functions(host().vector_bits)]
-        self.symbols = {f"runtime.{name}": self.library[name] for name in names}
+        self.library = Library(code, {"state": self.state.ctypes.data})
         self.discard_frame = _DiscardFrame(self.library["discard_frame"])
-        self._definition = _MethodDefinition(
-            b"tenfold_call", self.library["call"], _FASTCALL_WITH_KEYWORDS
+        self._definition = filled(
+            METHOD, name=_NAME.ctypes.data, code=self.library["call"], flags=_FASTCALL_WITH_KEYWORDS
         )
         os.register_at_fork(after_in_child=lambda: self.reset(forked=True))
-        ctypes.pythonapi.Py_IncRef(
-            ctypes.py_object(self)
-        )  # workers run its code until the very end
+        # Workers run its code until the very end, so it is never freed.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
 
     def reset(self, forked: bool) -> None:
         """Start with no workers, as a forked child must."""
@@ -74,11 +65,9 @@ class Runtime:
         _libc.pthread_mutex_init(ctypes.c_void_p(self.state[pool.MUTEX :].ctypes.data), None)
         _libc.pthread_cond_init(ctypes.c_void_p(self.state[pool.CONDITION :].ctypes.data), None)
 
-    def builtin(self, self_items: tuple[Any, ...]) -> Callable[..., Any]:
-        result: Callable[..., Any] = _new_builtin(
-            ctypes.addressof(self._definition), self_items, None
-        )
-        return result
+    def builtin(self, bound: tuple[Any, ...]) -> Callable[..., Any]:
+        """The boundary as a Python function, whose `self` is laid out as `structures.BOUND`."""
+        return _new_builtin(self._definition.ctypes.data, bound, None)
 
 
 def runtime(cached: Callable[[Callable[[], Code]], Code] = lambda make: make()) -> Runtime:

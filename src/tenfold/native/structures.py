@@ -51,6 +51,7 @@ def filled(structure: Structure, **values: Any) -> np.ndarray[Any, Any]:
 
 _HEAD = object.__basicsize__  # of every Python object. It ends with the object's type
 LIST = _structure(_HEAD, length="i8", items="P")
+METHOD = _structure(name="P", code="P", flags="i4", doc="P")
 ARRAY = _structure(
     _HEAD - 8,
     type="P",

@@ -30,7 +30,7 @@ def address_of(symbol: str) -> int:
     prefix, _, name = symbol.rpartition(".")
     if prefix in _CYTHON_MODULES:
         return capsule_address(importlib.import_module(_CYTHON_MODULES[prefix]).__pyx_capi__[name])
-    if prefix == "numpy":  # an entry of NumPy's C API, by its number in that table
+    if prefix == "numpy":
         table = capsule_address(importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API)
         return int(ctypes.cast(table, ctypes.POINTER(ctypes.c_void_p))[int(name)])
     path = importlib.import_module("numpy.random._generator").__file__ if prefix else None
