@@ -77,6 +77,10 @@ LARGEST_PANEL_MATRIX = 320
 # series. The first is not measured. On an AMD EPYC the second took 10 to 40 ns, and the third 15 to
 # 4,000 ns, with a median near 300: it is taken low, so that threads are never woken for nothing.
 VECTOR_CALL_WORK, LIBRARY_CALL_WORK, SPECIAL_CALL_WORK = 25, 400, 2500
+# Instructions from which a module gets LLVM's quick code generator, if a call does less than this
+# work for each. On chains of 9,000 and 10,000 instructions it took 0.3 and 0.25 of the time, which
+# saved 30 to 55 us an instruction, and their calls were 25% and 13% slower.
+QUICK_CODE, QUICK_WORK = 20_000, 100
 SPIN_NANOSECONDS = 200_000  # for which an idle worker spins before it sleeps. Not measured
 SPINS_BEFORE_YIELD = 2000  # turns of a caller's wait for the workers. Not measured
 POLL_NANOSECONDS = 50_000_000  # between looks for an interrupt. Reasoned: too short to be felt

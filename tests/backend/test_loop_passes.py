@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from tenfold import tuning
 from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.expand import expand_math
 from tenfold.ir.math import MATH, MathFunction
@@ -15,6 +16,7 @@ from tenfold.ir.scalars import rounded
 from tenfold.ir.text import to_text
 from tenfold.ir.vectorize import vectorize
 from tenfold.ir.verify import verify
+from tenfold.native.emit import Module
 from tenfold.native.jit import Library, assemble
 
 
@@ -446,3 +448,29 @@ def test_a_rounded_product_is_not_fused_into_a_sum():
     for n in (3, 9):
         native(vectorized(difference))(found, x, x, n)
         assert_array_equal(found[:n], 0)
+
+
+def test_only_much_code_that_hardly_loops_is_compiled_quickly(monkeypatch):
+    monkeypatch.setattr(tuning, "QUICK_CODE", 500)
+
+    def chain(steps, work):
+        def body(b, out, x, indices, k):
+            y = load(b, x, k)
+            for step in range(steps):
+                y = y + b.math("sin", y + step) * 0.01
+            b.store(out, k, y)
+
+        b = vectorized(body)
+        b.function.work = work
+        return b
+
+    assert not Module([chain(10, 1000).function]).quick
+    assert not Module([chain(100, 10**6).function]).quick
+    quick, optimized = chain(100, 1000), chain(100, np.inf)
+    assert Module([quick.function]).quick and not Module([optimized.function]).quick
+    assert assemble([quick.function]).image != assemble([optimized.function]).image
+    x, found = np.linspace(0, 1, 9), np.zeros(9)
+    native(quick)(found, x, x, 9)
+    for step in range(100):
+        x = x + np.sin(x + step) * 0.01
+    np.testing.assert_allclose(found, x, rtol=0, atol=1e-14)

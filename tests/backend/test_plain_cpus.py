@@ -107,10 +107,11 @@ def every_instruction(lanes):
     ],
     ids=lambda machine: machine.cpu,
 )
-def test_llvm_calls_nothing_that_the_module_does_not_define(machine):
+@pytest.mark.parametrize("effort", [0, 1])
+def test_llvm_calls_nothing_that_the_module_does_not_define(machine, effort):
     functions = [*map(every_instruction, (1, 4)), *pool_functions(), *boundary_functions()]
     text = f'target triple = "{machine.triple}"\n{Module(functions, target=machine).text}'
-    assembly = machine.machine(1).emit_assembly(llvm.parse_assembly(text))
+    assembly = machine.machine(effort).emit_assembly(llvm.parse_assembly(text))
     called = set(re.findall(r"^\t(?:callq|jmp|bl|b)\t([^*\s]+)", assembly, re.MULTILINE))
     assert len(called) > 5
     assert called <= set(re.findall(r"^(\S+):", assembly, re.MULTILINE))

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 BITS = {"bool": 8, "ptr": 64, "float32": 32, "float64": 64} | {
@@ -106,13 +107,15 @@ class Procedure:
     """A function of the IR: a block with parameters, every path through which ends in `return`.
 
     It has C's calling convention if it is `exported`, as any must that is called through a
-    pointer. One that is not `hot` runs too few times to repay optimization.
+    pointer. One that is not `hot` runs too few times to repay optimization. `work` is that of one
+    call, with all that it calls, where the lowering can tell.
     """
 
     def __init__(self, name: str, exported: bool = False, hot: bool = True) -> None:
         self.name = name
         self.c_convention = exported
         self.hot = hot
+        self.work = inf
         self.block = Block()
         self.dtype = "void"
         self.lanes = 1

@@ -11,6 +11,7 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from itertools import count
 
+from tenfold import tuning
 from tenfold.ir.core import BITS, Procedure, Value
 from tenfold.ir.expand import expand_math
 from tenfold.ir.verify import verify
@@ -87,6 +88,7 @@ class Module:
         self.lacking = (target or host()).lacking
         self.provided = {function.name for function in provided}
         self.symbols: dict[str, None] = {}
+        self._hot_size = 0  # instructions that LLVM would optimize
         self._names: dict[Procedure, str] = {}
         self._definitions: dict[str, str] = {}
         self._declarations: dict[str, str] = {}
@@ -94,6 +96,9 @@ class Module:
             self.name(function)
         definitions = (body.replace("@ME", name, 1) for body, name in self._definitions.items())
         self.text = "\n".join([*self._declarations.values(), *definitions, _ATTRIBUTES])
+        # A great deal of code that hardly loops would never repay LLVM's optimizing code generator.
+        size, work = self._hot_size, sum(function.work for function in functions)
+        self.quick = size > tuning.QUICK_CODE and work < size * tuning.QUICK_WORK
 
     def slot(self, symbol: str) -> str:
         """A global that holds a symbol's address, which may be too far away for a direct call."""
@@ -112,6 +117,8 @@ class Module:
             name = f"{target.name}.{len(self._definitions)}"
             if target in self.exported:  # each needs its own name, so no two may be equal
                 name, body = target.name, f"{body} ; {target.name}"
+            if target.hot and body not in self._definitions:
+                self._hot_size += body.count("\n")
             self._names[target] = self._definitions.setdefault(body, f"@{name}")
         return self._names[target]
 

@@ -32,7 +32,7 @@ def assemble(functions: Sequence[Procedure] | Module, target: Target | None = No
     target = target or host()
     module = functions if isinstance(functions, Module) else Module(functions, target=target)
     with llvm_lock:
-        machine = _machine(target, 1)
+        machine = _machine(target, 0 if module.quick else 1)
         header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
         # A context of its own, because a context never frees the constants made in it.
         with (
