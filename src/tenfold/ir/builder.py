@@ -357,4 +357,4 @@ class CodeBuilder:
         return holder.results
 
 
-Builder = CodeBuilder  # until the lowering uses the new name
+Builder = CodeBuilder  # until ir/math/series.py and external.py use the new name

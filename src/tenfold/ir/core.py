@@ -119,6 +119,3 @@ class Procedure:
         self.block = Block()
         self.dtype = "void"
         self.lanes = 1
-
-
-Function = Procedure  # until the lowering uses the new name

@@ -16,7 +16,6 @@ from tenfold.ir.math import MATH
 from tenfold.ir.prune import prune
 
 _STANDARD = ("exp", "log", "log1p", "log1p_unit", "tanh", "gammaln", "digamma")
-_GIVEN_BY = {result: name for name, function in MATH.items() for result in function.results}
 
 
 def standard_functions(vector_bits: int) -> list[Procedure]:
@@ -27,27 +26,26 @@ def standard_functions(vector_bits: int) -> list[Procedure]:
 
 def expand_math(function: Procedure) -> None:
     prune(function)
-    _expand(function.block)
+    givers = {result: name for name, entry in MATH.items() for result in entry.results}
+    _expand(function.block, givers)
 
 
-def _expand(block: Block) -> None:
+def _expand(block: Block, givers: dict[str, str]) -> None:
     """Where a block needs all the results of one function, such as `sin_cos`, one call serves."""
     needed = {(value.setting, value.args) for value in block.body if value.op == "math"}
     calls: dict[tuple[str, tuple[Value, ...]], Value] = {}
     body, block.body = block.body, []
     for value in body:
         for inner in value.blocks:
-            _expand(inner)
+            _expand(inner, givers)
         if value.op == "math":
-            name, args = _GIVEN_BY.get(value.setting), value.args
+            name, args = givers.get(value.setting), value.args
             dtypes = tuple([arg.dtype for arg in args])
             if name and all((result, args) in needed for result in MATH[name].results):
                 if (name, args) not in calls:
                     callee = math_function(name, dtypes, value.lanes)
-                    calls[name, args] = replace(
-                        value, op="call", dtype=callee.dtype, setting=callee
-                    )
-                    block.body.append(calls[name, args])
+                    call = replace(value, op="call", dtype=callee.dtype, setting=callee)
+                    block.body.append(calls.setdefault((name, args), call))
                 value.op, value.args = "part", (calls[name, args],)
                 value.setting = MATH[name].results.index(value.setting)
             else:
@@ -61,10 +59,9 @@ def math_function(name: str, dtypes: tuple[str, ...], lanes: int) -> Procedure:
     function = MATH[name]
     if lanes > 1 and not function.vector:
         b.finish(*_lane_by_lane(b, name, len(function.results) or 1))
-    elif function.results:
-        b.finish(*function.body(b, *b.parameters))
     else:
-        b.finish(function.body(b, *b.parameters))
+        given = function.body(b, *b.parameters)
+        b.finish(*(given if function.results else [given]))
     expand_math(b.function)
     return b.function
 

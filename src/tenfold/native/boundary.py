@@ -167,10 +167,8 @@ class _Call:
         self, kind: c.Structure, start: Value | int = 0, stop: Value | None = None
     ) -> Iterator[tuple[Value, Fields, Fields]]:
         """A loop over inputs or outputs, which gives each one's number, port and place."""
-        table, inputs = self.table, kind is c.INPUT
-        ports, count = (
-            (table.inputs, table.n_inputs) if inputs else (table.outputs, table.n_outputs)
-        )
+        side = "inputs" if kind is c.INPUT else "outputs"
+        ports, count = getattr(self.table, side), getattr(self.table, f"n_{side}")
         with self.b.loop(start, count if stop is None else stop) as loop:
             port = Fields(kind, ports, loop.index)
             yield loop.index, port, _place(self.frame, port.slot)
@@ -186,7 +184,7 @@ def _accept() -> Procedure:
         with b.when(~condition):
             b.finish(b.constant(False, "bool"))
 
-    insist(array.type.eq(b.address(_ARRAY_TYPE)))
+    insist(Fields(c.OBJECT, given).type.eq(b.address(_ARRAY_TYPE)))
     dtype, rank, flags, wanted = Fields(c.DTYPE, array.dtype), port.rank, array.flags, port.flags
     insist(dtype.code.eq(port.code) & dtype.byte_order.ne(_SWAPPED))
     insist(b.cast(array.rank, "int64").eq(rank) & (flags & wanted).eq(wanted))

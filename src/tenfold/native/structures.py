@@ -52,17 +52,8 @@ def filled(structure: Structure, **values: Any) -> np.ndarray[Any, Any]:
 _HEAD = object.__basicsize__  # of every Python object. It ends with the object's type
 LIST = _structure(_HEAD, length="i8", items="P")
 METHOD = _structure(name="P", code="P", flags="i4", doc="P")
-ARRAY = _structure(
-    _HEAD - 8,
-    type="P",
-    data="P",
-    rank="i4",
-    shape="P",
-    strides="P",
-    base="P",
-    dtype="P",
-    flags="i4",
-)
+OBJECT = _structure(_HEAD - 8, type="P")
+ARRAY = _structure(_HEAD, data="P", rank="i4", shape="P", unread="2P", dtype="P", flags="i4")
 C_CONTIGUOUS, F_CONTIGUOUS, OWNS_DATA, ALIGNED, WRITEABLE = 0x1, 0x2, 0x4, 0x100, 0x400
 DTYPE = _structure(_HEAD, scalar_type="P", code="u2", byte_order="u1")  # `code` is kind and char
 

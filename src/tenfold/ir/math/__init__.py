@@ -88,13 +88,9 @@ def _scalar(name: str, body: Body) -> MathFunction:
     return MathFunction(body, tuning.LIBRARY_CALL_WORK if plain else tuning.SPECIAL_CALL_WORK)
 
 
-MATH: dict[str, MathFunction] = {
-    **{
-        name: MathFunction(body, tuning.VECTOR_CALL_WORK, True) for name, body in EXPANSIONS.items()
-    },
-    **{name: _scalar(name, body) for name, body in (SCALAR_FUNCTIONS | EXACT_FUNCTIONS).items()},
-    "sin_cos": MathFunction(circular.sin_cos, tuning.VECTOR_CALL_WORK, True, ("sin", "cos")),
-}
+MATH = {name: MathFunction(f, tuning.VECTOR_CALL_WORK, True) for name, f in EXPANSIONS.items()}
+MATH |= {name: _scalar(name, f) for name, f in (SCALAR_FUNCTIONS | EXACT_FUNCTIONS).items()}
+MATH["sin_cos"] = MathFunction(circular.sin_cos, tuning.VECTOR_CALL_WORK, True, ("sin", "cos"))
 
 
 def define(name: str, body: Body) -> None:
