@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from math import inf
 from typing import assert_never
 
-from tenfold import tuning
 from tenfold.graph.lengths import Symbol
 from tenfold.lower.control import lower_branch, lower_loop
 from tenfold.lower.interface import Failure
@@ -44,7 +43,7 @@ class Driver:
         for inner in step.inner:
             lowering.arenas[inner] = lowering.arenas[plan] + plan.scratch[step].offset
         if step.inner or isinstance(step, data.PythonStep):  # nothing bounds their time
-            lowering.work += tuning.SHARED_WORK
+            lowering.work = inf
         match step:
             case data.KernelStep():
                 lower_kernel(scope, plan, step, k < self.polls_until)

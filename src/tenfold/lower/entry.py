@@ -55,7 +55,7 @@ def lower(
         segment.finish()
         entry.stop_on(entry.b.call(segment.b.function, [entry.frame]))
     entry.finish()
-    interface.brief = lowering.work < tuning.CHUNK_WORK
+    interface.brief, entry.b.function.work = lowering.work < tuning.CHUNK_WORK, lowering.work
     return entry.b.function, interface
 
 

@@ -8,11 +8,11 @@ same on any number of threads.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from math import prod
+from math import inf, prod
 from typing import Any, NamedTuple
 
 from tenfold import tuning
-from tenfold.graph.lengths import product
+from tenfold.graph.lengths import inf, product
 from tenfold.graph.nodes import Variable
 from tenfold.ir.core import Value
 from tenfold.ir.scalars import combined, identity
@@ -39,7 +39,7 @@ def lower_kernel(scope: Scope, plan: Plan, step: KernelStep, may_poll: bool) -> 
     kernel = _Nest(plan, step, lowering.vector_bits)
     work = kernel.effort.work * kernel.effort.turns
     static = all(type(n) is int for n in step.domain)
-    lowering.work += work if static else tuning.SHARED_WORK
+    lowering.work += work if static else inf
     brief = static and work < lowering.shared_work
     with scope.outlined("kernel", step.fallible or not brief) as inner:
         if brief:
@@ -167,7 +167,8 @@ class _Nest:
         sizes = [product(total.value.lengths) for total in common]
         elements = sum(size if type(size) is int else tuning.MOST_PARTIALS for size in sizes)
         ordered = any(total.roles is None and not total.value.op.add for total in self.totals)
-        return None if ordered or 4 * elements > tuning.MOST_PARTIALS else (list(common), elements)
+        too_few_chunks = tuning.MOST_PARTIALS // max(elements, 1) < 4
+        return None if ordered or too_few_chunks else (list(common), elements)
 
     def in_chunks(self, scope: Scope, may_poll: bool) -> None:
         b, domain, turns = scope.b, self.step.domain, product(self.step.domain)

@@ -39,7 +39,7 @@ class Lowering:
     interface: Interface = field(default_factory=Interface)
     slots: dict[Buffer | Symbol, int] = field(default_factory=dict)
     arenas: dict[Plan, int] = field(default_factory=dict)  # where each starts, from the frame
-    work: float = 0
+    work: float = 0  # of one call, or infinite where nothing bounds it
 
     def slot(self, key: Buffer | Symbol) -> int:
         if key not in self.slots:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
+from math import inf
 
 from tenfold import tuning
 from tenfold.graph.lengths import Symbol, product
@@ -25,7 +26,7 @@ def lower_routine(outer: Scope, plan: Plan, step: RoutineStep, may_poll: bool) -
         : node.op.batch_rank(node) if isinstance(node.op, CoreOp) else 0
     ]
     work = each * product(batch)
-    outer.lowering.work += work if isinstance(work, int) else tuning.SHARED_WORK
+    outer.lowering.work += work if isinstance(work, int) else inf
     with outer.outlined("routine", True) as scope, ExitStack() as loops:
         indices = []
         if batch and not (isinstance(work, int) and work < tuning.SHARED_WORK):
