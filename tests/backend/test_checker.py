@@ -7,6 +7,7 @@ import tenfold
 import tenfold.tensor as pt
 from tenfold.plan import planner
 from tenfold.plan.checker import BadPlan, check_plan
+from tenfold.plan.data import KernelStep, LearnStep, RequireStep
 
 x = pt.tensor("x", shape=(100,))
 
@@ -125,6 +126,96 @@ def test_a_result_that_is_an_argument():
     plan = tenfold.function([x], tenfold.Out(x, borrow=True)).inspect()[1]
     plan.contract = plan.contract._replace(borrowed=frozenset())
     assert_rejected(plan, "aliases an input")
+
+
+def good_plan(inputs, outputs):
+    plan = tenfold.function(inputs, outputs).inspect()[1]
+    check_plan(plan)
+    return plan
+
+
+def first_step(plan, kind):
+    return next(step for step in plan.steps if isinstance(step, kind))
+
+
+def fuse_last_two(plan):
+    later = plan.steps.pop()
+    earlier = plan.steps[-1]
+    earlier.stages += later.stages
+    earlier.nodes += later.nodes
+    earlier.writes = [*earlier.writes, *later.writes]
+
+
+def test_a_sound_fusion_is_accepted():
+    plan = plan_of(pt.sin(pt.exp(x)[None]))
+    plan.homes[value_of(plan, "sin")].first = 0
+    fuse_last_two(plan)
+    assert check_plan(plan) is None
+
+
+def test_stages_out_of_order():
+    plan = good_plan([x], pt.sin(pt.exp(x)))
+    plan.steps[0].stages.reverse()
+    assert_rejected(plan, "holds another value")
+
+
+def test_a_stage_that_runs_twice():
+    plan = good_plan([x], pt.sin(pt.exp(x)))
+    plan.steps[0].stages.append(plan.steps[0].stages[0])
+    assert_rejected(plan, "computed twice")
+
+
+square, index = pt.tensor(shape=(100, 100)), np.arange(100) // 2
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        pt.exp(x)[::-1] * pt.exp(x),
+        pt.exp(square).T * pt.exp(square),
+        pt.exp(x)[index] * pt.exp(x),
+        square * pt.exp(square).sum(0),
+    ],
+    ids=["reversed", "transposed", "gathered", "reduced"],
+)
+def test_a_stage_that_reads_what_another_turn_makes(output):
+    plan = tenfold.function([x, square], output, on_unused_input="ignore").inspect()[1]
+    fuse_last_two(plan)
+    assert_rejected(plan, "elements of .* that it has not made")
+
+
+def test_a_stage_with_other_loops_than_its_kernel():
+    plan = good_plan([x], [pt.exp(x), pt.sin(x[:50])])
+    fuse_last_two(plan)
+    assert_rejected(plan, "other loops")
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_lengths_that_are_not_tested_first(late):
+    a, b = pt.dvector(), pt.dvector()
+    plan = good_plan([a, b], a + b)
+    test = first_step(plan, RequireStep)
+    plan.steps = [step for step in plan.steps if step is not test] + [test] * late
+    assert_rejected(plan, "before the test of its lengths")
+
+
+def test_a_view_that_is_read_before_its_bounds_are_tested():
+    a = pt.dvector()
+    plan = good_plan([a], pt.exp(a[5]))
+    plan.steps.remove(first_step(plan, RequireStep))
+    assert_rejected(plan, "before the test of its lengths")
+
+
+def test_a_length_that_is_used_before_it_is_learned():
+    plan = good_plan([x], pt.exp(x[: x.argmax()]))
+    plan.steps.remove(first_step(plan, LearnStep))
+    assert_rejected(plan, "before it is known")
+
+
+def test_a_check_that_never_runs():
+    plan = good_plan([x], tenfold.raise_op.Assert()(pt.exp(x), x[0] > 0))
+    first_step(plan, KernelStep).stages.clear()
+    assert_rejected(plan, "never computed")
 
 
 def test_every_compile_is_checked(monkeypatch):

@@ -12,7 +12,7 @@ from math import inf, prod
 from typing import Any, NamedTuple
 
 from tenfold import tuning
-from tenfold.graph.lengths import inf, product
+from tenfold.graph.lengths import product
 from tenfold.graph.nodes import Variable
 from tenfold.ir.core import Value
 from tenfold.ir.scalars import combined, identity
