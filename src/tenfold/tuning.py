@@ -23,6 +23,7 @@ SMALL_ARRAY_IN_LOOPS = 64  # the same in a loop's body, whose state then stays i
 # Scalar operations in one kernel. Reasoned: LLVM's time grows faster than a function does, but a
 # loop's body keeps its state in registers only while it is one kernel.
 KERNEL_BUDGET, BODY_BUDGET = 600, 8000
+OVERFILL = 4  # budgets, up to which a kernel takes in work that saves a store. Not measured
 SEGMENT = 600  # instructions, after which steps go on in another function. Reasoned likewise
 # Elements that a symbolic length stands for, in ordering kernels and in costing one. Not measured.
 UNKNOWN_LENGTH_IN_ORDER, UNKNOWN_LENGTH_IN_COST = 10_000, 4096

@@ -50,6 +50,19 @@ def test_a_softmax_over_short_rows_is_one_pass(classes):
     assert passes_over(f, 999) == 1
 
 
+@pytest.mark.parametrize("batch", [(), (100,)])
+def test_a_long_chain_of_unrolled_solves_is_cut_into_bounded_kernels(batch):
+    factor, start = (pt.tensor(shape=(*batch, 4, 4)) for _ in range(2))
+    result = start
+    for _ in range(200):
+        result = pt.linalg.solve_triangular(factor, result, lower=True)
+    f = function([factor, start], result)
+    lower, value = np.eye(4) + np.tril(normal(*batch, 4, 4)) / 100, normal(*batch, 4, 4)
+    expected = np.linalg.matrix_power(np.linalg.inv(lower), 200) @ value
+    assert_allclose(f(lower, value), expected, rtol=1e-9, atol=1e-9)
+    assert max(len(step.nodes) for step in f.inspect()[1].steps) < 100
+
+
 def test_a_regression_gets_its_value_and_gradient_in_one_pass():
     X, y, b = pt.dmatrix("X"), pt.dvector("y"), pt.dvector("b")
     loss = (pt.softplus(X @ b) - y * (X @ b)).sum()

@@ -31,7 +31,7 @@ def effort_of(plan: Plan, step: KernelStep) -> Effort:
     work = size = lane_by_lane = 0
     inner = Role(len(step.domain) - 1)
     for _, space, form, _, _ in step.stages:
-        count = prod(tile_shape(space.roles)) * space.operations
+        count = space.size
         work, size = work + count * form.work, size + count
         if space.first_index and any(
             inner in (r or ()) for r in space.operands[space.first_index :]

@@ -15,7 +15,6 @@ from tenfold import tuning
 from tenfold.graph.lengths import Lengths
 from tenfold.graph.nodes import Variable
 from tenfold.plan.data import JoinStep, LearnStep, RequireStep, Stage
-from tenfold.plan.roles import tile_shape
 from tenfold.plan.tasks import Task, Tasks
 
 # Ranks, of which the lowest that is ready runs next. A kernel with loops adds its turns.
@@ -124,9 +123,8 @@ class _Scheduler:
         later, cost, risky = [], 0, False
         while ready and (not members or cost < self.budget):
             task = heappop(ready)[1]
-            assert isinstance(task.work, Stage)
             members[task] = None
-            cost += prod(tile_shape(task.work.space.roles))
+            cost += _size(task)
             risky |= task.work.fallible
             for follower in self.finish(task):
                 links = [fuses for t, fuses in follower.before.items() if t in members]
@@ -140,15 +138,21 @@ class _Scheduler:
         return list(members)
 
 
+def _size(task: Task) -> int:
+    return task.work.space.size if isinstance(task.work, Stage) else 0
+
+
 def _sunk(groups: list[list[Task]], pinned: set[Task], budget: int) -> list[list[Task]]:
     """Move work that a kernel took on early, and would only store, to the kernel that reads it."""
     place = {task: k for k, group in enumerate(groups) for task in group}
+    sizes = [sum(map(_size, group)) for group in groups]
     for k, group in reversed(list(enumerate(groups))):
         targets: dict[Task, int] = {}
         for task in reversed(group) if group[0].domain else ():
             readers = [targets.get(t, place[t]) for t in task.after]
             first = min(readers) if readers else k
-            fits = first > k and len(groups[first]) < budget and task not in pinned
+            has_room = len(groups[first]) < budget and sizes[first] < tuning.OVERFILL * budget
+            fits = first > k and has_room and task not in pinned
             if fits and all(t.before[task] for t, at in zip(task.after, readers) if at == first):
                 targets[task] = first
         # What reads a value that stays would turn one store into as many or more, so it stays too;
@@ -163,4 +167,6 @@ def _sunk(groups: list[list[Task]], pinned: set[Task], budget: int) -> list[list
         for task, first in targets.items():
             place[task] = first
             groups[first].append(task)
+            sizes[first] += _size(task)
+            sizes[k] -= _size(task)
     return [sorted(group, key=lambda task: task.order) for group in groups if group]

@@ -38,6 +38,11 @@ class Space(NamedTuple):
     operations: int = 1
 
     @property
+    def size(self) -> int:
+        """Its scalar operations in one turn."""
+        return prod(tile_shape(self.roles)) * self.operations
+
+    @property
     def changes_base(self) -> bool:
         """Whether its result is its first operand, the *base*, with parts changed in memory."""
         return self.results is None and self.reduced is None
