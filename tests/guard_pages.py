@@ -8,7 +8,7 @@ import ctypes
 import mmap
 
 from tenfold.compile import callbacks
-from tenfold.ir.builder import Builder
+from tenfold.ir.builder import CodeBuilder
 from tenfold.native import jit
 from tenfold.native.symbols import address_of
 
@@ -21,7 +21,7 @@ def _functions(at_end):
     """A block is a page that holds its size, a guard, the data, and another guard."""
 
     def opened(name, *parameters):
-        b = Builder(name, parameters, exported=True)
+        b = CodeBuilder(name, parameters, exported=True)
         made.append(b.function)
         return b, *b.parameters
 
