@@ -6,7 +6,7 @@ and `plan/classify.py` how it is read.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from math import inf
 from typing import Any
@@ -14,7 +14,6 @@ from typing import Any
 from tenfold import tuning
 from tenfold.control.branch import Branch, Fail
 from tenfold.control.loop import Loop
-from tenfold.graph.nodes import Apply
 from tenfold.graph.op import Op, Primitive
 from tenfold.graph.types import FLOAT_DTYPES
 from tenfold.ir import scalars
@@ -23,18 +22,9 @@ from tenfold.ir.core import Value
 from tenfold.ir.math import MATH
 from tenfold.lower import tiles
 from tenfold.lower.routines import blas, lapack, random, sequential
-from tenfold.ops import (
-    accumulate,
-    arithmetic,
-    complex,
-    fourier,
-    gather,
-    logic,
-    reduce,
-    shape,
-    sorting,
-)
+from tenfold.ops import accumulate, arithmetic, fourier, gather, logic, reduce, shape, sorting
 from tenfold.ops.check import CheckAndRaise
+from tenfold.ops.complex import Complex, Imag
 from tenfold.ops.convolve import Convolve1d
 from tenfold.ops.core import Matmul
 from tenfold.ops.elementwise import Cast
@@ -49,21 +39,21 @@ from tenfold.plan.layout import VIEWS
 from tenfold.plan.legalize import Legalizer
 from tenfold.plan.ops import Copy, MatmulAdd
 from tenfold.plan.spaces import Spaces
-from tenfold.tensor.checks import Assert
 from tenfold.transform.blockwise import Blockwise
 
 
-def instruction(function: Callable[..., Value], work: int = 1, legalize: Any = None) -> Entry:
+def elementwise(emit: Any, legalize: Any = None, **form: Any) -> Entry:
+    return Entry(KernelForm(Spaces.elementwise, emit, **form), legalize=legalize)
+
+
+def instruction(function: Callable[..., Value], **options: Any) -> Entry:
     """An elementwise op that is `function(builder, *scalars)`."""
-    form = KernelForm(Spaces.elementwise, partial(tiles.mapped, function), work=work)
-    return Entry(form, legalize=legalize)
+    return elementwise(partial(tiles.mapped, function), **options)
 
 
 def math_function(name: str) -> Entry:
-    """An elementwise op that is a function of `ir.math`, with as many results."""
-    return Entry(
-        KernelForm(Spaces.elementwise, partial(tiles.math, name), work=1 + MATH[name].cost)
-    )
+    """A function of `ir.math`. With several results, the op is a `Primitive` of as many outputs."""
+    return elementwise(partial(tiles.math, name), work=1 + MATH[name].cost)
 
 
 def reduction(fold: str, legalize: Any = None) -> Entry:
@@ -75,9 +65,7 @@ def running(advance: tiles.Advance) -> Entry:
     return Entry(form, Routine(partial(sequential.running, advance)))
 
 
-def on_matrices(
-    emit: Any, unrolled: Any = None, dtypes: Sequence[str] | None = FLOAT_DTYPES
-) -> Entry:
+def on_matrices(emit: Any, unrolled: Any = None, dtypes: Any = FLOAT_DTYPES) -> Entry:
     """A routine for each item, but `unrolled(op, builder, *arrays)` for small static ones."""
     form = KernelForm(Spaces.small_items, partial(tiles.by_item, unrolled)) if unrolled else None
     return Entry(form, Routine(emit, dtypes, threaded=lapack.is_threaded))
@@ -100,25 +88,18 @@ def _indexing(rule: Any, emit: Any, first_index: int) -> Entry:
     return Entry(KernelForm(rule, emit, work=1 + tuning.MEMORY_WORK), legalize=checked)
 
 
-def _always(node: Apply) -> bool:
-    return True
-
-
-_CHECK = Entry(KernelForm(Spaces.elementwise, tiles.check, _always), legalize=Legalizer.check)
 _PRODUCT = Routine(blas.multiply, FLOAT_DTYPES, blas.can_fail, strided=2, threaded=blas.is_threaded)
 
 REGISTRY: dict[type[Op], Entry] = {
     # A math function, or a call to C or SciPy, is entered in `ir.math` under its primitive's name.
     **{Primitive.by_name[name]: math_function(name) for name in MATH if name in Primitive.by_name},
-    Pow: Entry(
-        KernelForm(Spaces.elementwise, tiles.power, tiles.power_can_fail, 1 + MATH["pow"].cost)
-    ),
+    Pow: elementwise(tiles.power, can_fail=tiles.power_can_fail, work=1 + MATH["pow"].cost),
     # Instructions.
     arithmetic.Add: instruction(scalars.add, legalize=Legalizer.added_product),
     arithmetic.Sub: instruction(lambda b, x, y: x - y, legalize=Legalizer.added_product),
     arithmetic.Mul: instruction(scalars.multiply),
-    arithmetic.TrueDiv: instruction(lambda b, x, y: x / y, tuning.DIVISION_WORK),
-    arithmetic.Sqrt: instruction(CodeBuilder.sqrt, tuning.DIVISION_WORK),
+    arithmetic.TrueDiv: instruction(lambda b, x, y: x / y, work=tuning.DIVISION_WORK),
+    arithmetic.Sqrt: instruction(CodeBuilder.sqrt, work=tuning.DIVISION_WORK),
     arithmetic.FloorDiv: instruction(scalars.floor_div),
     arithmetic.Mod: instruction(scalars.mod),
     arithmetic.Neg: instruction(lambda b, x: -x),
@@ -148,12 +129,11 @@ REGISTRY: dict[type[Op], Entry] = {
     logic.Switch: instruction(CodeBuilder.select),
     Copy: instruction(lambda b, x: x),
     # Other parts of kernels.
-    Cast: Entry(KernelForm(Spaces.elementwise, tiles.cast)),
-    CheckAndRaise: _CHECK,
-    Assert: _CHECK,
-    shape.Range: Entry(KernelForm(Spaces.elementwise, tiles.counting)),
-    shape.AxisLength: Entry(KernelForm(Spaces.elementwise, tiles.axis_length)),
-    gather.Position: Entry(KernelForm(Spaces.elementwise, tiles.position, _always)),
+    Cast: elementwise(tiles.cast),
+    CheckAndRaise: elementwise(tiles.check, Legalizer.check, can_fail=lambda node: True),
+    shape.Range: elementwise(tiles.counting),
+    shape.AxisLength: elementwise(tiles.axis_length),
+    gather.Position: elementwise(tiles.position, can_fail=lambda node: True),
     gather.Gather: _indexing(Spaces.gather, tiles.gather, first_index=1),
     gather.Scatter: _indexing(Spaces.scatter, tiles.scatter, first_index=2),
     SetSlice: Entry(KernelForm(Spaces.set_slice, tiles.set_slice)),
@@ -194,7 +174,7 @@ REGISTRY: dict[type[Op], Entry] = {
     **in_python("it only raises an error", Fail),
     **in_python("it repeats an op that is written in Python", Blockwise),
     **in_python("its length depends on values", gather.Flatnonzero, sorting.Unique),
-    **in_python("it works on complex numbers", complex.Imag, complex.Complex, spectral.Eig),
+    **in_python("it works on complex numbers", Imag, Complex, spectral.Eig),
     **in_python("it calls NumPy", sorting.Argsort, sorting.Searchsorted, Convolve1d),
     **in_python("it calls a library's Fourier transform", fourier.Rfft, fourier.Irfft),
     **in_python("it calls LAPACK through Python", spectral.Svd, spectral.Qr, spectral.Pinv),
