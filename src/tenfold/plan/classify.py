@@ -14,7 +14,6 @@ from tenfold.plan.data import (
     Stage,
 )
 from tenfold.plan.entries import NO_ENTRY, Registry, Structure
-from tenfold.plan.layout import own_axes
 from tenfold.plan.spaces import Spaces
 
 
@@ -30,8 +29,6 @@ def classify(node: Apply, registry: Registry, spaces: Spaces) -> Stage | LoneSte
     if entry.structure is Structure.BRANCH:
         return BranchStep([node], reads=reads, writes=writes)
     if entry.structure is Structure.LOOP:
-        if any(map(own_axes, writes)):
-            return _in_python(node, "the lengths of its results depend on values")
         return LoopStep([node], reads=reads, writes=writes)
     for x in node.inputs + writes:
         if x.type.dtype in COMPLEX_DTYPES:

@@ -15,7 +15,7 @@ from tenfold.plan.checker import check_plan
 from tenfold.plan.copies import Copier
 from tenfold.plan.data import BranchStep, Contract, KernelStep, Load, LoopStep, Plan, Stage, Step
 from tenfold.plan.entries import Registry
-from tenfold.plan.layout import Layout, Layouts, dense_strides
+from tenfold.plan.layout import Layout, Layouts, dense_strides, own_axes
 from tenfold.plan.legalize import legalize
 from tenfold.plan.roles import Role
 from tenfold.plan.schedule import schedule
@@ -96,9 +96,10 @@ def _body_plan(node: Apply, options: Options) -> Plan:
     outputs[:n_states] = [
         specify_shape(new, old.lengths) for new, old in zip(outputs[:n_states], body.inputs)
     ]
+    _, traces = node.op.split_results(node.outputs)
     contract = Contract(
         updates={k: k for k in range(n_states)},
-        given=frozenset(range(n_states, len(outputs) - node.op.until)),
+        given=frozenset(x.index for x in traces if not own_axes(x)),
         transactional=False,
         in_loop=True,
     )
