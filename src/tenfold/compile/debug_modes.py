@@ -34,8 +34,6 @@ class NanGuardMode(Mode):
         optimizer: Any = "fast_compile",
     ) -> None:
         super().__init__("nanguard", optimizer)
-        self.nan_is_error, self.inf_is_error, self.big_is_error = (
-            nan_is_error,
-            inf_is_error,
-            big_is_error,
-        )
+        self.nan_is_error = nan_is_error
+        self.inf_is_error = inf_is_error
+        self.big_is_error = big_is_error

@@ -46,13 +46,16 @@ def define(
 ) -> Definition:
     arguments = tuple(x if isinstance(x, In) else In(x) for x in inputs)
     variables = [argument.variable for argument in arguments]
-    _check_inputs(variables)
+    _check_variables(variables, "among the inputs")
+    if held := [x for x in variables if isinstance(x, Constant | SharedVariable)]:
+        raise TypeError(f"{held[0]!r} has a value of its own, and so cannot be an input")
     results = [x if isinstance(x, Out) else Out(x) for x in outputs]
-    changes = {old: conformed(old, new, "the given") for old, new in _pairs(givens, "given")}
+    changes: dict[Variable, Variable] = {}
+    for old, new in _pairs(givens, "given"):
+        new = _conformed(old, new, "the given")
+        changes[old] = substitute([new], changes)[0] if new.owner else new  # by earlier givens
     if clash := [x for x in variables if x in changes]:
         raise ValueError(f"{clash[0]!r} is an input, and so cannot be replaced through givens")
-    if changes:  # a given may be written in terms of other givens
-        changes = dict(zip(changes, _resolved(changes)))
     changes |= {x: x.clone() for x in variables if x.owner}
     variables = [changes.get(x, x) for x in variables]
 
@@ -61,14 +64,14 @@ def define(
         if not isinstance(state, SharedVariable):
             raise TypeError(f"only a shared variable can be updated, and {state!r} is not one")
     states |= {x: a.update for x, a in zip(variables, arguments) if a.update is not None}
-    states = {x: conformed(x, new, "the update") for x, new in states.items()}
+    states = {x: _conformed(x, new, "the update") for x, new in states.items()}
     roots = [as_variable(result.variable) for result in results] + list(states.values())
     skipped = () if isinstance(no_default_updates, bool) else no_default_updates
     roots = substitute(roots, changes) if changes else roots
     while True:  # a default update may bring in more shared variables
         leaves = [x for x in ancestors(roots) if x.owner is None and not isinstance(x, Constant)]
         defaults: dict[Variable, Variable] = {
-            x: conformed(x, x.default_update, "the default update")
+            x: _conformed(x, x.default_update, "the default update")
             for x in leaves
             if isinstance(x, SharedVariable) and x.default_update is not None
             if no_default_updates is not True and x not in states and x not in skipped
@@ -102,15 +105,13 @@ class UnusedInputError(ValueError):
     """Nothing that a function computes depends on one of its inputs."""
 
 
-def _check_inputs(variables: Sequence[Any]) -> None:
+def _check_variables(variables: Sequence[Any], role: str) -> None:
     seen = set()
     for variable in variables:
         if not isinstance(variable, Variable):
-            raise TypeError(f"an input is a variable or an In, not a {type(variable).__name__}")
-        if isinstance(variable, Constant | SharedVariable):
-            raise TypeError(f"{variable!r} has a value of its own, and so cannot be an input")
+            raise TypeError(f"only a variable can be {role}, not a {type(variable).__name__}")
         if variable in seen:
-            raise ValueError(f"{variable!r} is among the inputs twice")
+            raise ValueError(f"{variable!r} is {role} twice")
         seen.add(variable)
 
 
@@ -129,25 +130,11 @@ def _report_unused(variable: Variable, position: int, policy: str) -> None:
 
 def _pairs(given: Pairs, role: str) -> list[tuple[Variable, Any]]:
     pairs = list(given.items() if isinstance(given, Mapping) else given or ())
-    seen = set()
-    for variable, _ in pairs:
-        if not isinstance(variable, Variable):
-            raise TypeError(f"only a variable can be {role}, not a {type(variable).__name__}")
-        if variable in seen:
-            raise ValueError(f"{variable!r} is {role} twice")
-        seen.add(variable)
+    _check_variables([variable for variable, _ in pairs], role)
     return pairs
 
 
-def _resolved(changes: dict[Variable, Variable]) -> list[Variable]:
-    """The replacements, each with the earlier ones applied to it."""
-    done: dict[Variable, Variable] = {}
-    for old, new in changes.items():
-        done[old] = substitute([new], done)[0] if new.owner else new
-    return list(done.values())
-
-
-def conformed(old: Variable, new: Any, role: str) -> Variable:
+def _conformed(old: Variable, new: Any, role: str) -> Variable:
     """`new` with the dtype and the static lengths of `old`, whose place it takes."""
     value = cast(new, old.dtype) if type(new) in (bool, int, float) else as_variable(new)
     if old.type.is_super(value.type):

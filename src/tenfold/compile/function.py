@@ -156,9 +156,7 @@ class Function:
         """The path for calls that no variant takes as they are."""
         count = len(self._defaults)
         if len(given) > count:
-            raise TypeError(
-                f"{self._title} takes {count} arguments ({self._listing}), got {len(given)}"
-            )
+            raise self._miscounted(f"got {len(given)}")
         values = [*given, *[_MISSING] * (count - len(given))]
         for keyword, value in keywords.items():
             k = self._places.get(keyword)
@@ -170,16 +168,10 @@ class Function:
             if values[k] is not _MISSING:
                 raise TypeError(f"{self._title} got two values for {keyword!r}")
             values[k] = value
-        for k, value in enumerate(values):
-            if value is _MISSING and self._defaults[k][0] is _MISSING:
-                variable = self._definition.arguments[k].variable
-                raise TypeError(
-                    f"{self._title} takes {count} arguments ({self._listing}), "
-                    f"and got none for {variable!r}"
-                )
-            values[k] = (
-                deepcopy(self._defaults[k][0]) if value is _MISSING else self._converted(k, value)
-            )
+        for k, (value, (default,)) in enumerate(zip(values, self._defaults)):
+            if value is _MISSING and default is _MISSING:
+                raise self._miscounted(f"and got none for {self._definition.arguments[k].variable!r}")
+            values[k] = deepcopy(default) if value is _MISSING else self._converted(k, value)
         values += [self._converted(k, cell[0]) for k, cell in enumerate(self._cells, count)]
         return self._variants.run(values, self._adopt_variants)
 
@@ -197,6 +189,10 @@ class Function:
             raise TypeError(
                 f"bad value for input {k}, {variable!r}, of {self._title}: {error}"
             ) from None
+
+    def _miscounted(self, got: str) -> TypeError:
+        count = len(self._defaults)
+        return TypeError(f"{self._title} takes {count} arguments ({self._listing}), {got}")
 
     @property
     def _title(self) -> str:
@@ -238,14 +234,11 @@ class Function:
                 raise TypeError(f"only a shared variable of {old.type} can replace {old!r}")
         changes: dict[Variable, Variable] = dict(swap.items())
         outputs = definition.graph.outputs[: len(definition.borrowed) if delete_updates else None]
-        graph = Graph(
-            [changes.get(x, x) for x in definition.graph.inputs], substitute(outputs, changes)
-        )
-        shared = tuple(swap.get(x, x) for x in definition.shared)
+        inputs = [changes.get(x, x) for x in definition.graph.inputs]
         definition = replace(
             definition,
-            graph=graph,
-            shared=shared,
+            graph=Graph(inputs, substitute(outputs, changes)),
+            shared=tuple(swap.get(x, x) for x in definition.shared),
             updated=() if delete_updates else definition.updated,
         )
         return Function(definition, self._form, self._mode, name or self.name, bool(profile))

@@ -59,7 +59,7 @@ def length_inputs(graph: Graph, among: Collection[Variable]) -> set[Variable]:
 
 def checked(graph: Graph) -> Graph:
     """The graph with lazy branches, no `OpFromGraph`, and its open requirements as checks."""
-    return _with_checks(deferred_graph(graph))
+    return _with_checks(deferred_graph(graph) if graph.nesting else graph)
 
 
 def _with_checks(graph: Graph) -> Graph:
@@ -69,18 +69,17 @@ def _with_checks(graph: Graph) -> Graph:
         op = node.op
         if Nested not in type(op).__mro__ or op in done:
             return None
-        if isinstance(op, Inlined):
-            return op.graphs[0].inline(node.inputs)[0]
-        op = (
-            op.transformed(_with_checks)
-            if type(op) is Branch
-            else op.with_graphs([*map(_with_checks, op.graphs)])
-        )
+        if type(op) is Inlined:
+            return op.body.inline(node.inputs)[0]
+        if type(op) is Branch:
+            op = op.transformed(_with_checks)
+        else:
+            op = op.with_graphs([*map(_with_checks, op.graphs)])
         copy = op.apply(node.inputs, node.origin)
         done.add(copy.op)
         return None if copy.op == node.op else copy.outputs
 
-    if any(Nested in type(node.op).__mro__ for node in graph.nodes):
+    if graph.nesting:
         graph = Builder(opened).graph(graph)
     needs: dict[Any, Variable] = {}
     for node in graph.nodes:
@@ -88,14 +87,10 @@ def _with_checks(graph: Graph) -> Graph:
             if need[:3] not in needs:
                 check = Require(node.op.title, need.relation, need.message)
                 sides = [length_variable(need.left), length_variable(need.right)]
-                needs[need[:3]] = (
-                    node.out if type(node.op) is Require else check.apply(sides, node.origin).out
-                )
-    return (
-        Graph(graph.inputs, graph.outputs, dict.fromkeys([*graph.checks, *needs.values()]))
-        if needs
-        else graph
-    )
+                made = node if type(node.op) is Require else check.apply(sides, node.origin)
+                needs[need[:3]] = made.out
+    checks = dict.fromkeys([*graph.checks, *needs.values()])
+    return Graph(graph.inputs, graph.outputs, checks) if needs else graph
 
 
 def specialized(

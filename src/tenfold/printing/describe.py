@@ -77,7 +77,7 @@ def _planned(plan: Plan) -> Explanation:
         nodes = [n for n in step.nodes if type(n.op) is not Copy or n.outputs[0] in copies]
         told = ExplainedStep(number, step.kind, [op_name(node.op) for node in nodes])
         if isinstance(step, PythonStep):
-            told.ops = _with_inner_ops(nodes)
+            told.ops, told.reason = _with_inner_ops(nodes), step.reason
         elif isinstance(step, KernelStep):
             told.loops = [str(length) for length in step.domain]
         told.reads = names.of_arrays(plan.layouts[x].root for x in step.reads)

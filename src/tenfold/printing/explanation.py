@@ -36,6 +36,7 @@ class ExplainedStep:
         reuses: For each value written over another, that other.
         copies: For each value that costs a copy, the reason.
         refusals: For each earlier step that a kernel reads, why the two are not one kernel.
+        reason: Why a Python call has no native code.
         inner: How a loop's body, or each side of a branch, runs.
     """
 
@@ -50,6 +51,7 @@ class ExplainedStep:
     copies: dict[str, str] = field(default_factory=dict)
     refusals: dict[int, str] = field(default_factory=dict)
     inner: list[Explanation] = field(default_factory=list)
+    reason: str = ""
 
     @property
     def heading(self) -> str:
@@ -67,7 +69,7 @@ class Explanation:
         types: The dtype and static shape of every value that is named.
         steps: What runs, in order.
         scratch_bytes: The size of the scratch memory that is laid out ahead of the call.
-        interpreted: Whether NumPy runs it op by op, with no native code at all.
+        interpreted: Whether its mode hands it to NumPy or JAX, op by op, so that it has no plan.
     """
 
     inputs: list[str]
@@ -108,7 +110,7 @@ class Explanation:
             counted(sum(len(step.reuses) for step in steps), "buffer") + " reused",
             counted(self.scratch_bytes, "byte") + " of scratch",
         ]
-        head = "interpreted by NumPy, with no native code: " * self.interpreted + ", ".join(totals)
+        head = "interpreted by NumPy or JAX, with no plan: " * self.interpreted + ", ".join(totals)
         return "\n".join(map(one_line, [head, *_lines(self)]))
 
     def _repr_html_(self) -> str:
@@ -124,6 +126,7 @@ def _lines(plan: Explanation) -> Iterator[str]:
         yield ""
         yield step.heading
         rows = [("ops", ", ".join(tally(step.ops, _MOST_LISTED)))]
+        rows += [("why", step.reason)] * bool(step.reason)
         rows += [("reads", _listed(step.reads))] * bool(step.reads)
         rows += [("writes", typed(step.writes))] * bool(step.writes)
         rows += [("reuse", f"{new} overwrites {old}") for new, old in step.reuses.items()]

@@ -8,7 +8,8 @@ from typing import Any
 
 from tenfold.compile.function import Function
 from tenfold.graph.frozen import Graph, Nested
-from tenfold.graph.nodes import Variable
+from tenfold.graph.nodes import Apply, Variable
+from tenfold.editing import FunctionGraph
 from tenfold.graph.op import Op, Primitive
 
 
@@ -62,14 +63,10 @@ def roots(subject: Any) -> Iterator[Variable]:
             yield item
         elif isinstance(item, Graph):
             yield from item.outputs + item.checks
-        elif _has_outputs(item):  # a node or a FunctionGraph
+        elif isinstance(item, Apply | FunctionGraph):
             yield from item.outputs
         else:
             raise TypeError(
                 "expected a variable, a node, a graph, a function or a list of those, "
                 f"got {type(item).__name__}"
             )
-
-
-def _has_outputs(item: Any) -> bool:
-    return hasattr(item, "outputs") and all(isinstance(x, Variable) for x in item.outputs)

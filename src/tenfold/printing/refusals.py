@@ -32,12 +32,8 @@ def refusals(plan: Plan, steps: Sequence[Step]) -> Iterator[dict[int, str]]:
         reasons: dict[int, str | None] = {}
         for node in step.nodes if isinstance(step, KernelStep) else ():
             for position, operand in enumerate(node.op.operands(node)):
-                source = plan.layouts[operand].root.owner
-                if (
-                    source in places
-                    and (earlier := places[source]) != k
-                    and not reasons.get(earlier)
-                ):
+                earlier = places.get(plan.layouts[operand].root.owner, k)  # type: ignore[arg-type]
+                if earlier != k and not reasons.get(earlier):
                     reasons[earlier] = _obstacle(plan, steps[earlier], step, node, position)
         last = max(reasons, default=0)
         yield {

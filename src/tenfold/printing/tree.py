@@ -116,16 +116,13 @@ class _Tree:
                 self.nested[node] = None
             text = op_label(node.op) + (f".{variable.index}" if len(node.outputs) > 1 else "")
         else:
-            text = (
-                f"i{self.parameters[variable]}"
-                if variable in self.parameters
-                else one_line(variable)
-            )
+            number = self.parameters.get(variable)
+            text = one_line(variable) if number is None else f"i{number}"
         text += self.mark(node or variable)
         if self.types:
             text += f" <{one_line(variable.type)}>"
         if self.shapes:
-            text += f" shape={getattr(variable.type, 'shape', ())}".replace("None", "?")
+            text += f" shape={variable.type.shape}".replace("None", "?")
         if variable.name is not None and (node or variable in self.parameters):
             text += f" {str(variable.name)!r}"
         return text

@@ -97,7 +97,8 @@ class Trace:
         if op.foldable and all(map(is_known, values)) and not _stays_staged(op, values):
             known: list[Any] = op.compute(node, values)
             return known
-        lowering = _lowering(op)
+        name = getattr(op, "name", "")  # a user's subclass may bear any name
+        lowering = LOWERINGS.get(name) if Primitive.by_name.get(name) is type(op) else None
         if lowering is not None:
             results = lowering(step, *map(_fresh, values))
         else:
@@ -116,18 +117,7 @@ def _stays_staged(op: Op, values: Sequence[Any]) -> bool:
     """A check must wait for the call, and a large array is better made than stored."""
     if isinstance(op, Range | Broadcast):
         return prod(map(int, values[isinstance(op, Broadcast) :])) > _LARGEST_KNOWN
-    return isinstance(op, CheckAndRaise)
-
-
-def _lowering(op: Op) -> Lowering | None:
-    """By the nearest class that is our own: a user's subclass may bear any name."""
-    for kind in type(op).__mro__:
-        name = vars(kind).get("name", "")
-        if Primitive.by_name.get(name) is kind and name in LOWERINGS:
-            return LOWERINGS[name]
-        if {"reference", "expand"} & vars(kind).keys():
-            return None
-    return None
+    return type(op) is CheckAndRaise
 
 
 class Step:
