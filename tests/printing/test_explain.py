@@ -197,3 +197,11 @@ def test_a_hit_in_the_cache_is_explained_as_it_was_compiled(x, monkeypatch, tmp_
 
 def test_debug_mode_shows_the_plan_that_it_checks(x):
     assert explained([x], pt.sin(x), ONES, mode="DebugMode").kernels[0].ops == ["sin"]
+
+
+def test_it_shows_the_variant_that_the_latest_call_took(x):
+    f = tenfold.function([x], pt.exp(x))
+    for argument, loop in [(ONES, "100"), (ONES[1:], "x.shape[0]"), (ONES, "100")]:
+        for given in (argument, argument.tolist(), argument):
+            f(given)
+            assert tenfold.explain(f).kernels[0].loops == [loop]

@@ -11,9 +11,9 @@ from tenfold import tuning
 from tenfold.compile import cache
 from tenfold.compile.build import Build
 from tenfold.compile.callbacks import run_python
-from tenfold.compile.handles import native_dtype
 from tenfold.graph.op import failure
-from tenfold.native.executable import Executable, FrameLayout, Port
+from tenfold.lower.interface import Failure
+from tenfold.native.executable import Executable, FrameLayout
 from tenfold.native.runtime import runtime
 
 
@@ -31,55 +31,65 @@ class Storage(NamedTuple):
     single: bool = False
 
 
-def bind(
-    build: Build, storage: Storage, from_python: bool = True, clocks: np.ndarray | None = None
-) -> Executable:
-    """A build can be bound once. `clocks` takes the times of the steps, if it keeps those."""
-    job, compiled, interface = build.job, build.compiled, build.compiled.interface
-    inputs, outputs = [], []
-    for k, (x, (shape, fortran, value)) in enumerate(zip(job.graph.inputs, job.forms)):
-        shape, cell = shape[::-1] if fortran else shape, storage.inputs.get(k)
-        inputs.append(
-            Port(
-                native_dtype(x),
-                shape,
-                interface.inputs[k],
-                cell,
-                fortran,
-                compiled.written[k],
-                value,
-            )
+class BoundCode:
+    """A build, which can be bound only once. `clocks` takes the times of its steps.
+
+    Attributes:
+        run: Takes every input, as a value of its type and of lengths that the variant admits.
+    """
+
+    def __init__(
+        self, build: Build, storage: Storage, from_python: bool = True, clocks: Any = None
+    ) -> None:
+        self.build = build
+        code, _, interface, _, orders, inputs, outputs = build.compiled
+        preset = {slot: _laid_out(x.data, range(x.ndim)) for slot, x in interface.constants.items()}
+        preset.update(zip(interface.inputs[len(inputs) :], map(_laid_out, build.arrays, orders)))
+        del build.arrays  # or the data would be held in two layouts
+        if clocks is not None:
+            preset[interface.clocks] = clocks
+        cells = build.handles.stand_in_cells(storage.updates)
+        self.executable = Executable(
+            runtime(lambda make: cache.fetched(cache.key("runtime"), make)),
+            code,
+            FrameLayout(interface.slots, interface.arena, interface.heap, interface.brief, preset),
+            [port._replace(cell=storage.inputs.get(k)) for k, port in enumerate(inputs)],
+            [port._replace(cell=cells.get(k)) for k, port in enumerate(outputs)],
+            storage.single,
+            lambda number, words: run_python(interface.calls[number], words),
+            lambda number, *details: _error(interface.sites[number], details),
+            from_python,
         )
-    for k, (x, (slot, kind, source)) in enumerate(zip(job.graph.outputs, interface.outputs)):
-        shape, cell = compiled.shapes[k], storage.updates.get(k)
-        outputs.append(Port(native_dtype(x), shape, slot, cell, kind=kind, source=source))
-    preset = {slot: _laid_out(x.data, range(x.ndim)) for slot, x in interface.constants.items()}
-    preset.update(
-        zip(interface.inputs[len(inputs) :], map(_laid_out, build.arrays, compiled.orders))
-    )
-    del build.arrays  # or the data would be held in two layouts
-    if clocks is not None:
-        preset[interface.clocks] = clocks
+        self._direct = self.executable.builtin(_unsuited, direct=True)
+        self.run = build.handles.around(self._run, storage.single)
 
-    def explain(number: int, first: int, second: int) -> BaseException:
-        site = interface.sites[number]
-        if site.formatted:
-            return site.error(failure(site.title, site.message.format(first, second), site.origin))
-        error = site.error(site.message)
-        error.add_note(failure(site.title, "raised this", site.origin))
-        return error
+    def _run(self, *values: Any) -> Any:
+        given = []
+        for k, (value, port) in enumerate(zip(values, self.build.compiled.inputs)):
+            if port.exclusive and not self._is_expendable(k, values):
+                value = value.copy("K")
+            value = np.asarray(value, order="F" if port.fortran else "C")
+            # To NumPy `long` and `long long` are equal, but the boundary takes only one of them.
+            is_exact = value.dtype.char == np.dtype(port.dtype).char
+            given.append(value if is_exact else value.view(port.dtype))
+        return self._direct(*given)
 
-    return Executable(
-        runtime(lambda make: cache.fetched(cache.key("runtime"), make)),
-        compiled.code,
-        FrameLayout(interface.slots, interface.arena, interface.heap, interface.brief, preset),
-        inputs,
-        outputs,
-        storage.single,
-        lambda number, words: run_python(interface.calls[number], words),
-        explain,
-        from_python,
-    )
+    def _is_expendable(self, k: int, values: Sequence[Any]) -> bool:
+        if k not in self.build.job.contract.mutable or not values[k].flags.writeable:
+            return False
+        return not any(np.may_share_memory(values[k], x) for j, x in enumerate(values) if j != k)
+
+
+def _unsuited(*values: Any) -> None:
+    raise RuntimeError("converted arguments do not suit their code: a fault in Tenfold")
+
+
+def _error(site: Failure, details: Sequence[int]) -> BaseException:
+    if site.formatted:
+        return site.error(failure(site.title, site.message.format(*details), site.origin))
+    error = site.error(site.message)
+    error.add_note(failure(site.title, "raised this", site.origin))
+    return error
 
 
 def _laid_out(array: Any, order: Sequence[int]) -> np.ndarray:

@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -23,6 +22,7 @@ from tenfold.data.questions import Inquiry
 from tenfold.data.settling import settle
 from tenfold.data.setup import split
 from tenfold.graph.frozen import Graph
+from tenfold.graph.nodes import Variable
 from tenfold.graph.op import Op
 from tenfold.graph.passes import collection_paused, within_pass
 from tenfold.graph.verify import verify
@@ -31,6 +31,7 @@ from tenfold.lower.entry import lower
 from tenfold.lower.interface import Interface
 from tenfold.lower.registry import REGISTRY
 from tenfold.native.emit import Module
+from tenfold.native.executable import Port
 from tenfold.native.jit import Code, assemble
 from tenfold.native.target import host
 from tenfold.plan.data import Contract, Plan, Step
@@ -76,17 +77,14 @@ class Instruments:
     observer: Callable[[int, Step], Op] | None = None
     clocked: bool = False
     seconds: dict[str, float] = field(default_factory=dict)
+    _began: float = field(default_factory=time.perf_counter)
 
-    @contextmanager
-    def timed(self, stage: str) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        self.seconds[stage] = time.perf_counter() - began
-
-    def verified(self, graph: Graph) -> Graph:
-        if self.watch:
+    def passed(self, stage: str, graph: Graph | None = None) -> None:
+        """Note that a pass has ended, and what it gave."""
+        ended = time.perf_counter()
+        self.seconds[stage], self._began = ended - self._began, ended
+        if self.watch and graph:
             verify(graph)
-        return graph
 
 
 class Planned(NamedTuple):
@@ -101,10 +99,9 @@ class Compiled(NamedTuple):
     """All that binding needs, and what the cache holds. It names no data and no user's line.
 
     Attributes:
-        digest: That of the text from which LLVM made `code`.
+        digest: That of all from which LLVM made `code`.
         orders: For each array from `setup`, the order of its axes in memory.
-        written: Whether the code overwrites each input.
-        shapes: The static lengths of each output.
+        inputs, outputs: Those of the user's graph, as yet with no cells.
     """
 
     code: Code
@@ -112,35 +109,33 @@ class Compiled(NamedTuple):
     interface: Interface
     setup: Graph
     orders: list[list[int]]
-    written: list[bool]
-    shapes: list[tuple[int | None, ...]]
+    inputs: list[Port]
+    outputs: list[Port]
 
 
 @within_pass()
 def rewritten(job: Job, instruments: Instruments, hiding: bool = False) -> Graph:
     """The optimized graph. With `hiding`, further inputs stand for the data."""
-    data, verified = job.fingerprint.data, instruments.verified
-    with instruments.timed("specialize"):
-        extra = data.variables if hiding else ()
-        graph = specialized(
-            verified(checked(job.graph)), job.forms, data.replacements(hiding), extra
-        )
-    with instruments.timed("rewrite"):
-        settling = settle if hiding else None
-        return verified(optimize(verified(graph), job.selection, settling, instruments.watch))
+    data = job.fingerprint.data
+    extra = data.variables if hiding else ()
+    graph = specialized(checked(job.graph), job.forms, data.replacements(hiding), extra)
+    instruments.passed("specialize", graph)
+    graph = optimize(graph, job.selection, settle if hiding else None, instruments.watch)
+    instruments.passed("rewrite", graph)
+    return graph
 
 
 @within_pass()
 def planned(job: Job, inquiry: Inquiry, handles: Handles, instruments: Instruments) -> Planned:
     with inquiry.answering():
         graph = rewritten(job, instruments, hiding=True)
-    with instruments.timed("plan"):
-        tensors = graph if job.fingerprint.digest else instruments.verified(handles.hide(graph))
-        rest, setup = map(instruments.verified, split(legalize(tensors, REGISTRY), inquiry))
-        enabled = job.selection.enabled
-        options = Options(REGISTRY, enabled("fusion"), enabled("inplace"))
-        movable = frozenset(rest.inputs[len(job.forms) :])
-        return Planned(graph, make_plan(rest, job.contract, options, movable), setup)
+    tensors = graph if job.fingerprint.digest else handles.hide(graph)
+    rest, setup = split(legalize(tensors, REGISTRY), inquiry)
+    instruments.passed("legalize", rest)
+    options = Options(REGISTRY, job.selection.enabled("fusion"), job.selection.enabled("inplace"))
+    plan = make_plan(rest, job.contract, options, frozenset(rest.inputs[len(job.forms) :]))
+    instruments.passed("plan", plan.graph)
+    return Planned(graph, plan, setup)
 
 
 class Build:
@@ -155,6 +150,7 @@ class Build:
     def __init__(self, job: Job, instruments: Instruments | None = None) -> None:
         self.job, self.handles = job, Handles(job.graph)
         self._floatX, self._vector_bits = config.floatX, host().vector_bits
+        self._rules = job.selection.rules
         self._planned: Planned | None = None
         key = None if instruments else job.key()
         found = key and entries.find(key, job.fingerprint)
@@ -168,19 +164,15 @@ class Build:
         job, inquiry, instruments = self.job, self.job.inquiry(), given or Instruments()
         graph, plan, setup = self._planned = planned(job, inquiry, self.handles, instruments)
         self.arrays = inquiry.run(setup)
-        with instruments.timed("lower"):
-            module, digest, interface = self._lowered(plan, instruments)
-        with instruments.timed("emit"):
-            # Where the passes can never be spared, LLVM's part can, under its own input.
-            emit = lambda: assemble(module)
-            code = emit() if name or given else cache.fetched(cache.key("code", digest), emit)
-        count = len(job.forms)
-        strides: list[Any] = [plan.layouts[x].strides for x in plan.graph.inputs[count:]]  # static
-        orders = [sorted(range(len(own)), key=own.__getitem__, reverse=True) for own in strides]
-        targets = {plan.homes[x] for step in plan.steps for x in step.writes}
-        written = [plan.homes[x] in targets for x in plan.graph.inputs[:count]]
-        shapes = [x.type.shape for x in plan.graph.outputs]
-        self.compiled = Compiled(code, digest, interface, setup, orders, written, shapes)
+        module, digest, interface = self._lowered(plan, instruments)
+        instruments.passed("lower")
+        # Where the passes can never be spared, LLVM's part can, under its own input.
+        emit = lambda: assemble(module)
+        code = emit() if name or given else cache.fetched(cache.key("code", digest), emit)
+        instruments.passed("emit")
+        orders = [_axes_by_stride(plan, x) for x in plan.graph.inputs[len(job.forms) :]]
+        ports = _ports(job, plan, interface)
+        self.compiled = Compiled(code, digest, interface, setup, orders, *ports)
         if name:
             entries.keep(name, job.fingerprint, inquiry.transcript(), self.compiled, _quotes(graph))
 
@@ -190,16 +182,15 @@ class Build:
         module = Module([entry], standard_functions(self._vector_bits))
         # Over inputs of their own, so that storing these nodes does not store the graph.
         interface.calls = [n.op.remake(n, [x.clone() for x in n.inputs]) for n in interface.calls]
-        return module, hashlib.sha256(module.text.encode()).hexdigest(), interface
+        return module, hashlib.sha256(f"{module.quick} {module.text}".encode()).hexdigest(), interface
 
     @collection_paused()
     def inspect(self) -> tuple[Graph, Plan]:
         """The rewritten graph and the plan of this very code."""
         if self._planned is None:
-            # What was cached met no rule of the user's, though some may have been added since.
             selection = self.job.selection
-            later = [rule.name for rule in selection.rules if rule.by_user]
-            job = self.job._replace(selection=selection.excluding(*later))
+            added = [rule.name for rule in selection.rules if rule not in self._rules]
+            job = self.job._replace(selection=selection.excluding(*added))
             with config.change_flags(floatX=self._floatX):
                 again = planned(job, job.inquiry(), self.handles, Instruments())
                 if self._lowered(again.plan, Instruments())[1] != self.compiled.digest:
@@ -208,7 +199,25 @@ class Build:
         return self._planned.graph, self._planned.plan
 
 
+def _axes_by_stride(plan: Plan, data: Variable) -> list[int]:
+    strides: Any = plan.layouts[data].strides  # static, as the lengths of data are
+    return sorted(range(data.ndim), key=strides.__getitem__, reverse=True)
+
+
+def _ports(job: Job, plan: Plan, interface: Interface) -> tuple[list[Port], list[Port]]:
+    written = {plan.homes[x] for step in plan.steps for x in step.writes}
+    inputs = [
+        Port(x.dtype, x.type.shape, slot, None, form.fortran, plan.homes[x] in written, form.value)
+        for x, form, slot in zip(plan.graph.inputs, job.forms, interface.inputs)
+    ]
+    outputs = [
+        Port(x.dtype, x.type.shape, result.slot, kind=result.kind, source=result.source)
+        for x, result in zip(plan.graph.outputs, interface.outputs)
+    ]
+    return inputs, outputs
+
+
 def _quotes(graph: Graph) -> bool:
     """Whether a branch raises what its compile caught, in words that may be the user's."""
     inner = (g for node in graph.nodes for g in getattr(node.op, "graphs", ()))
-    return any(type(x.op) is Fail for x in graph.checks) or any(map(_quotes, inner))
+    return any(type(node.op) is Fail for node in graph.nodes) or any(map(_quotes, inner))

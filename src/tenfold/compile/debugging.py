@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.compile.binding import Storage
+from tenfold.compile.binding import BoundCode, Storage
 from tenfold.compile.build import Build, Instruments, Job
-from tenfold.compile.calling import NativeCall
 from tenfold.compile.mode import Mode
 from tenfold.graph.frozen import Graph
 from tenfold.graph.interpreter import interpret
@@ -61,6 +60,7 @@ def debug_runner(job: Job) -> tuple[Runner, Build]:
     )
     build = Build(job._replace(contract=Contract()), instruments)
     (graph, plan), arrays = build.inspect(), build.arrays
+    code = BoundCode(build, Storage())
 
     def expect(*values: Any) -> list[Any]:
         note = lambda node, _, outputs: expected.update(zip(node.outputs, outputs))
@@ -70,10 +70,8 @@ def debug_runner(job: Job) -> tuple[Runner, Build]:
         for firing in firings:
             _check_rewrite(*firing, graph.inputs, [*values, *job.fingerprint.data.arrays])
         build.handles.around(expect)(*values)
-        results: list[Any] = call(*values)
-        return results
+        return list(code.run(*values))
 
-    call = NativeCall(build, Storage()).run
     return run, build
 
 

@@ -8,7 +8,6 @@ What the lines say, and the data, are left out. Compiled code refers to those by
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -50,22 +49,20 @@ class Fingerprint:
         lines = [repr([self._type(x) for x in graph.inputs])]
         cited, is_outermost = self.cited, graph is self._graphs[0]
 
-        def mention(variables: Iterable[Variable]) -> str:
-            for x in variables:
-                if x not in names:
-                    text = self._constant(x, is_outermost)
-                    # Equal scalars are one object or several by chance, and passes merge them.
-                    names[x] = f"c{len(lines)}" if x.ndim else text
-                    if x.ndim:
-                        lines.append(text)
-            return " ".join([names[x] for x in variables])
+        def mention(x: Variable) -> str:
+            if x not in names:
+                names[x] = self._constant(x, is_outermost)
+                if x.ndim:  # equal scalars are one object or several by chance
+                    lines.append(names[x])
+                    names[x] = f"c{len(lines)}"
+            return names[x]
 
         for node in graph.nodes:
             line = cited.setdefault(node.origin, len(cited))
-            lines.append(f"{line} {self._setting(node.op)} {mention(node.inputs)}")
+            lines.append(f"{line} {self._setting(node.op)} {' '.join(map(mention, node.inputs))}")
             for output in node.outputs:
                 names[output] = f"{len(lines)}.{output.index}"
-        results = mention(graph.outputs), mention(graph.checks)
+        results = [" ".join(map(mention, roots)) for roots in (graph.outputs, graph.checks)]
         return "\n".join([*lines, *results])
 
     def _type(self, variable: Variable) -> str:

@@ -170,7 +170,9 @@ class Function:
             values[k] = value
         for k, (value, (default,)) in enumerate(zip(values, self._defaults)):
             if value is _MISSING and default is _MISSING:
-                raise self._miscounted(f"and got none for {self._definition.arguments[k].variable!r}")
+                raise self._miscounted(
+                    f"and got none for {self._definition.arguments[k].variable!r}"
+                )
             values[k] = deepcopy(default) if value is _MISSING else self._converted(k, value)
         values += [self._converted(k, cell[0]) for k, cell in enumerate(self._cells, count)]
         return self._variants.run(values, self._adopt_variants)

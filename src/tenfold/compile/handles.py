@@ -7,8 +7,7 @@ runs. Two are enough, because a loop's next state always comes from a place in i
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from threading import get_ident
 from typing import Any
@@ -25,10 +24,6 @@ from tenfold.graph.types import TensorType, Type
 
 def is_opaque(variable: Variable) -> bool:
     return not isinstance(variable.type, TensorType)
-
-
-def native_dtype(variable: Variable) -> str:
-    return "int64" if is_opaque(variable) else variable.dtype
 
 
 class HandleType(TensorType):
@@ -64,6 +59,7 @@ class Handles:
         self.places = count(len(graph.inputs))
         self._are_used = self.cross_the_boundary
         self._constants: dict[int, Any] = {}
+        self._updates: dict[int, list[Any]] = {}
         self._tables: dict[int, _Table] = {}  # by thread
 
     def hide(self, graph: Graph) -> Graph:
@@ -114,36 +110,32 @@ class Handles:
             self._tables[get_ident()] = _Table(self._constants)
         return self._tables[get_ident()]
 
-    @contextmanager
-    def _own_table(self) -> Iterator[_Table]:
-        outer = self._tables.pop(get_ident(), None)  # an op may call the function that it is in
-        try:
-            yield self.table()
-        finally:
-            del self._tables[get_ident()]
-            if outer is not None:
-                self._tables[get_ident()] = outer
-
     def stand_in_cells(self, updates: Mapping[int, list[Any]]) -> dict[int, list[Any]]:
-        """The cells for native code to update, which for an opaque value take its handle."""
-        return {k: [None] if k in self._outputs else cell for k, cell in updates.items()}
+        """The cells for native code to update. One for a handle holds the true cell beside it."""
+        self._updates = {k: [None, updates[k]] for k in self._outputs if k in updates}
+        return {**updates, **self._updates}
 
-    def around(
-        self, run: Callable[..., Any], single: bool = False, updates: Mapping[int, Any] = {}
-    ) -> Callable[..., Any]:
-        """`run`, taking and giving objects. `updates` has each output's stand-in and true cell."""
+    def around(self, run: Callable[..., Any], single: bool = False) -> Callable[..., Any]:
+        """`run`, with a table of its own, and objects where it takes and gives handles."""
 
         def call(*values: Any, **keywords: Any) -> Any:
-            with self._own_table() as table:
+            thread = get_ident()
+            outer = self._tables.pop(thread, None)  # an op may call the function that it is in
+            try:
+                table = self.table()
                 given = [table.put(k, x) if k in self._inputs else x for k, x in enumerate(values)]
                 results = [run(*given, **keywords)] if single else run(*given, **keywords)
-                for k in self._outputs:
-                    if k in updates:
-                        stand_in, cell = updates[k]
-                        cell[0] = table[int(stand_in[0])]
-                    else:
-                        results[k] = table[int(results[k])]
-                return results[0] if single else results
+            finally:
+                self._tables.pop(thread, None)
+                if outer is not None:
+                    self._tables[thread] = outer
+            for k in self._outputs:
+                if k in self._updates:
+                    handle, cell = self._updates[k]
+                    cell[0] = table[int(handle)]
+                else:
+                    results[k] = table[int(results[k])]
+            return results[0] if single else results
 
         return call if self._are_used else run
 

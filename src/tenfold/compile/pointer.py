@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tenfold.compile.binding import Storage, bind
+from tenfold.compile.binding import BoundCode, Storage
 from tenfold.compile.build import Build, Job
 from tenfold.compile.fingerprint import Fingerprint
 from tenfold.compile.mode import FAST_RUN
 from tenfold.compile.specialize import general_forms
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Variable
-from tenfold.native.executable import Executable
 from tenfold.plan.data import Contract
 
 
@@ -21,11 +20,10 @@ class CFunction(NamedTuple):
 
     address: int
     data: int
-    executable: Executable
-    build: Build
+    code: BoundCode
 
     def last_error(self) -> BaseException | None:
-        return self.executable.last_error()
+        return self.code.executable.last_error()
 
 
 def c_function(x: Variable, outputs: Sequence[Variable], expand: bool = False) -> CFunction:
@@ -40,9 +38,7 @@ def c_function(x: Variable, outputs: Sequence[Variable], expand: bool = False) -
         if variable.dtype != "float64" or None in variable.type.shape:
             raise TypeError(f"a C function needs float64 of static shape, not {variable.type}")
     graph, contract = Graph([x], outputs), Contract(given=frozenset(range(len(outputs))))
-    build = Build(
-        Job(graph, Fingerprint(graph), general_forms(graph), contract, FAST_RUN.selection)
-    )
-    executable = bind(build, Storage(), from_python=False)
-    address = executable.runtime.library["expand" if expand else "evaluate"]
-    return CFunction(address, executable.table.ctypes.data, executable, build)
+    job = Job(graph, Fingerprint(graph), general_forms(graph), contract, FAST_RUN.selection)
+    code = BoundCode(Build(job), Storage(), from_python=False)
+    address = code.executable.runtime.library["expand" if expand else "evaluate"]
+    return CFunction(address, code.executable.table.ctypes.data, code)

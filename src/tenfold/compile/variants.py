@@ -14,9 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tenfold import tuning
-from tenfold.compile.binding import Storage
+from tenfold.compile.binding import BoundCode, Storage
 from tenfold.compile.build import Build, Instruments, Job, planned, rewritten
-from tenfold.compile.calling import NativeCall
 from tenfold.compile.debugging import Runner, debug_runner, nan_guard_runner
 from tenfold.compile.fingerprint import Fingerprint
 from tenfold.compile.handles import Handles, is_opaque
@@ -33,12 +32,18 @@ from tenfold.plan.data import Contract, Plan
 
 
 class Variant(NamedTuple):
-    """`run` takes every input, converted already. `inspect` gives the graph and plan that run."""
+    """One way to run the function.
+
+    Attributes:
+        run: Takes every input, converted already.
+        inspect: Gives the graph and the plan that run.
+        direct: Its code, if that can take a caller's arguments as they are.
+    """
 
     forms: tuple[Form, ...]
     run: Callable[..., Any]
     inspect: Callable[[], tuple[Graph, Plan | None]]
-    native: NativeCall | None = None
+    direct: BoundCode | None = None
 
 
 class Variants:
@@ -81,15 +86,16 @@ class Variants:
 
     def chained(self, fallback: Callable[..., Any]) -> Callable[..., Any]:
         """A callable that offers its arguments to each variant in turn, and then to `fallback`."""
-        for variant in reversed(self._made):
-            fallback = variant.native.shortcut(fallback) if variant.native else fallback
+        for code in filter(None, [variant.direct for variant in reversed(self._made)]):
+            fallback = code.build.handles.around(code.executable.builtin(fallback))
         return fallback
 
     @collection_paused()
     def inspect(self) -> tuple[Graph, Plan | None]:
         """Of the latest call's variant. Before any call, of the one that takes any lengths."""
-        if self._latest:
-            return self._latest.inspect()
+        ran = (v for v in self._made if v.direct and v.direct.executable.took_last_call)
+        if latest := next(ran, self._latest):
+            return latest.inspect()
         job = self._job(general_forms(self._graph))
         if self._mode.linker not in ("native", "debug"):
             return rewritten(job, Instruments()), None
@@ -122,8 +128,9 @@ class Variants:
             instruments = Instruments(clocked=True)
             build = Build(job, instruments if self._profile else None)
             clocks = self._profile and self._profile.track(build.inspect()[1], instruments.seconds)
-            native = NativeCall(build, self._storage, clocks)
-            return Variant(forms, native.run, build.inspect, native)
+            code = BoundCode(build, self._storage, clocks=clocks)
+            direct = None if build.handles.cross_the_boundary else code
+            return Variant(forms, code.run, build.inspect, direct)
         if linker == "debug":
             runner, build = debug_runner(job)
             return Variant(forms, partial(self._deliver, runner), build.inspect)

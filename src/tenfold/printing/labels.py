@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from tenfold.compile.function import Function
+from tenfold.editing import FunctionGraph
 from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.nodes import Apply, Variable
-from tenfold.editing import FunctionGraph
 from tenfold.graph.op import Op, Primitive
 
 
