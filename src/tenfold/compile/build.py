@@ -182,7 +182,11 @@ class Build:
         module = Module([entry], standard_functions(self._vector_bits))
         # Over inputs of their own, so that storing these nodes does not store the graph.
         interface.calls = [n.op.remake(n, [x.clone() for x in n.inputs]) for n in interface.calls]
-        return module, hashlib.sha256(f"{module.quick} {module.text}".encode()).hexdigest(), interface
+        return (
+            module,
+            hashlib.sha256(f"{module.quick} {module.text}".encode()).hexdigest(),
+            interface,
+        )
 
     @collection_paused()
     def inspect(self) -> tuple[Graph, Plan]:

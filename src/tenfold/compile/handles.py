@@ -85,7 +85,7 @@ class Handles:
         if type(op) in (Loop, Branch):
             graphs = [self.hide(graph) for graph in op.graphs]
             if any(a is not b for a, b in zip(graphs, op.graphs)):
-                op = op.with_graphs([self._renewing(*graphs, op)] if type(op) is Loop else graphs)
+                op = op.with_graphs([self._renewing(graphs[0], op)] if type(op) is Loop else graphs)
         elif any(map(is_opaque, node.inputs + node.outputs)):
             op, self._are_used = _ByHandle(node, self), True
         return op  # type: ignore[no-any-return]
