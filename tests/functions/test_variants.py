@@ -1,5 +1,7 @@
 """When a function compiles again, and when the cache spares it that."""
 
+import weakref
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import tenfold
 import tenfold.tensor as pt
 from tenfold import function, shared
+from tenfold.graph.passes import collection_paused
 
 
 def input_shapes(plan):
@@ -156,3 +159,16 @@ def test_later_variants_change_no_bit_of_an_earlier_result():
     first = [f(*arguments) for arguments in calls]
     assert [f(*arguments) for arguments in calls] == first
     assert [f(a, b.tolist()) for a, b in calls] == first
+
+
+def test_a_dropped_function_frees_its_code_without_the_collector():
+    x, calls = pt.dvector("x"), shared(0)
+    with collection_paused():
+        for updates in ({}, {calls: calls + 1}):
+            f = function([x], x * 2, updates=updates)
+            f([1.0])
+            code, call = weakref.ref(f._variants._made[0].direct.executable), f.__call__
+            del f
+            assert call([1.0, 2.0]).tolist() == [2, 4]
+            del call
+            assert code() is None

@@ -32,16 +32,12 @@ class Storage(NamedTuple):
 
 
 class BoundCode:
-    """A build, which can be bound only once. `clocks` takes the times of its steps.
-
-    Attributes:
-        run: Takes every input, as a value of its type and of lengths that the variant admits.
-    """
+    """A build, which can be bound only once. `clocks` takes the times of its steps."""
 
     def __init__(
         self, build: Build, storage: Storage, from_python: bool = True, clocks: Any = None
     ) -> None:
-        self.build = build
+        self.build, self._single = build, storage.single
         code, _, interface, _, orders, inputs, outputs = build.compiled
         preset = {slot: _laid_out(x.data, range(x.ndim)) for slot, x in interface.constants.items()}
         preset.update(zip(interface.inputs[len(inputs) :], map(_laid_out, build.arrays, orders)))
@@ -61,7 +57,10 @@ class BoundCode:
             from_python,
         )
         self._direct = self.executable.builtin(_unsuited, direct=True)
-        self.run = build.handles.around(self._run, storage.single)
+
+    def run(self, *values: Any) -> Any:
+        """Call on every input, as a value of its type and of lengths that the variant admits."""
+        return self.build.handles.around(self._run, self._single)(*values)
 
     def _run(self, *values: Any) -> Any:
         given = []

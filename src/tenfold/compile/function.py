@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
+from tenfold.compile.arguments import MISSING, Arguments
 from tenfold.compile.binding import Storage
 from tenfold.compile.definition import Definition, Pairs, define
 from tenfold.compile.io import In
@@ -24,8 +25,6 @@ from tenfold.plan.data import Contract, Plan
 from tenfold.rewrite import Selection
 
 __all__ = ["Function", "function"]
-
-_MISSING: Any = object()
 
 
 @collection_paused()
@@ -107,104 +106,54 @@ class Function:
         self.name, self.trust_input = name, False
         self.profile: Profile | None = Profile() if profile else None
         self._definition, self._form, self._mode = definition, form, mode
-        graph, arguments = definition.graph, definition.arguments
-        self._defaults = [
-            [_MISSING if a.value is None else self._converted(k, a.value)]
-            for k, a in enumerate(arguments)
-        ]
-        self._cells = [x._cell for x in definition.shared] if cells is None else [*cells]
-        self._places: dict[str, int | None] = {}
-        for k, argument in enumerate(arguments):
-            keyword = argument.name or argument.variable.name
-            if keyword is not None:
-                self._places[keyword] = None if keyword in self._places else k
-        count = len(definition.borrowed)
+        graph, arguments, count = definition.graph, definition.arguments, len(definition.borrowed)
+        others = [x._cell for x in definition.shared] if cells is None else cells
+        self._arguments = Arguments(definition, name, others)
         updates = dict(enumerate(definition.updated, count))
         contract = Contract(
             updates,
             frozenset(k for k, argument in enumerate(arguments) if argument.mutable),
             frozenset(k for k, borrowed in enumerate(definition.borrowed) if borrowed),
         )
-        self._exports = [getattr(x.type, "export", None) for x in graph.outputs[:count]]
-        held = self._defaults + self._cells
         storage = Storage(
-            dict(enumerate(self._cells, len(arguments))),
-            {position: held[k] for position, k in updates.items()},
+            dict(enumerate(others, len(arguments))),
+            {position: self._arguments.cells[k] for position, k in updates.items()},
             form == "single",
         )
         self._variants = Variants(graph, contract, mode, storage, definition.shared, self.profile)
+        self._exports = [getattr(x.type, "export", None) for x in graph.outputs[:count]]
         self._turn = new_lock() if updates else None
-        self._plain = not updates and not any(self._exports) and form in ("single", "list")
-        self._fastest: Callable[..., Any] = self._convert_and_run
-        self.__call__ = self._fastest if self._plain else self._wrapped
-
-    def _wrapped(self, /, *arguments: Any, **keywords: Any) -> Any:
-        if self._turn is None:
-            results = self._fastest(*arguments, **keywords)
-        else:
-            with self._turn:
-                results = self._fastest(*arguments, **keywords)
-        if self._form == "single":
-            return self._exports[0](results) if self._exports[0] else results
-        if any(self._exports):
-            results = [export(x) if export else x for export, x in zip(self._exports, results)]
-        if self._form == "list":
-            return results
-        return None if self._form == "none" else dict(zip(self._form, results))
-
-    def _convert_and_run(self, /, *given: Any, **keywords: Any) -> Any:
-        """The path for calls that no variant takes as they are."""
-        count = len(self._defaults)
-        if len(given) > count:
-            raise self._miscounted(f"got {len(given)}")
-        values = [*given, *[_MISSING] * (count - len(given))]
-        for keyword, value in keywords.items():
-            k = self._places.get(keyword)
-            if k is None:
-                problem = "several inputs" if keyword in self._places else "no input"
-                raise TypeError(
-                    f"{self._title} has {problem} named {keyword!r}; its inputs are {self._listing}"
-                )
-            if values[k] is not _MISSING:
-                raise TypeError(f"{self._title} got two values for {keyword!r}")
-            values[k] = value
-        for k, (value, (default,)) in enumerate(zip(values, self._defaults)):
-            if value is _MISSING and default is _MISSING:
-                raise self._miscounted(
-                    f"and got none for {self._definition.arguments[k].variable!r}"
-                )
-            values[k] = deepcopy(default) if value is _MISSING else self._converted(k, value)
-        values += [self._converted(k, cell[0]) for k, cell in enumerate(self._cells, count)]
-        return self._variants.run(values, self._adopt_variants)
+        self._adopt_variants()
 
     def _adopt_variants(self) -> None:
-        self._fastest = self._variants.chained(self._convert_and_run)
-        if self._plain:
-            self.__call__ = self._fastest
+        # Nothing that is called holds this object, so its code and memory go as soon as it does.
+        arguments, variants, owner = self._arguments, self._variants, weakref.ref(self)
+        form, exports, turn = self._form, self._exports, self._turn
 
-    def _converted(self, k: int, value: Any) -> Any:
-        variable, arguments = self._definition.graph.inputs[k], self._definition.arguments
-        options = (arguments[k].strict, arguments[k].allow_downcast) if k < len(arguments) else ()
-        try:
-            return variable.type.filter(value, *options)
-        except (TypeError, ValueError) as error:
-            raise TypeError(
-                f"bad value for input {k}, {variable!r}, of {self._title}: {error}"
-            ) from None
+        def on_compile() -> None:
+            if function := owner():
+                function._adopt_variants()
 
-    def _miscounted(self, got: str) -> TypeError:
-        count = len(self._defaults)
-        return TypeError(f"{self._title} takes {count} arguments ({self._listing}), {got}")
-
-    @property
-    def _title(self) -> str:
-        return "the function" if self.name is None else f"the function {self.name!r}"
-
-    @property
-    def _listing(self) -> str:
-        return ", ".join(
-            argument.name or repr(argument.variable) for argument in self._definition.arguments
+        fastest = variants.chained(
+            lambda *given, **keywords: variants.run(arguments.values(given, keywords), on_compile)
         )
+
+        def wrapped(*given: Any, **keywords: Any) -> Any:
+            if turn is None:
+                results = fastest(*given, **keywords)
+            else:
+                with turn:
+                    results = fastest(*given, **keywords)
+            if form == "single":
+                return exports[0](results) if exports[0] else results
+            if any(exports):
+                results = [export(x) if export else x for export, x in zip(exports, results)]
+            if form == "list":
+                return results
+            return None if form == "none" else dict(zip(form, results))
+
+        is_plain = turn is None and not any(exports) and form in ("single", "list")
+        self.__call__ = fastest if is_plain else wrapped
 
     def inspect(self) -> tuple[Graph, Plan | None]:
         """The rewritten graph and the plan of the latest call. For `dprint` and `explain`."""
@@ -231,7 +180,7 @@ class Function:
         definition, swap = self._current(), swap or {}
         for old, new in swap.items():
             if old not in definition.shared:
-                raise ValueError(f"{old!r} is not a shared variable of {self._title}")
+                raise ValueError(f"{old!r} is not a shared variable of {self._arguments.title}")
             if not isinstance(new, SharedVariable) or not old.type.is_super(new.type):
                 raise TypeError(f"only a shared variable of {old.type} can replace {old!r}")
         changes: dict[Variable, Variable] = dict(swap.items())
@@ -249,9 +198,9 @@ class Function:
 
     def _current(self) -> Definition:
         """The definition, with the defaults as updates have left them."""
-        pairs = zip(self._definition.arguments, self._defaults)
+        pairs = zip(self._definition.arguments, self._arguments.cells)
         arguments = (
-            replace(a, update=None, value=None if cell[0] is _MISSING else cell[0])
+            replace(a, update=None, value=None if cell[0] is MISSING else cell[0])
             for a, cell in pairs
         )
         return replace(self._definition, arguments=tuple(arguments))
@@ -269,7 +218,7 @@ class Function:
         return serial.stored("function", definition.graph, arguments, wiring, mode, self.name)
 
     def __repr__(self) -> str:
-        return f"<{self._title} of {self._listing or 'no arguments'}>"
+        return f"<{self._arguments.title} of {self._arguments.listing or 'no arguments'}>"
 
 
 def _restore(

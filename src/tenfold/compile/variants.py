@@ -133,7 +133,7 @@ class Variants:
             return Variant(forms, code.run, build.inspect, direct)
         if linker == "debug":
             runner, build = debug_runner(job)
-            return Variant(forms, partial(self._deliver, runner), build.inspect)
+            return Variant(forms, partial(_deliver, runner, self._storage), build.inspect)
         graph = rewritten(job, Instruments())
         if linker == "jax":
             runner = jax_calls().Jitted(graph)
@@ -141,14 +141,12 @@ class Variants:
             runner = nan_guard_runner(graph, self._mode)
         else:
             runner = partial(interpret, graph)
-        return Variant(forms, partial(self._deliver, runner), lambda: (graph, None))
+        return Variant(forms, partial(_deliver, runner, self._storage), lambda: (graph, None))
 
-    def _deliver(self, runner: Runner, *values: Any) -> Any:
-        """Run from Python, with the manners of native code."""
-        outputs = [
-            np.array(x, order="C") if isinstance(x, np.ndarray) else x for x in runner(values)
-        ]
-        _, updates, single = self._storage
-        for position, cell in updates.items():
-            cell[0] = outputs[position]
-        return outputs[0] if single else outputs[: len(outputs) - len(updates)]
+
+def _deliver(runner: Runner, storage: Storage, *values: Any) -> Any:
+    """Run from Python, with the manners of native code."""
+    outputs = [np.array(x, order="C") if isinstance(x, np.ndarray) else x for x in runner(values)]
+    for position, cell in storage.updates.items():
+        cell[0] = outputs[position]
+    return outputs[0] if storage.single else outputs[: len(outputs) - len(storage.updates)]
