@@ -70,6 +70,7 @@ class Scope:
         self.bound: dict[Buffer, Value] = {}
         self.steady: set[Buffer] = set()
         self.registers: dict[Buffer, dict[int, Value]] = {}
+        self._loaded: dict[Buffer | Symbol, Value] = {}
 
     @property
     def frame(self) -> Value:
@@ -107,10 +108,14 @@ class Scope:
         self.define(buffer, pointer)
 
     def symbol(self, symbol: Symbol) -> Value:
-        return self.b.load(self.frame, self.lowering.slot(symbol), "int64")
+        """Loaded once where it is in sight, so that lengths built on it share instructions."""
+        if symbol not in self._loaded or not self.b.sees(self._loaded[symbol]):
+            self._loaded[symbol] = self.b.load(self.frame, self.lowering.slot(symbol), "int64")
+        return self._loaded[symbol]
 
     def define(self, key: Buffer | Symbol, value: Value) -> None:
         """Keep the address of a buffer, or a length, in the frame."""
+        self._loaded.pop(key, None)
         self.b.store(self.frame, self.lowering.slot(key), value)
 
     def length(self, length: Length) -> Value:
