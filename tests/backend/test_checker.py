@@ -172,7 +172,7 @@ square, index = pt.tensor(shape=(100, 100)), np.arange(100) // 2
     "output",
     [
         pt.exp(x)[::-1] * pt.exp(x),
-        pt.exp(square).T * pt.exp(square),
+        pt.exp(square + x).T * pt.exp(square + x),
         pt.exp(x)[index] * pt.exp(x),
         square * pt.exp(square).sum(0),
     ],

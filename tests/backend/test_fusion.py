@@ -10,6 +10,7 @@ import tenfold
 import tenfold.tensor as pt
 from tenfold import function, grad
 from tenfold.graph import rewrite_graph
+from tenfold.lower.entry import lower
 
 UNFUSED = tenfold.get_mode("FAST_RUN").excluding("fusion")
 
@@ -57,10 +58,18 @@ def test_a_long_chain_of_unrolled_solves_is_cut_into_bounded_kernels(batch):
     for _ in range(200):
         result = pt.linalg.solve_triangular(factor, result, lower=True)
     f = function([factor, start], result)
-    lower, value = np.eye(4) + np.tril(normal(*batch, 4, 4)) / 100, normal(*batch, 4, 4)
-    expected = np.linalg.matrix_power(np.linalg.inv(lower), 200) @ value
-    assert_allclose(f(lower, value), expected, rtol=1e-9, atol=1e-9)
+    matrix, value = np.eye(4) + np.tril(normal(*batch, 4, 4)) / 100, normal(*batch, 4, 4)
+    expected = np.linalg.matrix_power(np.linalg.inv(matrix), 200) @ value
+    assert_allclose(f(matrix, value), expected, rtol=1e-9, atol=1e-9)
     assert max(len(step.nodes) for step in f.inspect()[1].steps) < 100
+
+
+def test_a_symbolic_length_is_loaded_once_for_a_chain_of_slices():
+    y = x = pt.dvector()
+    for _ in range(4):
+        y = pt.exp(y[2:]).cumsum()
+    entry, _ = lower(function([x], y).inspect()[1], 256)
+    assert sum(v.op == "load" and v.dtype == "int64" for v in entry.block.walk()) == 1
 
 
 def test_a_regression_gets_its_value_and_gradient_in_one_pass():

@@ -62,6 +62,9 @@ def test_an_instruction_fuses_once_it_is_entered(monkeypatch):
         arity = 2
         reference = np.copysign
 
+        def partials(self, x, y, out):
+            return self(1, x) * self(1, y), None
+
     x, value = pt.dvector(), np.linspace(-3, 3, 50)
     total, expected = Copysign()(x + 1, x).sum(), np.copysign(value + 1, value).sum()
     before = tenfold.function([x], total)
@@ -72,6 +75,8 @@ def test_an_instruction_fuses_once_it_is_entered(monkeypatch):
     after = tenfold.function([x], total)
     assert_allclose(after(value), expected)
     assert [type(step) for step in after.inspect()[1].steps] == [KernelStep]
+    slope = tenfold.function([x], tenfold.grad(total, x))(value)
+    assert_array_equal(slope, np.sign((value + 1) * value))
 
 
 @pytest.mark.parametrize("shape", [(), (3,), (100,), (100, 2)])
