@@ -1,73 +1,112 @@
-"""Compiled code joined to one function's data and storage."""
+"""Compiled code joined to one function's data and storage. It costs a copy of some of the data."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from tenfold import tuning
+from tenfold.compile import cache
+from tenfold.compile.build import Build
 from tenfold.compile.callbacks import run_python
-from tenfold.compile.pipeline import Compilation, Compiled, cached_code
-from tenfold.compile.setup import laid_out
 from tenfold.graph.op import failure
-from tenfold.native.executable import Executable, Layout, Port
+from tenfold.lower.interface import Failure
+from tenfold.native.executable import Executable, FrameLayout
 from tenfold.native.runtime import runtime
 
 
-def bind(
-    compilation: Compilation,
-    compiled: Compiled,
-    arrays: Sequence[Any],
-    cells: Sequence[list[Any] | None],
-    update_cells: Mapping[int, list[Any]],
-    single: bool,
-    from_python: bool = True,
-    clocks: Any = None,
-) -> Executable:
-    """`cells` has one entry for each input, None for an argument; `update_cells` is by output."""
-    graph, interface = compilation.graph, compiled.interface
-    inputs = [
-        Port(
-            x.dtype,
-            form.shape[:: -1 if form.fortran else 1],
-            slot,
-            cell,
-            form.fortran,
-            written,
-            form.value,
-        )
-        for x, form, slot, cell, written in zip(
-            graph.inputs, compilation.forms, interface.inputs, cells, compiled.written
-        )
-    ]
-    outputs = [
-        Port(
-            x.dtype, shape, result.slot, update_cells.get(k), kind=result.kind, source=result.source
-        )
-        for k, (x, shape, result) in enumerate(
-            zip(graph.outputs, compiled.shapes, interface.outputs)
-        )
-    ]
-    preset = {slot: laid_out(x.data, range(x.ndim)) for slot, x in interface.constants.items()}
-    preset.update(zip(interface.inputs[len(inputs) :], map(laid_out, arrays, compiled.orders)))
-    if clocks is not None:
-        preset[interface.clocks] = clocks
+class Storage(NamedTuple):
+    """Where a call's values are, other than its arguments and results. A cell is a list of one.
 
-    def explain(number: int, first: int, second: int) -> BaseException:
-        site = interface.sites[number]
-        if site.formatted:
-            return site.error(failure(site.title, site.message.format(first, second), site.origin))
-        error = site.error(site.message)
-        error.add_note(failure(site.title, "raised this", site.origin))
-        return error
+    Attributes:
+        inputs: The cell of each input that is no argument, by position.
+        updates: The cell of each output that is no result, by position.
+        single: Whether the one result is returned bare.
+    """
 
-    return Executable(
-        runtime(lambda make: cached_code("runtime", make)),
-        compiled.code,
-        Layout(interface.slots, interface.arena, interface.heap, interface.brief, preset),
-        inputs,
-        outputs,
-        single,
-        lambda number, words: run_python(interface.calls[number], words),
-        explain,
-        from_python,
-    )
+    inputs: Mapping[int, list[Any]] = {}
+    updates: Mapping[int, list[Any]] = {}
+    single: bool = False
+
+
+class BoundCode:
+    """A build, which can be bound only once. `clocks` takes the times of its steps."""
+
+    def __init__(
+        self, build: Build, storage: Storage, from_python: bool = True, clocks: Any = None
+    ) -> None:
+        self.build, self._single = build, storage.single
+        code, _, interface, _, orders, inputs, outputs = build.compiled
+        preset = {slot: _laid_out(x.data, range(x.ndim)) for slot, x in interface.constants.items()}
+        preset.update(zip(interface.inputs[len(inputs) :], map(_laid_out, build.arrays, orders)))
+        del build.arrays  # or the data would be held in two layouts
+        if clocks is not None:
+            preset[interface.clocks] = clocks
+        cells = build.handles.stand_in_cells(storage.updates)
+        self.executable = Executable(
+            runtime(lambda make: cache.fetched(cache.key("runtime"), make)),
+            code,
+            FrameLayout(interface.slots, interface.arena, interface.heap, interface.brief, preset),
+            [port._replace(cell=storage.inputs.get(k)) for k, port in enumerate(inputs)],
+            [port._replace(cell=cells.get(k)) for k, port in enumerate(outputs)],
+            storage.single,
+            lambda number, words: run_python(interface.calls[number], words),
+            lambda number, *details: _error(interface.sites[number], details),
+            from_python,
+        )
+        self._direct = self.executable.builtin(_unsuited, direct=True)
+
+    def run(self, *values: Any) -> Any:
+        """Call on every input, as a value of its type and of lengths that the variant admits."""
+        return self.build.handles.around(self._run, self._single)(*values)
+
+    def _run(self, *values: Any) -> Any:
+        given = []
+        for k, (value, port) in enumerate(zip(values, self.build.compiled.inputs)):
+            if port.exclusive and not self._is_expendable(k, values):
+                value = value.copy("K")
+            value = np.asarray(value, order="F" if port.fortran else "C")
+            # To NumPy `long` and `long long` are equal, but the boundary takes only one of them.
+            is_exact = value.dtype.char == np.dtype(port.dtype).char
+            given.append(value if is_exact else value.view(port.dtype))
+        return self._direct(*given)
+
+    def _is_expendable(self, k: int, values: Sequence[Any]) -> bool:
+        if k not in self.build.job.contract.mutable or not values[k].flags.writeable:
+            return False
+        return not any(np.may_share_memory(values[k], x) for j, x in enumerate(values) if j != k)
+
+
+def _unsuited(*values: Any) -> None:
+    raise RuntimeError("converted arguments do not suit their code: a fault in Tenfold")
+
+
+def _error(site: Failure, details: Sequence[int]) -> BaseException:
+    if site.formatted:
+        return site.error(failure(site.title, site.message.format(*details), site.origin))
+    error = site.error(site.message)
+    error.add_note(failure(site.title, "raised this", site.origin))
+    return error
+
+
+def _laid_out(array: Any, order: Sequence[int]) -> np.ndarray:
+    """The elements with these axes, slowest first, starting on a cache line if they are copied."""
+    turned = array.transpose(order)
+    if (
+        turned.flags.c_contiguous
+        and turned.flags.aligned
+        and not tuning.SMALLEST_REALIGNED <= turned.nbytes <= tuning.LARGEST_REALIGNED
+    ):
+        return turned  # type: ignore[no-any-return]
+    memory = np.empty(turned.nbytes + 64, "uint8")
+    start = -memory.ctypes.data % 64
+    result = memory[start : start + turned.nbytes].view(turned.dtype).reshape(turned.shape)
+    if turned.flags.c_contiguous:
+        result[...] = turned
+    else:  # by blocks that stay in cache, which is several times quicker than a plain transpose
+        block = max(64, tuning.TRANSPOSED_BLOCK * turned.shape[-1] // max(turned.size, 1))
+        for at in range(0, turned.shape[-1], block):
+            result[..., at : at + block] = turned[..., at : at + block]
+    return result

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from tenfold.compile.arguments import MISSING, Arguments
+from tenfold.compile.binding import Storage
 from tenfold.compile.definition import Definition, Pairs, define
 from tenfold.compile.io import In
 from tenfold.compile.mode import Mode, get_mode
+from tenfold.compile.profiling import Profile
+from tenfold.compile.variants import Variants
 from tenfold.configuration import config
 from tenfold.graph import serial
 from tenfold.graph.frozen import Graph, substitute
@@ -17,15 +21,10 @@ from tenfold.graph.nodes import Variable
 from tenfold.graph.passes import collection_paused
 from tenfold.graph.shared import SharedVariable
 from tenfold.native.locks import new_lock
+from tenfold.plan.data import Contract, Plan
 from tenfold.rewrite import Selection
 
-if TYPE_CHECKING:
-    from tenfold.compile.profiling import Profile
-    from tenfold.plan.data import Plan
-
 __all__ = ["Function", "function"]
-
-_MISSING: Any = object()
 
 
 @collection_paused()
@@ -102,126 +101,62 @@ class Function:
         profile: bool = False,
         cells: Sequence[list[Any]] | None = None,
     ) -> None:
-        from tenfold.compile import (
-            profiling,
-            variants,
-        )  # they bring in LLVM, which is slow to import
-
         if profile and mode.linker != "native":
             raise ValueError(f"only native code keeps a profile, and the linker is {mode.linker!r}")
         self.name, self.trust_input = name, False
-        self.profile: Profile | None = profiling.Profile() if profile else None
+        self.profile: Profile | None = Profile() if profile else None
         self._definition, self._form, self._mode = definition, form, mode
-        graph, arguments = definition.graph, definition.arguments
-        self._defaults = [
-            [_MISSING if a.value is None else self._converted(k, a.value)]
-            for k, a in enumerate(arguments)
-        ]
-        self._cells = [x._cell for x in definition.shared] if cells is None else cells
-        self._places: dict[str, int | None] = {}
-        for k, argument in enumerate(arguments):
-            keyword = argument.name or argument.variable.name
-            if keyword is not None:
-                self._places[keyword] = None if keyword in self._places else k
-        count, storage = len(definition.borrowed), [*self._defaults, *self._cells]
+        graph, arguments, count = definition.graph, definition.arguments, len(definition.borrowed)
+        others = [x._cell for x in definition.shared] if cells is None else cells
+        self._arguments = Arguments(definition, name, others)
         updates = dict(enumerate(definition.updated, count))
-        contract = variants.Contract(
+        contract = Contract(
             updates,
             frozenset(k for k, argument in enumerate(arguments) if argument.mutable),
             frozenset(k for k, borrowed in enumerate(definition.borrowed) if borrowed),
         )
-        self._exports = [getattr(x.type, "export", None) for x in graph.outputs[:count]]
-        self._variants = variants.Variants(
-            graph,
-            contract,
-            mode,
-            [None] * len(arguments) + list(self._cells),
-            {position: storage[k] for position, k in updates.items()},
-            definition.shared,
+        storage = Storage(
+            dict(enumerate(others, len(arguments))),
+            {position: self._arguments.cells[k] for position, k in updates.items()},
             form == "single",
-            self.profile,
         )
+        self._variants = Variants(graph, contract, mode, storage, definition.shared, self.profile)
+        self._exports = [getattr(x.type, "export", None) for x in graph.outputs[:count]]
         self._turn = new_lock() if updates else None
-        self._plain = not updates and not any(self._exports) and form in ("single", "list")
-        self._fastest: Callable[..., Any] = self._convert_and_run
-        self.__call__ = self._fastest if self._plain else self._wrapped
+        self._adopt_variants()
 
-    def _wrapped(self, /, *arguments: Any, **keywords: Any) -> Any:
-        if self._turn is None:
-            results = self._fastest(*arguments, **keywords)
-        else:
-            with self._turn:
-                results = self._fastest(*arguments, **keywords)
-        if self._form == "single":
-            return self._exports[0](results) if self._exports[0] else results
-        if any(self._exports):
-            results = [export(x) if export else x for export, x in zip(self._exports, results)]
-        return (
-            results
-            if self._form == "list"
-            else None
-            if self._form == "none"
-            else dict(zip(self._form, results))
+    def _adopt_variants(self) -> None:
+        # Nothing that is called holds this object, so its code and memory go as soon as it does.
+        arguments, variants, owner = self._arguments, self._variants, weakref.ref(self)
+        form, exports, turn = self._form, self._exports, self._turn
+
+        def on_compile() -> None:
+            if function := owner():
+                function._adopt_variants()
+
+        fastest = variants.chained(
+            lambda *given, **keywords: variants.run(arguments.values(given, keywords), on_compile)
         )
 
-    def _convert_and_run(self, /, *given: Any, **keywords: Any) -> Any:
-        """The path for calls that no variant takes as they are."""
-        count = len(self._defaults)
-        if len(given) > count:
-            raise TypeError(
-                f"{self._title} takes {count} arguments ({self._listing}), got {len(given)}"
-            )
-        values = [*given, *[_MISSING] * (count - len(given))]
-        for keyword, value in keywords.items():
-            k = self._places.get(keyword)
-            if k is None:
-                problem = "several inputs" if keyword in self._places else "no input"
-                raise TypeError(
-                    f"{self._title} has {problem} named {keyword!r}; its inputs are {self._listing}"
-                )
-            if values[k] is not _MISSING:
-                raise TypeError(f"{self._title} got two values for {keyword!r}")
-            values[k] = value
-        for k, value in enumerate(values):
-            if value is _MISSING and self._defaults[k][0] is _MISSING:
-                variable = self._definition.arguments[k].variable
-                raise TypeError(
-                    f"{self._title} takes {count} arguments ({self._listing}), "
-                    f"and got none for {variable!r}"
-                )
-            values[k] = (
-                deepcopy(self._defaults[k][0]) if value is _MISSING else self._converted(k, value)
-            )
-        values += [self._converted(k, cell[0]) for k, cell in enumerate(self._cells, count)]
-        return self._variants.run(values, self._adopt)
+        def wrapped(*given: Any, **keywords: Any) -> Any:
+            if turn is None:
+                results = fastest(*given, **keywords)
+            else:
+                with turn:
+                    results = fastest(*given, **keywords)
+            if form == "single":
+                return exports[0](results) if exports[0] else results
+            if any(exports):
+                results = [export(x) if export else x for export, x in zip(exports, results)]
+            if form == "list":
+                return results
+            return None if form == "none" else dict(zip(form, results))
 
-    def _adopt(self, executable: Any) -> None:
-        self._fastest = executable.builtin(self._fastest)
-        if self._plain:
-            self.__call__ = self._fastest
-
-    def _converted(self, k: int, value: Any) -> Any:
-        variable, arguments = self._definition.graph.inputs[k], self._definition.arguments
-        options = (arguments[k].strict, arguments[k].allow_downcast) if k < len(arguments) else ()
-        try:
-            return variable.type.filter(value, *options)
-        except (TypeError, ValueError) as error:
-            raise TypeError(
-                f"bad value for input {k}, {variable!r}, of {self._title}: {error}"
-            ) from None
-
-    @property
-    def _title(self) -> str:
-        return "the function" if self.name is None else f"the function {self.name!r}"
-
-    @property
-    def _listing(self) -> str:
-        return ", ".join(
-            argument.name or repr(argument.variable) for argument in self._definition.arguments
-        )
+        is_plain = turn is None and not any(exports) and form in ("single", "list")
+        self.__call__ = fastest if is_plain else wrapped
 
     def inspect(self) -> tuple[Graph, Plan | None]:
-        """The rewritten graph and the plan of the latest variant. For `dprint` and `explain`."""
+        """The rewritten graph and the plan of the latest call. For `dprint` and `explain`."""
         return self._variants.inspect()
 
     def get_shared(self) -> list[SharedVariable]:
@@ -245,19 +180,16 @@ class Function:
         definition, swap = self._current(), swap or {}
         for old, new in swap.items():
             if old not in definition.shared:
-                raise ValueError(f"{old!r} is not a shared variable of {self._title}")
+                raise ValueError(f"{old!r} is not a shared variable of {self._arguments.title}")
             if not isinstance(new, SharedVariable) or not old.type.is_super(new.type):
                 raise TypeError(f"only a shared variable of {old.type} can replace {old!r}")
         changes: dict[Variable, Variable] = dict(swap.items())
         outputs = definition.graph.outputs[: len(definition.borrowed) if delete_updates else None]
-        graph = Graph(
-            [changes.get(x, x) for x in definition.graph.inputs], substitute(outputs, changes)
-        )
-        shared = tuple(swap.get(x, x) for x in definition.shared)
+        inputs = [changes.get(x, x) for x in definition.graph.inputs]
         definition = replace(
             definition,
-            graph=graph,
-            shared=shared,
+            graph=Graph(inputs, substitute(outputs, changes)),
+            shared=tuple(swap.get(x, x) for x in definition.shared),
             updated=() if delete_updates else definition.updated,
         )
         return Function(definition, self._form, self._mode, name or self.name, bool(profile))
@@ -266,9 +198,9 @@ class Function:
 
     def _current(self) -> Definition:
         """The definition, with the defaults as updates have left them."""
-        pairs = zip(self._definition.arguments, self._defaults)
+        pairs = zip(self._definition.arguments, self._arguments.cells)
         arguments = (
-            replace(a, update=None, value=None if cell[0] is _MISSING else cell[0])
+            replace(a, update=None, value=None if cell[0] is MISSING else cell[0])
             for a, cell in pairs
         )
         return replace(self._definition, arguments=tuple(arguments))
@@ -286,7 +218,7 @@ class Function:
         return serial.stored("function", definition.graph, arguments, wiring, mode, self.name)
 
     def __repr__(self) -> str:
-        return f"<{self._title} of {self._listing or 'no arguments'}>"
+        return f"<{self._arguments.title} of {self._arguments.listing or 'no arguments'}>"
 
 
 def _restore(

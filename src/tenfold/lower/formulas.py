@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from tenfold.graph.op import Primitive
-from tenfold.ir.builder import Builder
+from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Value
 from tenfold.ir.math import define
 from tenfold.ir.math.external import scipy_call
@@ -21,7 +21,7 @@ from tenfold.ops.special_series import MOST_TERMS
 class _Scalars:
     """The arithmetic of the loop IR."""
 
-    b: Builder
+    b: CodeBuilder
 
     def _values(self, *numbers: Number) -> list[Value]:
         return [self.b.value(x, "float64") for x in numbers]

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
 
-from tenfold.ir.builder import Builder
+from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Value
 from tenfold.ir.math import define
 from tenfold.ir.math.external import scipy_call
@@ -19,7 +19,7 @@ from tenfold.ops.special_formula import Dual
 from tenfold.ops.special_series import MOST_TERMS
 
 
-def gammainc_slope(b: Builder, a: Value, x: Value) -> Value:
+def gammainc_slope(b: CodeBuilder, a: Value, x: Value) -> Value:
     valid, zero = (a > 0) & (x >= 0), b.like(0, x)
     inside = valid & (x > 0) & (x < math.inf) & (a < math.inf)
     with b.when(inside, [b.select(valid, zero, math.nan)]) as branch:
@@ -38,7 +38,7 @@ def gammainc_slope(b: Builder, a: Value, x: Value) -> Value:
 
 
 def hyp2f1_slope(
-    b: Builder, p: Value, q: Value, c: Value, z: Value, direction: tuple[int, int]
+    b: CodeBuilder, p: Value, q: Value, c: Value, z: Value, direction: tuple[int, int]
 ) -> Value:
     """The derivative of hyp2f1(p, q, c, z) along `direction` in (p, c)."""
     dp, dc = direction
@@ -63,7 +63,7 @@ def hyp2f1_slope(
     return branch.results[0]
 
 
-def polygamma(b: Builder, order: Value, x: Value) -> Value:
+def polygamma(b: CodeBuilder, order: Value, x: Value) -> Value:
     with b.when((order > 0) & b.unary("floor", order).eq(order)) as branch:
         power = order + 1
         sign = b.select(b.unary("floor", power * 0.5).eq(power * 0.5), b.like(1, x), -1)
@@ -78,7 +78,7 @@ def polygamma(b: Builder, order: Value, x: Value) -> Value:
     return branch.results[0]
 
 
-def hurwitz_sum(b: Builder, s: Value, x: Value) -> Value:
+def hurwitz_sum(b: CodeBuilder, s: Value, x: Value) -> Value:
     """The sum of (x + k)^-s over k from 0: term by term, and then by Euler and Maclaurin."""
     with b.loop(0, 200, [b.like(0, x), x, b.like(0, x)]) as loop:  # past 170, s! overflows anyway
         total, at, _ = loop.carried
@@ -101,16 +101,16 @@ def _bernoulli_weights(count: int) -> list[float]:
     return [float(c) for c in found[2::2]]
 
 
-def _one(b: Builder) -> Dual:
+def _one(b: CodeBuilder) -> Dual:
     return Dual(b.constant(1, "float64"), b.constant(0, "float64"))
 
 
-def _select(b: Builder, condition: Value, x: Dual, y: Dual) -> Dual:
+def _select(b: CodeBuilder, condition: Value, x: Dual, y: Dual) -> Dual:
     return Dual(b.select(condition, x.value, y.value), b.select(condition, x.slope, y.slope))
 
 
 def _iterated(
-    b: Builder, start: int, state: list[Dual], step: Callable[..., tuple[list[Dual], Value]]
+    b: CodeBuilder, start: int, state: list[Dual], step: Callable[..., tuple[list[Dual], Value]]
 ) -> Dual:
     """The first of `state`, once `step(n, *state)` says that it has settled; or else NaN."""
     parts = [part for x in state for part in (x.value, x.slope)]
@@ -122,7 +122,7 @@ def _iterated(
     return Dual(value, b.select(settled, slope, math.nan))
 
 
-def _series(b: Builder, ratio: Callable[[Value], Dual], least: Value) -> Dual:
+def _series(b: CodeBuilder, ratio: Callable[[Value], Dual], least: Value) -> Dual:
     """1 + r(0) + r(0) r(1) + ..., of at least `least` terms."""
 
     def step(n: Value, total: Dual, term: Dual) -> tuple[list[Dual], Value]:
@@ -133,7 +133,7 @@ def _series(b: Builder, ratio: Callable[[Value], Dual], least: Value) -> Dual:
     return _iterated(b, 0, [_one(b), _one(b)], step)
 
 
-def _fraction(b: Builder, first: Dual, link: Callable[[Value], tuple[Dual, Dual]]) -> Dual:
+def _fraction(b: CodeBuilder, first: Dual, link: Callable[[Value], tuple[Dual, Dual]]) -> Dual:
     """first + a1 / (b1 + a2 / (b2 + ...)), where `link(n)` gives an and bn."""
 
     def step(n: Value, total: Dual, change: Dual, earlier: Dual) -> tuple[list[Dual], Value]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
-from tenfold.ir.core import Function
+from tenfold.ir.core import Procedure
 from tenfold.native.emit import Module
 from tenfold.native.locks import llvm_lock
 from tenfold.native.symbols import address_of
@@ -24,15 +24,15 @@ class Code(NamedTuple):
     symbols: tuple[str, ...]
 
 
-def assemble(functions: Sequence[Function] | Module, target: Target | None = None) -> Code:
+def assemble(functions: Sequence[Procedure] | Module, target: Target | None = None) -> Code:
     """Compile exported functions and all that they call.
 
     The IR is optimized and vectorized already, so only LLVM's code generator runs.
     """
     target = target or host()
-    module = functions if isinstance(functions, Module) else Module(functions)
+    module = functions if isinstance(functions, Module) else Module(functions, target=target)
     with llvm_lock:
-        machine = _machine(target, 1)
+        machine = _machine(target, 0 if module.quick else 1)
         header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
         # A context of its own, because a context never frees the constants made in it.
         with (
@@ -45,18 +45,19 @@ def assemble(functions: Sequence[Function] | Module, target: Target | None = Non
 class Library:
     """Loaded code, which is freed with this object. `library[name]` is a function's address."""
 
-    def __init__(self, code: Code, known: Mapping[str, int] | None = None) -> None:
-        addresses = {name: (known or {}).get(name) or address_of(name) for name in code.symbols}
+    def __init__(self, code: Code, runtime: Any = None) -> None:
+        """`runtime[name]` is the address of the symbol "runtime.<name>"."""
+        addresses = {}
+        for symbol in code.symbols:
+            prefix, _, name = symbol.partition(".")
+            addresses[symbol] = runtime[name] if prefix == "runtime" else address_of(symbol)
         with llvm_lock:
             for name, address in addresses.items():
                 llvm.add_symbol(f"tenfold.{name}", address)
-            # llvmlite's memory manager keeps code and constants within reach of each other, but
-            # leaves no room for the calls to libm that LLVM adds where the CPU has no FMA.
-            self._engine = llvm.create_mcjit_compiler(
-                llvm.parse_assembly(""),
-                host().machine(0),
-                use_lmm="-fma" not in host().features.split(","),
-            )
+            # Code reaches its constants by 32-bit offsets. llvmlite's memory manager puts all the
+            # sections in one mapping, where LLVM's own may leave gigabytes between them.
+            empty = llvm.parse_assembly("")
+            self._engine = llvm.create_mcjit_compiler(empty, host().machine(0), use_lmm=True)
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code.image))
             self._engine.finalize_object()
 

@@ -1,4 +1,4 @@
-"""Elementwise math in the loop IR, by op name. Each entry takes a builder and its operands.
+"""The math functions of the loop IR, by name. Each body takes a builder and its operands.
 
 `EXPANSIONS` work on any number of lanes, and give the same bits at each. `SCALAR_FUNCTIONS` take
 one lane, and compute in float64. Both serve float32 and float64. They rest on every product and
@@ -7,7 +7,12 @@ sum being rounded as written, so the builder's `contract` must be off.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tenfold import tuning
 from tenfold.ir.math import circular, error, exponential, gamma, logarithm
+from tenfold.ir.math.exact import EXACT_FUNCTIONS
 from tenfold.ir.math.external import scipy_call
 from tenfold.ir.math.support import Body, in_double, library
 
@@ -54,6 +59,33 @@ _IN_DOUBLE: dict[str, Body] = {
 SCALAR_FUNCTIONS: dict[str, Body] = {name: in_double(body) for name, body in _IN_DOUBLE.items()}
 
 
+class MathFunction(NamedTuple):
+    """What the lowering and the passes know of a function.
+
+    Attributes:
+        cost: The work for one element, in the unit of `tuning`.
+        vector: Whether the body takes any number of lanes. If not, it runs for each in turn.
+        results: A name for each, if there are several. Where they name functions, it must give
+            those functions' own bits, because it takes their place when all of them are needed.
+    """
+
+    body: Callable[..., Any]
+    cost: int
+    vector: bool = False
+    results: tuple[str, ...] = ()
+
+
+def _scalar(name: str, body: Body) -> MathFunction:
+    plain = name in _FROM_C or name in EXACT_FUNCTIONS
+    return MathFunction(body, tuning.LIBRARY_CALL_WORK if plain else tuning.SPECIAL_CALL_WORK)
+
+
+MATH = {name: MathFunction(f, tuning.VECTOR_CALL_WORK, True) for name, f in EXPANSIONS.items()}
+MATH |= {name: _scalar(name, f) for name, f in (SCALAR_FUNCTIONS | EXACT_FUNCTIONS).items()}
+MATH["sin_cos"] = MathFunction(circular.sin_cos, tuning.VECTOR_CALL_WORK, True, ("sin", "cos"))
+
+
 def define(name: str, body: Body) -> None:
     """Add a special function from a layer above. `body` takes and gives float64 scalars."""
     SCALAR_FUNCTIONS[name] = in_double(body)
+    MATH[name] = _scalar(name, SCALAR_FUNCTIONS[name])

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from tenfold.ir.builder import Builder
+from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Value
 
 
-def scipy_call(b: Builder, name: str, *operands: Value) -> Value:
+def scipy_call(b: CodeBuilder, name: str, *operands: Value) -> Value:
     """`scipy.special`'s function of that name, on float64 scalars."""
     skip_dispatch = b.constant(1, "int32")
     return b.call(_symbol(name, len(operands)), [*operands, skip_dispatch], "float64")

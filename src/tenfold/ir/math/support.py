@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from tenfold.ir.builder import Builder
+from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Value
 from tenfold.ir.math.coefficients import Table
 
@@ -46,36 +46,40 @@ def pieces(digits: str, dtype: str, count: int = 2) -> list[float]:
     return found
 
 
-def polynomial(b: Builder, table: Table, x: Value) -> Value:
-    """Horner's rule in x * x over pairs of terms: one more product, for half the latency."""
-    row = table[x.dtype]
+def polynomial(b: CodeBuilder, table: Table, x: Value, fused: bool = False) -> Value:
+    """Horner's rule in x * x over pairs of terms: one more product, for half the latency.
+
+    With `fused`, no product is rounded even on a CPU without FMA. Two long polynomials whose
+    ratio is the whole result need that to keep their bound.
+    """
+    row, muladd = table[x.dtype], b.fma if fused else b.muladd
     if len(row) < 5:
         terms, step = [b.like(c, x) for c in row], x
     else:
-        terms = [b.fma(x, odd, even) for even, odd in zip(row[::2], row[1::2])]
+        terms = [muladd(x, odd, even) for even, odd in zip(row[::2], row[1::2])]
         terms += [b.like(row[-1], x)] * (len(row) % 2)
         step = x * x
     total = terms[-1]
     for term in reversed(terms[:-1]):
-        total = b.fma(total, step, term)
+        total = muladd(total, step, term)
     return total
 
 
-def mended(b: Builder, rare: Value, result: Value, mend: Callable[[], Value]) -> Value:
+def mended(b: CodeBuilder, rare: Value, result: Value, mend: Callable[[], Value]) -> Value:
     """`result`, but `mend()` in the `rare` lanes. Its code runs only if there are any."""
     with b.when(b.any(rare), [result]) as branch:
         branch.give(b.select(rare, mend(), result))
     return branch.results[0]
 
 
-def library(b: Builder, symbol: str, *operands: Value) -> Value:
+def library(b: CodeBuilder, symbol: str, *operands: Value) -> Value:
     """A function of doubles from the C library, on scalars."""
     wide = [b.cast(x, "float64") for x in operands]
     return b.cast(b.call(symbol, wide, "float64"), operands[0].dtype)
 
 
 def from_library(
-    b: Builder, rare: Value, result: Value, symbol: str, operands: Sequence[Value]
+    b: CodeBuilder, rare: Value, result: Value, symbol: str, operands: Sequence[Value]
 ) -> Value:
     """`result`, but the C library's function in the `rare` lanes."""
     dtype, lanes = result.dtype, result.lanes
@@ -95,7 +99,7 @@ def from_library(
 def in_double(body: Body) -> Body:
     """`body`, which is written for float64, for either dtype."""
 
-    def widened(b: Builder, *operands: Value) -> Value:
+    def widened(b: CodeBuilder, *operands: Value) -> Value:
         return b.cast(body(b, *[b.cast(x, "float64") for x in operands]), operands[-1].dtype)
 
     return widened
