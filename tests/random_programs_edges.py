@@ -39,7 +39,8 @@ SCALINGS = (
 )  # fmt: skip
 # What a compiler may do otherwise once it has looked at the data `w`, or at the positions `i`.
 DATA_FORMS = (
-    "xp.where({w} > 0, {x} * {s}, {x}) * {s} * {w}", "{x} / ({w} ** 2 + 1) * {s}",
+    "xp.where({w} > 0, {x} * {s}, {x}) * {s} * {w}", "xp.where({w} < 0, {x}, {x} * {s}) + {w}",
+    "xp.sum(xp.where({w} > 0, xp.sin({x}) * {s}, {x}))", "{x} / ({w} ** 2 + 1) * {s}",
     "lazily(xp.all({w} > 0), lambda: xp.log({w}) * {x}, lambda: {w} - {x})",
     "lazily(xp.all({i} < {x}.shape[0]), lambda: {s} * {x}[{i}].sum(), lambda: -{s})",
     "xp.where(equal({w}, 0), 0, {w} * xp.sin({x}))", "xp.maximum({w}, 0) * {x} + {s}",
@@ -57,19 +58,19 @@ class EdgeGenerator(Generator):
 
     def __init__(self, seed):
         super().__init__(seed)
-        kinds = [self.slices] * 3 + [self.tie] * 4 + [self.data] * 2 + [self.nest] * 2
+        kinds = [self.slices] * 2 + [self.tie] * 5 + [self.data] * 2 + [self.nest] * 2
         self.kind = self.choice([*kinds, self.scaling, *[None] * 7])
         if self.kind == self.slices:
-            self.calls = [{} for _ in range(self.choice((2, 2, 2, 3)))]
-            self.lengths = [
-                tuple(self.random.sample(range(most), len(self.calls))) for most in (5, 12, 70)
-            ]
+            self.calls = [{}, {}]
+            self.lengths = [tuple(self.random.sample(range(most), 2)) for most in (5, 12, 70)]
         elif self.kind and self.chance(0.6):  # a second compile, for other lengths, adds little
             self.lengths = [lengths[:1] * len(lengths) for lengths in self.lengths]
         self.special = []
 
     def program(self):
-        self.add_steps(self.choice((0, 0, 0, 3) if self.kind else (3, 3, 6, 6, 10, 16, 24)))
+        self.add_steps(
+            self.choice((0, 0, 0, 3) if self.kind else (3, 3, 3, 6, 6, 6, 10, 10, 16, 24))
+        )
         if self.kind:
             self.special = self.add_steps(1, [self.kind])
             self.add_steps(self.choice((0, 0, 1, 4)))
@@ -152,14 +153,14 @@ class EdgeGenerator(Generator):
         """Data of this type, of which some condition may hold everywhere, or all but once."""
         size = len(like) if like.ndim else 1
         if like.dtype.kind == "f":
-            values = self.choice((abs, abs, np.sort, np.rint, np.positive, np.ones_like))(
+            values = self.choice((abs, abs, abs, abs, np.sort, np.rint, np.positive, np.ones_like))(
                 self.numbers.normal(size=like.size)
             )
             stray = self.choice((-1.5, 0))
         else:
             values = self.numbers.integers(2 if like.dtype == bool else size, size=like.size)
             values, stray = np.sort(values) if self.chance(0.3) else values, size + 9
-        if self.chance(0.4):
+        if self.chance(0.3):
             values[self.random.randrange(like.size)] = stray
         return values.reshape(like.shape).astype(like.dtype)
 
