@@ -40,6 +40,7 @@ from tenfold.rewrite.registry import canonicalize, rewrite, stabilize
 _MOST_FACTORS = 24
 _MOST_TERMS = 24
 _MOST_CANCELLED_TERMS = 8
+_ADDING = (Add, Sub, Neg)
 _BRANCHING = (Add, Sub, Switch)
 _COMBINING = {Exp, Sigmoid, Pow}
 
@@ -192,6 +193,9 @@ def _exponent(x: Variable) -> Any:
 @rewrite(Add, Sub, stage=(canonicalize, stabilize))
 def cancel_terms(value: Variable) -> Variable | None:
     """x - x drops out of a sum."""
+    first, second = value.args
+    if type(first.op) not in _ADDING and type(second.op) not in _ADDING and first is not second:
+        return None
     terms = [Factor(value, False, -1, 0)]
     seen: dict[tuple[Variable, bool], int] = {}
     for index, (x, negative, _, _) in enumerate(terms):
@@ -200,7 +204,7 @@ def cancel_terms(value: Variable) -> Variable | None:
         if x.args or number(x) is None:
             seen[x, negative] = index
         kind = type(x.op)
-        if (kind is Add or kind is Sub or kind is Neg) and len(terms) < _MOST_CANCELLED_TERMS:
+        if kind in _ADDING and len(terms) < _MOST_CANCELLED_TERMS:
             operands = x.args
             terms.append(Factor(operands[0], negative != (kind is Neg), index, 0))
             if kind is not Neg:

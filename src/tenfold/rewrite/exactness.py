@@ -19,7 +19,6 @@ from tenfold.control.inlined import Inlined
 from tenfold.control.loop import Loop
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Apply, Variable
-from tenfold.graph.traversal import toposort
 from tenfold.ops import special_bessel, special_error, special_gamma, tails, trigonometric
 from tenfold.ops.absorbing import AbsorbingMul
 from tenfold.ops.accumulate import Cumprod, Cumsum, Prod
@@ -242,9 +241,10 @@ def shown(value: Variable, clients: Clients) -> int:
     """Where the readers of `value` can tell. The outputs of an inner graph count as returned."""
     if Exactness not in clients.notes:
         outputs = [x for x, readers in clients.items() if None in readers]
-        readers = dict.fromkeys(node for nodes in clients.values() for node in nodes if node)
-        nodes = toposort(node.outputs[0] for node in readers)  # those of the checks too
-        clients.notes[Exactness] = Exactness(nodes, outputs).shown
+        nodes = [x._owner for x in clients]  # in order, since each comes as it is first read
+        nodes += (node for readers in clients.values() for node in readers)  # the checks too
+        distinct = [node for node in dict.fromkeys(nodes) if node is not None]
+        clients.notes[Exactness] = Exactness(distinct, outputs).shown
     places: int = clients.notes[Exactness].get(value, 0)
     return places
 
