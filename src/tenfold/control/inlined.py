@@ -101,7 +101,7 @@ class Packaged(Op):
     def make_node(self, *inputs: Any) -> Apply:
         node, kind = self._inlined(inputs), type(self)
         if all(getattr(kind, way, None) is getattr(Packaged, way, None) for way in self._OWN_WAYS):
-            if statement(kind)[0] is Packaged:
+            if statement(self)[0] is Packaged:
                 return node
             if not self._stating and (stated := self._stated(node.inputs[: len(inputs)])):
                 return stated

@@ -10,6 +10,7 @@ from __future__ import annotations
 from functools import wraps
 from typing import Any
 
+import numpy as np
 from pytensor.graph.basic import Constant
 from pytensor.tensor.rewriting.subtensor_lift import local_subtensor_make_vector
 
@@ -22,7 +23,7 @@ _unbounded = _rewriter.fn
 def _bounded(fgraph: Any, node: Any) -> Any:
     stack, *indices = node.inputs
     most = _MOST_ADDED + (len(stack.owner.inputs) if stack.owner else 0)
-    rows = [x.data.size for x in indices if isinstance(x, Constant) and getattr(x.type, "ndim", 0)]
+    rows = [x.data.size for x in indices if isinstance(x, Constant) and isinstance(x.data, np.ndarray)]
     return None if max(rows, default=0) > most else _unbounded(fgraph, node)
 
 

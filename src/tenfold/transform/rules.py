@@ -9,7 +9,6 @@ place of its own.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any
 
 from tenfold.configuration import config
@@ -37,7 +36,7 @@ def pullback_of(
     node: Apply, cotangents: Sequence[Variable | None], wanted: Sequence[bool]
 ) -> Sequence[Any]:
     op = node.op
-    owner, name = statement(type(op))
+    owner, name = statement(op)
     if owner in PULLBACKS:
         return PULLBACKS[owner](node, cotangents, wanted)
     if name == "selective_pullback":
@@ -47,13 +46,14 @@ def pullback_of(
     return users_pullback(op, node.inputs, node.outputs, cotangents)
 
 
-@lru_cache(maxsize=512)
-def statement(kind: type) -> tuple[type | None, str | None]:
+def statement(op: Any) -> tuple[type | None, str | None]:
     """The most derived class that states a derivative, and its method unless it is in the table."""
-    for base in kind.__mro__:
-        name = next((name for name in _METHODS if name in vars(base)), None)
-        if name or base in PULLBACKS:
-            return base, name
+    for base in type(op).__mro__:
+        if base in PULLBACKS:
+            return base, None
+        for name in _METHODS:
+            if name in base.__dict__:
+                return base, name
     return None, None
 
 
@@ -65,7 +65,7 @@ def users_pullback(
 ) -> list[Variable | None]:
     """The checked result of a user's rule, which is called with PyTensor's conventions."""
     given = [_marker(y) if g is None else g for y, g in zip(outputs, cotangents)]
-    name = statement(type(op))[1] or next((name for name in _METHODS if hasattr(op, name)), None)
+    name = statement(op)[1] or next((name for name in _METHODS if hasattr(op, name)), None)
     if name is None:
         hint = "Give the op a pullback method."
         return [grad_not_implemented(op, k, x, hint) for k, x in enumerate(inputs)]
