@@ -23,7 +23,9 @@ _unbounded = _rewriter.fn
 def _bounded(fgraph: Any, node: Any) -> Any:
     stack, *indices = node.inputs
     most = _MOST_ADDED + (len(stack.owner.inputs) if stack.owner else 0)
-    rows = [x.data.size for x in indices if isinstance(x, Constant) and isinstance(x.data, np.ndarray)]
+    rows = [
+        x.data.size for x in indices if isinstance(x, Constant) and isinstance(x.data, np.ndarray)
+    ]
     return None if max(rows, default=0) > most else _unbounded(fgraph, node)
 
 
