@@ -50,14 +50,6 @@ class Job(NamedTuple):
     contract: Contract
     selection: Selection
 
-    def key(self) -> str | None:
-        """Its name in the cache, or None if the passes have to run."""
-        digest, selection = self.fingerprint.digest, self.selection
-        if digest is None or selection.has_user_rules or config.optimizer_verbose:
-            return None
-        rules = selection.key, [rule.name for rule in selection.rules]
-        return cache.key(digest, self.forms, self.contract, rules, config.floatX)
-
     def inquiry(self) -> Inquiry:
         return Inquiry(self.fingerprint.data.variables, self.fingerprint.data.arrays)
 
@@ -152,13 +144,21 @@ class Build:
         self._floatX, self._vector_bits = config.floatX, host().vector_bits
         self._rules = job.selection.rules
         self._planned: Planned | None = None
-        key = None if instruments else job.key()
-        found = key and entries.find(key, job.fingerprint)
+        found = None if instruments else self._looked_up()
         if isinstance(found, entries.Hit):
             self.compiled: Compiled = found.contents
             self.arrays: list[Any] = found.inquiry.run(self.compiled.setup)
         else:
             self._compile(found, instruments)
+
+    def _looked_up(self) -> entries.Hit | str | None:
+        """The entry, or else the name for one. None if the passes have to run every time."""
+        job, digest = self.job, self.job.fingerprint.digest
+        if digest is None or config.optimizer_verbose or any(rule.by_user for rule in self._rules):
+            return None
+        rules = job.selection.key, [rule.name for rule in self._rules]
+        key = cache.key(digest, job.forms, job.contract, rules, self._floatX)
+        return entries.find(key, job.fingerprint)
 
     def _compile(self, name: str | None, given: Instruments | None) -> None:
         job, inquiry, instruments = self.job, self.job.inquiry(), given or Instruments()
