@@ -94,11 +94,8 @@ class Handles:
         """A state may outlast the place that made it, unless it gets a new handle at each step."""
         outputs = list(body.outputs)
         for k, (state, new) in enumerate(zip(body.inputs[: loop.n_states], outputs)):
-            if (
-                type(state.type) is HandleType
-                and new is not state
-                and type(new.op) is not _ByHandle
-            ):
+            is_safe = new is state or type(new.op) is _ByHandle
+            if type(state.type) is HandleType and not is_safe:
                 kind = state.type.hidden
                 node = Apply(_Carry(), [kind()], [kind()])
                 outputs[k] = _ByHandle(node, self).remake(node, [new]).out
@@ -156,9 +153,8 @@ class _ByHandle(Op):
 
     def compute(self, node: Apply, inputs: Sequence[Any]) -> list[Any]:
         table, own = self.handles.table(), self.node
-        values = [
-            table[int(value)] if is_opaque(x) else value for x, value in zip(own.inputs, inputs)
-        ]
+        pairs = zip(own.inputs, inputs)
+        values = [table[int(value)] if is_opaque(x) else value for x, value in pairs]
         results = zip(self.places, own.op.compute(own, values))
         return [x if place is None else table.put(place, x) for place, x in results]
 

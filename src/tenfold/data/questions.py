@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
 from math import prod
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -45,8 +45,7 @@ def ask(question: Callable[..., _Answer], *subjects: Variable) -> _Answer | None
     inquiry = _current.get()
     if inquiry is None or not all(subject.fixed for subject in subjects):
         return None
-    answer: Any = inquiry.answer(question, subjects)
-    return answer  # type: ignore[no-any-return]
+    return cast("_Answer | None", inquiry.answer(question, subjects))
 
 
 def precomputed(node: Apply) -> list[Any] | None:
@@ -93,6 +92,7 @@ class Inquiry:
         return self._answers[question, subjects]
 
     def outputs(self, node: Apply) -> list[Any] | None:
+        """A node's values, which no transcript records."""
         # This node's arrays would have to be in memory at every call, so they count as data.
         sizes = [prod(n or 0 for n in x.type.shape) for x in node.inputs]
         self._limit = max([self._limit, *(2 * size for size in sizes)])
