@@ -45,9 +45,8 @@ def chunked(
     rows = b.binary("quotient", b.value(tuning.CHUNK_WORK + overhead), b.greater(row_work, 1))
     rows = (b.greater(rows, b.binary("quotient", total, most)) + multiple) & -multiple
     count = b.binary("quotient", total, rows)
-    count = b.select(
-        count < min(most, scope.lowering.shared_work // tuning.CHUNK_WORK - 1), 1, count
-    )
+    fewest = min(most, scope.lowering.shared_work // tuning.CHUNK_WORK - 1)  # that repay threads
+    count = b.select(count < fewest, 1, count)
 
     task = CodeBuilder("chunk", ["ptr", "int64"])
     task.function.c_convention = True

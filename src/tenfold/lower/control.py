@@ -82,9 +82,8 @@ class _Iteration:
             return False
         loads = (load for load in self.kernel.loads if layouts.root(load.value) is state)
         static = all(roles is not None and type(layouts[x].offset) is int for x, roles, *_ in loads)
-        return (
-            static and self.body.spaces[layouts.root(self.new_states[k]).node].results is not None
-        )
+        maker = layouts.root(self.new_states[k]).node
+        return static and self.body.spaces[maker].results is not None
 
     def emit(self, run_inner: RunInner) -> None:
         scope, plan, b, op = self.scope, self.plan, self.scope.b, self.node.op

@@ -33,9 +33,8 @@ def effort_of(plan: Plan, step: KernelStep) -> Effort:
     for _, space, form, _, _ in step.stages:
         count = space.size
         work, size = work + count * form.work, size + count
-        if space.first_index and any(
-            inner in (r or ()) for r in space.operands[space.first_index :]
-        ):
+        indices = space.operands[space.first_index :] if space.first_index else ()
+        if any(roles and inner in roles for roles in indices):
             lane_by_lane += count * (2 if space.changes_base else 1)  # a scatter loads and stores
     accesses = [(load.value, load.roles) for load in step.loads]
     accesses += [(x, r[x.index]) for x in step.writes if (r := plan.spaces[x.node].results)]

@@ -65,9 +65,9 @@ def running(advance: tiles.Advance) -> Entry:
     return Entry(form, Routine(partial(sequential.running, advance)))
 
 
-def on_matrices(emit: Any, unrolled: Any = None, dtypes: Any = FLOAT_DTYPES) -> Entry:
-    """A routine for each item, but `unrolled(op, builder, *arrays)` for small static ones."""
-    form = KernelForm(Spaces.small_items, partial(tiles.by_item, unrolled)) if unrolled else None
+def on_matrices(emit: Any, unrolled: bool = False, dtypes: Any = FLOAT_DTYPES) -> Entry:
+    """A routine for each item, or the op's method `unrolled` in a kernel, for small static ones."""
+    form = KernelForm(Spaces.small_items, tiles.by_item) if unrolled else None
     return Entry(form, Routine(emit, dtypes, threaded=lapack.is_threaded))
 
 
@@ -88,6 +88,7 @@ def _indexing(rule: Any, emit: Any, first_index: int) -> Entry:
     return Entry(KernelForm(rule, emit, work=1 + tuning.MEMORY_WORK), legalize=checked)
 
 
+_THIN_PRODUCT = KernelForm(Spaces.matmul, tiles.matmul)
 _PRODUCT = Routine(blas.multiply, FLOAT_DTYPES, blas.can_fail, strided=2, threaded=blas.is_threaded)
 
 REGISTRY: dict[type[Op], Entry] = {
@@ -151,19 +152,13 @@ REGISTRY: dict[type[Op], Entry] = {
     accumulate.Recurrence: running(lambda last, factor, term: factor * last + term),
     reduce.ArgExtreme: Entry(routine=Routine(sequential.arg_extreme)),
     Draw: Entry(routine=Routine(random.draw)),
-    Matmul: Entry(
-        KernelForm(Spaces.matmul, tiles.matmul), _PRODUCT, legalize=Legalizer.outer_product
-    ),
+    Matmul: Entry(_THIN_PRODUCT, _PRODUCT, legalize=Legalizer.outer_product),
     MatmulAdd: Entry(routine=_PRODUCT),
-    triangular.Cholesky: on_matrices(lapack.cholesky, triangular.Cholesky.unrolled),
-    triangular.CholeskyInverse: on_matrices(
-        lapack.cholesky_inverse, triangular.CholeskyInverse.unrolled
-    ),
-    triangular.SolveTriangular: on_matrices(
-        lapack.solve_triangular, triangular.SolveTriangular.unrolled
-    ),
-    general.Lu: on_matrices(lapack.lu, general.Lu.unrolled),
-    general.Exchange: on_matrices(lapack.exchange, general.Exchange.unrolled, dtypes=None),
+    triangular.Cholesky: on_matrices(lapack.cholesky, unrolled=True),
+    triangular.CholeskyInverse: on_matrices(lapack.cholesky_inverse, unrolled=True),
+    triangular.SolveTriangular: on_matrices(lapack.solve_triangular, unrolled=True),
+    general.Lu: on_matrices(lapack.lu, unrolled=True),
+    general.Exchange: on_matrices(lapack.exchange, unrolled=True, dtypes=None),
     spectral.Eigh: on_matrices(lapack.eigh),
     # The shape of a plan.
     **dict.fromkeys(VIEWS, Entry(structure=Structure.NO_CODE)),

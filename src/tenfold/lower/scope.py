@@ -92,10 +92,8 @@ class Scope:
 
     def pointer(self, plan: Plan, variable: Variable) -> Value:
         """The address of a value's first element."""
-        start = self.buffer(plan, plan.home(variable))
-        return self.b.offset(
-            start, self.length(plan.layouts[variable].offset * width(variable.dtype))
-        )
+        offset = plan.layouts[variable].offset * width(variable.dtype)
+        return self.b.offset(self.buffer(plan, plan.home(variable)), self.length(offset))
 
     def allocate(self, buffer: HeapBuffer) -> None:
         b, lengths = self.b, self.lengths(buffer.source.lengths)

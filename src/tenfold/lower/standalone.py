@@ -22,9 +22,8 @@ from tenfold.plan.layout import own_axes
 def lower_routine(outer: Scope, plan: Plan, step: RoutineStep, may_poll: bool) -> None:
     """The routine inside the loops over its batch, of which a long first one runs in chunks."""
     node, each = step.node, item_work(step.node)
-    batch = node.outputs[0].lengths[
-        : node.op.batch_rank(node) if isinstance(node.op, CoreOp) else 0
-    ]
+    rank = node.op.batch_rank(node) if isinstance(node.op, CoreOp) else 0
+    batch = node.outputs[0].lengths[:rank]
     work = each * product(batch)
     outer.lowering.work += work if isinstance(work, int) else inf
     with outer.outlined("routine", True) as scope, ExitStack() as loops:

@@ -74,11 +74,9 @@ def _in_vectors(turn: Turn, call: Callable[..., list[Value]], rows: list[Row]) -
 def power(turn: Turn, stage: Stage, base: Tile, exponent: Tile) -> list[Tile]:
     if stage.node.out.dtype[0] == "f":
         return math("pow", turn, stage, base, exponent)
-    failure = Failure(
-        ValueError, "pow", "an integer cannot have a negative power", stage.node.origin
-    )
+    message = "an integer cannot have a negative power"
     for scalar in elements(exponent, tile_shape(stage.space.roles)) if stage.fallible else ():
-        turn.scope.fail(scalar < 0, failure)
+        turn.scope.fail(scalar < 0, Failure(ValueError, "pow", message, stage.node.origin))
     return math("integer_power", turn, stage, base, exponent)
 
 
@@ -131,22 +129,21 @@ def reduction(turn: Turn, stage: Stage, x: Tile) -> list[Tile]:
 def matmul(turn: Turn, stage: Stage, a: Tile, b: Tile) -> list[Tile]:
     *batch, m, k, n = tile_shape(stage.space.roles)
     shape = (*batch, m, n, k)
-    rows, columns = a[..., None, :], b.swapaxes(-1, -2)[..., None, :, :]
-    products = [
-        combined("mul", *pair) for pair in zip(elements(rows, shape), elements(columns, shape))
-    ]
+    left = elements(a[..., None, :], shape)
+    right = elements(b.swapaxes(-1, -2)[..., None, :, :], shape)
+    products = [combined("mul", x, y) for x, y in zip(left, right)]
     sums = [_folded("add", products[at : at + k]) for at in range(0, len(products), k)]
     return [tile_of(sums, shape[:-1])]
 
 
-def by_item(function: Callable[..., Any], turn: Turn, stage: Stage, *operands: Tile) -> list[Tile]:
-    """`function(op, builder, *arrays)` on each item of a core op's batch."""
+def by_item(turn: Turn, stage: Stage, *operands: Tile) -> list[Tile]:
+    """A core op's method `unrolled`, on each item of its batch."""
     op, batch = stage.node.op, tile_shape(stage.space.roles)
     results = [np.empty(tile_shape(roles), object) for roles in stage.space.results or ()]
     cores = [x.shape[x.ndim - len(names) :] for x, names in zip(operands, op.core_axes[0])]
     items = [np.broadcast_to(x, batch + core) for x, core in zip(operands, cores)]
     for index in np.ndindex(batch):
-        item = function(op, turn.b, *(x[(*index, ...)].copy() for x in items))
+        item = op.unrolled(turn.b, *(x[(*index, ...)].copy() for x in items))
         for result, value in zip(results, item if len(results) > 1 else [item]):
             result[(*index, ...)] = value
     return results

@@ -25,17 +25,8 @@ from tenfold.graph.lengths import Dim, Length, symbols
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.ops.gather import Scatter
 from tenfold.ops.shape import Require
-from tenfold.plan.data import (
-    JoinStep,
-    KernelStep,
-    LearnStep,
-    LoopStep,
-    Plan,
-    PythonStep,
-    RequireStep,
-    Stage,
-    Step,
-)
+from tenfold.plan import data
+from tenfold.plan.data import KernelStep, Plan, Stage, Step
 from tenfold.plan.layout import Layout, is_view
 from tenfold.plan.memory import ArenaBuffer, Buffer, ConstantBuffer, HeapBuffer, InputBuffer
 from tenfold.plan.roles import UNIT, Role, Roles
@@ -77,14 +68,14 @@ class _OrderProof:
     def step(self, step: Step) -> list[Read]:
         """Pass a step, and give its reads of memory."""
         match step:
-            case RequireStep(requirement=(left, relation, right, _)):
+            case data.RequireStep(requirement=(left, relation, right, _)):
                 self.know((left, right), step.node)
                 self.tested.add((left, relation, right))
                 left, right = self.representative(left), self.representative(right)
                 if relation == "==" and left != right:
                     self.equal[left] = right
                 return []
-            case LearnStep(reads=[value]):
+            case data.LearnStep(reads=[value]):
                 self.source(value)
                 self.learned.add(value)
                 return []
@@ -92,7 +83,7 @@ class _OrderProof:
                 return self.kernel(step)
         node = step.node
         self.reach(node)
-        operands = node.inputs if isinstance(step, PythonStep) else node.op.operands(node)
+        operands = node.inputs if isinstance(step, data.PythonStep) else node.op.operands(node)
         for x in operands:
             self.source(x)
         return [(node, position) for position in range(len(operands))]
@@ -196,7 +187,7 @@ class _MemoryProof:
     def step(self, k: int, step: Step, reads: list[Read]) -> None:
         late = self.committed and step.fallible
         _require(not late, "a step can fail after shared state is written")
-        if isinstance(step, LearnStep):
+        if isinstance(step, data.LearnStep):
             self.read(step.reads[0], k)
         readers: dict[Buffer | None, list[Read]] = {}
         for node, position in reads:
@@ -207,7 +198,7 @@ class _MemoryProof:
             _require(value.owner in nodes, "{} is stored by a step that does not make it", value)
             buffer, whole = self.plan.homes[value], self.plan.parts.get(value)
             self.may_write(buffer, value, k, step)
-            if isinstance(step, JoinStep):
+            if isinstance(step, data.JoinStep):
                 _require(set(readers) == {buffer}, "the parts of {} are not in its buffer", value)
             elif whole is not None:
                 _require(buffer not in readers, "{} is joined over a buffer in use", value)
@@ -239,7 +230,7 @@ class _MemoryProof:
 
     def overlaps_safely(self, value: Variable, step: Step, readers: list[Read]) -> bool:
         plan, node = self.plan, value.node
-        if isinstance(step, LoopStep):
+        if isinstance(step, data.LoopStep):
             return readers == [(node, 1 + value.index)] and value.index < node.op.n_states
         if not isinstance(step, KernelStep):
             allowed = getattr(node.op, "may_overwrite", {}).get(value.index, ())

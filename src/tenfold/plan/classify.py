@@ -4,46 +4,35 @@ from __future__ import annotations
 
 from tenfold.graph.nodes import Apply
 from tenfold.graph.types import COMPLEX_DTYPES
-from tenfold.plan.data import (
-    BranchStep,
-    JoinStep,
-    LoneStep,
-    LoopStep,
-    PythonStep,
-    RoutineStep,
-    Stage,
-)
+from tenfold.plan import data
 from tenfold.plan.entries import NO_ENTRY, Registry, Structure
 from tenfold.plan.spaces import Spaces
 
 
-def classify(node: Apply, registry: Registry, spaces: Spaces) -> Stage | LoneStep | None:
+def classify(node: Apply, registry: Registry, spaces: Spaces) -> data.Stage | data.LoneStep | None:
     """The node as a part of a kernel, or as a step of its own, or None if it needs no code."""
-    entry, reads, writes = (
-        registry.get(type(node.op), NO_ENTRY),
-        node.op.operands(node),
-        node.outputs,
-    )
+    entry = registry.get(type(node.op), NO_ENTRY)
+    reads, writes = node.op.operands(node), node.outputs
     if entry.structure is Structure.NO_CODE:
         return None
     if entry.structure is Structure.BRANCH:
-        return BranchStep([node], reads=reads, writes=writes)
+        return data.BranchStep([node], reads=reads, writes=writes)
     if entry.structure is Structure.LOOP:
-        return LoopStep([node], reads=reads, writes=writes)
+        return data.LoopStep([node], reads=reads, writes=writes)
     for x in node.inputs + writes:
         if x.type.dtype in COMPLEX_DTYPES:
             return _in_python(node, "native code has no complex numbers")
     form, routine = entry.kernel, entry.routine
     if form and (space := form.space(spaces, node)):
-        return Stage(node, space, form, reads, form.can_fail(node))
+        return data.Stage(node, space, form, reads, form.can_fail(node))
     if routine and (routine.dtypes is None or node.inputs[0].dtype in routine.dtypes):
         fallible = routine.can_fail(node)
-        return RoutineStep([node], routine, reads=reads, writes=writes, fallible=fallible)
+        return data.RoutineStep([node], routine, reads=reads, writes=writes, fallible=fallible)
     if entry.structure is Structure.JOIN:
-        return JoinStep([node], reads=reads, writes=writes, fallible=False)
+        return data.JoinStep([node], reads=reads, writes=writes, fallible=False)
     return _in_python(node, entry.reason)
 
 
-def _in_python(node: Apply, reason: str) -> PythonStep:
+def _in_python(node: Apply, reason: str) -> data.PythonStep:
     """Python takes even the inputs that native code would need only as lengths."""
-    return PythonStep([node], reason, reads=node.inputs, writes=node.outputs)
+    return data.PythonStep([node], reason, reads=node.inputs, writes=node.outputs)

@@ -56,9 +56,8 @@ class Tasks:
                 self._merge(need)
         for node in graph.nodes:
             self._add(node, copier.work[node])
-        self.needed = self._live(
-            [t for x in graph.checks + graph.outputs for t in self._sources(x)]
-        )
+        wanted = graph.checks + graph.outputs
+        self.needed = self._live([task for x in wanted for task in self._sources(x)])
 
     def canonical(self, length: Length) -> Length:
         """One of the lengths that the checks at entry prove equal to this one."""

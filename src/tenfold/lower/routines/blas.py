@@ -11,6 +11,7 @@ from tenfold.lower.scope import zero_bytes
 from tenfold.plan.memory import width
 
 _LONGEST = 2**31 - 1
+_TOO_LONG = f"BLAS takes lengths up to {_LONGEST}, not {{}}"
 
 
 def can_fail(node: Apply) -> bool:
@@ -24,20 +25,13 @@ def is_threaded(node: Apply) -> bool:
 
 def multiply(call: RoutineCall) -> None:
     """One item of `Matmul` or `MatmulAdd`. Fortran sees a matrix by rows as its transpose."""
-    b, scope, node, (x, y, *added), (out,) = (
-        call.b,
-        call.scope,
-        call.node,
-        call.inputs,
-        call.outputs,
-    )
+    b, scope, node = call.b, call.scope, call.node
+    (x, y, *added), (out,) = call.inputs, call.outputs
     left, right = map(call.plan.layouts.for_blas, node.inputs[:2])
     assert left and right, "the plan copies any other matrix"
     (m, k), n = x.shape, y.shape[1]
     left_lead, right_lead = (b.greater(scope.length(matrix.lead), 1) for matrix in (left, right))
-    failure = Failure(
-        ValueError, "dot", f"BLAS takes lengths up to {_LONGEST}, not {{}}", node.origin
-    )
+    failure = Failure(ValueError, "dot", _TOO_LONG, node.origin)
     for length in dict.fromkeys((m, k, n, left_lead, right_lead)):
         scope.fail(length > _LONGEST, failure, length)
     if added:
