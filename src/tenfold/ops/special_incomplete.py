@@ -100,6 +100,18 @@ class Betainc(Special):
         return betainc_da(a, b, x), betainc_db(a, b, x), _beta_density(a, b, x)
 
 
+def beta_tail(m: Arithmetic, upper: bool, a: Number, b: Number, x: Number) -> Number:
+    """SciPy's betaincc takes ten times as long as betainc, so it serves only where it must."""
+    if not upper:
+        return m.scipy("betainc", a, b, x)
+
+    def near_zero() -> Number:
+        lower = m.scipy("betainc", a, b, x)
+        return m.branch(lower < 0.99, lambda: 1 - lower, lambda: m.scipy("betaincc", a, b, x))
+
+    return m.branch(x > 0.01, lambda: m.scipy("betainc", b, a, 1 - x), near_zero)
+
+
 def beta_fraction(m: Arithmetic, p: Dual, q: Dual, x: Number, y: Number) -> Dual:
     """x**p * y**q / (p * beta(p, q)) over betainc(p, q, x), for x below the mean and y = 1 - x.
 
@@ -138,7 +150,8 @@ def _betainc_slope(m: Arithmetic, a: Number, b: Number, x: Number, in_a: bool) -
         return m.scipy("betainc", a, b, x) * (logarithm + beta_rate(m, a, b, x, 1 - x, in_a))
 
     def upper() -> Number:
-        return -m.scipy("betaincc", a, b, x) * (logarithm + beta_rate(m, b, a, 1 - x, x, not in_a))
+        rate = logarithm + beta_rate(m, b, a, 1 - x, x, not in_a)
+        return -beta_tail(m, True, a, b, x) * rate
 
     return cases(
         m,

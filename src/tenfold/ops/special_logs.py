@@ -9,6 +9,7 @@ logarithm is minus infinity, at an end of the domain, the derivatives are 0.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from tenfold.graph.nodes import Variable
@@ -17,7 +18,7 @@ from tenfold.ops.exponential import exp, log, log1p
 from tenfold.ops.logic import eq, switch
 from tenfold.ops.special_formula import Arithmetic, Dual, Formula, Number, cases, fraction
 from tenfold.ops.special_gamma import digamma, gammaln
-from tenfold.ops.special_incomplete import beta_fraction, beta_rate
+from tenfold.ops.special_incomplete import beta_fraction, beta_rate, beta_tail
 from tenfold.ops.special_rising import log_kernel
 
 _FAR_GAMMA = 1e-5  # beyond, SciPy cuts its series short if the shape is large
@@ -25,11 +26,9 @@ _FAR_BETA = 1e-200
 _NEAR_ONE = 0.9
 
 
-def _log_near(m: Arithmetic, plain: Number, complement: str, *operands: Number) -> Number:
+def _log_near(m: Arithmetic, plain: Number, complement: Callable[[], Number]) -> Number:
     return m.branch(
-        plain > _NEAR_ONE,
-        lambda: m.call("log1p", -m.scipy(complement, *operands)),
-        lambda: m.call("log", plain),
+        plain > _NEAR_ONE, lambda: m.call("log1p", -complement()), lambda: m.call("log", plain)
     )
 
 
@@ -56,7 +55,7 @@ class GammaTail(Formula):
                 density = m.call("exp", log_kernel(m, a, log_x, x - a) - log_x)
                 at_zero = m.select(a < 1, math.inf, m.select(a > 1, 0, 1))
                 return sign * m.select(x > 0, m.select(x < math.inf, density, 0), at_zero) / plain
-            return _log_near(m, plain, other, a, x)
+            return _log_near(m, plain, lambda: m.scipy(other, a, x))
 
         def far() -> Number:
             """The tail is the kernel over `total`."""
@@ -124,8 +123,7 @@ class BetaTail(Formula):
     along: ClassVar[str | None] = None
 
     def formula(self, m: Arithmetic, a: Number, b: Number, x: Number) -> Number:
-        own, other = ("betaincc", "betainc") if self.upper else ("betainc", "betaincc")
-        plain, sign = m.scipy(own, a, b, x), -1 if self.upper else 1
+        plain, sign = beta_tail(m, self.upper, a, b, x), -1 if self.upper else 1
         y, log_x, log_y = 1 - x, m.call("log", x), m.call("log1p", -x)
         gap = b * x - a * y
 
@@ -143,7 +141,7 @@ class BetaTail(Formula):
                 return sign * m.select((x > 0) & (x < 1), density, at_end) / plain
             if self.along:
                 return sign * m.call(f"betainc_d{self.along}", a, b, x) / plain
-            return _log_near(m, plain, other, a, b, x)
+            return _log_near(m, plain, lambda: beta_tail(m, not self.upper, a, b, x))
 
         def far() -> Number:
             p, q, u, v = (b, a, y, x) if self.upper else (a, b, x, y)
