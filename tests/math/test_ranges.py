@@ -106,3 +106,21 @@ def test_slopes_of_scaled_bessel_functions_do_not_cancel_far_out():
     at = np.array([1e12, 1e100])
     leading = -0.5 * at**-1.5 / np.sqrt(2 * np.pi)
     assert_allclose(tenfold.function([x], slopes)(at), [leading, leading, np.pi * leading], 1e-10)
+
+
+def test_slope_of_the_incomplete_beta_function_beside_a_huge_shape():
+    # In that limit, b * x has a gamma distribution.
+    found = results(lambda b, x: pt.betainc(3.5, b, x), [(1e15, 2e-15)])
+    density = 2**2.5 * np.exp(-2) / sp.gamma(3.5)
+    assert_allclose(found, [[sp.gammainc(3.5, 2), 2e-15 * density, 1e15 * density]], rtol=1e-10)
+
+
+def test_scaled_bessel_functions_of_pymc_are_right_far_out_in_the_mode():
+    dist_math = pytest.importorskip("pymc.distributions.dist_math")
+    import pytensor
+
+    import tenfold.pymc  # noqa: F401  (registers the mode)
+
+    x, at = pytensor.tensor.dvector(), np.array([-3e9, 0.5, 1e3, 1e12])
+    found = pytensor.function([x], [dist_math.i0e(x), dist_math.i1e(x)], mode="TENFOLD")(at)
+    assert_allclose(found, [sp.i0e(at), sp.i1e(at)], rtol=1e-13)

@@ -17,7 +17,7 @@ from tenfold.ops.logic import eq, isinf, switch
 from tenfold.ops.special_base import Special
 from tenfold.ops.special_formula import Arithmetic, Dual, Formula, Number, cases, fraction
 from tenfold.ops.special_gamma import digamma, gammaln
-from tenfold.ops.special_rising import rise_of_digamma
+from tenfold.ops.special_rising import betaln, rise_of_digamma
 
 
 def _gamma_density(a: Variable, x: Variable) -> Variable:
@@ -29,7 +29,7 @@ def _gamma_density(a: Variable, x: Variable) -> Variable:
 def _beta_density(a: Variable, b: Variable, x: Variable) -> Variable:
     left = (a - 1) * log(switch(eq(x, 0) & eq(a, 1), 1, x))
     right = (b - 1) * log1p(switch(eq(x, 1) & eq(b, 1), 0, -x))
-    density: Variable = exp(left + right + gammaln(a + b) - gammaln(a) - gammaln(b))
+    density: Variable = exp(left + right - betaln(a, b))
     return density
 
 
