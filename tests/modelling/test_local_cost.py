@@ -57,11 +57,12 @@ def test_a_sparse_matrix_is_an_argument_a_result_and_a_shared_state():
     assert [kernel.ops for kernel in tenfold.explain(f).kernels if "exp" in kernel.ops]
 
 
-def test_a_loop_reads_a_sparse_matrix():
+def test_a_loop_reads_a_sparse_matrix_and_stays_native():
     matrix, x = ps.csr_dmatrix(), pt.tensor(shape=(30, 1))
     step = lambda y, m: pt.specify_shape(pt.tanh(ps.structured_dot(m, y)), (30, 1))
     rows = pytensor.scan(step, None, [x], [matrix], 2, return_updates=False)
     f = pytensor.function([matrix, x], rows[-1, :, 0], mode="TENFOLD")
     expected = np.tanh(RING @ np.tanh(RING @ POINT))
     assert_allclose(f(sparse.csr_matrix(RING), POINT[:, None]), expected)
-    assert tenfold.explain(f).kernels
+    (loop,) = [step for step in tenfold.explain(f).steps if step.kind == "loop"]
+    assert loop.inner[0].kernels and are_products(loop.inner[0].python_ops)
