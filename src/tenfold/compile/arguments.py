@@ -11,7 +11,7 @@ from tenfold.compile.definition import Definition
 MISSING: Any = object()
 
 
-class Arguments:
+class ArgumentReader:
     """`cells` holds the default of each argument, and then the value of each other input."""
 
     def __init__(

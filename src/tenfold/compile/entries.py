@@ -47,13 +47,13 @@ def keep(
 ) -> None:
     """Store `contents`. If it `quotes` the user's lines or names, it serves only the same ones."""
     stream = io.BytesIO()
-    writer = _Writer(stream, fingerprint)
+    writer = _EntryWriter(stream, fingerprint)
     writer.dump((transcript, fingerprint.wording() if quotes else None))
     writer.dump(contents)
     cache.store(name, stream.getvalue())
 
 
-class _Writer(pickle.Pickler):
+class _EntryWriter(pickle.Pickler):
     """Leaves out all that is the user's: names and tags go, and what is cited becomes a number."""
 
     def __init__(self, stream: io.BytesIO, fingerprint: Fingerprint) -> None:

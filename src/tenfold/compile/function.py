@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tenfold.compile.arguments import MISSING, Arguments
+from tenfold.compile.arguments import MISSING, ArgumentReader
 from tenfold.compile.binding import Storage
 from tenfold.compile.definition import Definition, Pairs, define
 from tenfold.compile.io import In
@@ -108,7 +108,7 @@ class Function:
         self._definition, self._form, self._mode = definition, form, mode
         graph, arguments, count = definition.graph, definition.arguments, len(definition.borrowed)
         others = [x._cell for x in definition.shared] if cells is None else cells
-        self._arguments = Arguments(definition, name, others)
+        self._arguments = ArgumentReader(definition, name, others)
         updates = dict(enumerate(definition.updated, count))
         contract = Contract(
             updates,

@@ -55,7 +55,7 @@ _BATCHED = (
 )
 
 
-class _Summand(NamedTuple):
+class _Increment(NamedTuple):
     """What a step adds to a sum, or takes from it: one value, or the product of two matrices."""
 
     negative: bool
@@ -158,16 +158,16 @@ class _Split:
             return all(map(self._fits, node.outputs))  # one matrix serves all the steps
         return all(map(self._is_worthwhile, node.outputs))
 
-    def _term(self, negative: bool, value: Variable) -> _Summand | None:
+    def _term(self, negative: bool, value: Variable) -> _Increment | None:
         """The term as it is summed after the loop, or None if it is better added inside."""
         size = _size(value)
         factors = _factors(value) if size and size > _LARGEST_SMALL_MATRIX else ()
         if factors and all(self._fits(_source(x)) for x in factors):
-            return _Summand(negative, value, factors)
-        return _Summand(negative, value, (value,)) if self._is_worthwhile(value) else None
+            return _Increment(negative, value, factors)
+        return _Increment(negative, value, (value,)) if self._is_worthwhile(value) else None
 
     def outputs(self) -> list[Variable] | None:
-        sums: dict[Variable, list[_Summand]] = {}
+        sums: dict[Variable, list[_Increment]] = {}
         updates = dict(zip(self.states, self.updates))
         for state, chain in self.chains.items():
             terms = [self._term(*signed) for signed in chain]
@@ -273,7 +273,7 @@ def _factors(value: Variable) -> tuple[Variable, ...]:
     return ()
 
 
-def _total(term: _Summand, stacks: dict[Variable, Variable]) -> Variable:
+def _total(term: _Increment, stacks: dict[Variable, Variable]) -> Variable:
     """The sum of a term over all the steps."""
     if len(term.factors) == 1:
         total: Variable = Sum((0,))(stacks[term.value])

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tenfold.compile.jax_backend.tracing import LOWERINGS, Step, lowers
+from tenfold.compile.jax_backend.tracing import LOWERINGS, Traced, lowers
 from tenfold.ops.slicing import python_key
 
 _OVER_AXES: dict[str, Any] = {
@@ -24,7 +24,7 @@ _OVER_AXES: dict[str, Any] = {
 
 
 @lowers(*_OVER_AXES)
-def _reduced(step: Step, x: Any) -> Any:
+def _reduced(step: Traced, x: Any) -> Any:
     return _OVER_AXES[step.op.name](x, step.op.axes)
 
 
@@ -48,17 +48,17 @@ LOWERINGS.update(
 )
 
 
-def _key(step: Step, bounds: Any) -> tuple[Any, ...]:
+def _key(step: Traced, bounds: Any) -> tuple[Any, ...]:
     return python_key(step.op.spec, [step.integer(bound) for bound in bounds])
 
 
 @lowers("set_slice")
-def _set_slice(step: Step, x: Any, y: Any, *bounds: Any) -> Any:
+def _set_slice(step: Traced, x: Any, y: Any, *bounds: Any) -> Any:
     region = jnp.asarray(x).at[_key(step, bounds)]
     return region.add(y) if step.op.add else region.set(y)
 
 
-def _checked_indices(step: Step, x: Any, indices: Any) -> tuple[tuple[int, ...], bool]:
+def _checked_indices(step: Traced, x: Any, indices: Any) -> tuple[tuple[int, ...], bool]:
     """The shape of the indices, and whether they select anything at all."""
     shape = np.broadcast_shapes(*(index.shape for index in indices))
     if prod(shape):
@@ -68,20 +68,20 @@ def _checked_indices(step: Step, x: Any, indices: Any) -> tuple[tuple[int, ...],
 
 
 @lowers("position")
-def _position(step: Step, index: Any, length: Any) -> Any:
+def _position(step: Traced, index: Any, length: Any) -> Any:
     n = step.integer(length)
     step.require_within(index, n)
     return jnp.where(index < 0, index + n, index)
 
 
 @lowers("gather")
-def _gather(step: Step, x: Any, *indices: Any) -> Any:
+def _gather(step: Traced, x: Any, *indices: Any) -> Any:
     shape, selects = _checked_indices(step, x, indices)
     return jnp.asarray(x)[indices] if selects else jnp.zeros(shape + x.shape[len(indices) :])
 
 
 @lowers("scatter")
-def _scatter(step: Step, x: Any, y: Any, *indices: Any) -> Any:
+def _scatter(step: Traced, x: Any, y: Any, *indices: Any) -> Any:
     x = jnp.asarray(x)
     shape, selects = _checked_indices(step, x, indices)
     if not selects:
@@ -96,7 +96,7 @@ def _scatter(step: Step, x: Any, y: Any, *indices: Any) -> Any:
 
 
 @lowers("recurrence")
-def _recurrence(step: Step, factors: Any, terms: Any) -> Any:
+def _recurrence(step: Traced, factors: Any, terms: Any) -> Any:
     def advance(before: Any, row: Any) -> Any:
         value = row[0] * before + row[1]
         return value, value
@@ -109,7 +109,7 @@ def _recurrence(step: Step, factors: Any, terms: Any) -> Any:
 
 
 @lowers("searchsorted")
-def _searchsorted(step: Step, table: Any, values: Any) -> Any:
+def _searchsorted(step: Traced, table: Any, values: Any) -> Any:
     def search(row: Any, value: Any) -> Any:
         return jnp.searchsorted(row, value, step.op.side)
 
@@ -117,13 +117,13 @@ def _searchsorted(step: Step, table: Any, values: Any) -> Any:
 
 
 @lowers("rfft")
-def _rfft(step: Step, x: Any) -> Any:
+def _rfft(step: Traced, x: Any) -> Any:
     spectrum = jnp.fft.rfftn(x, axes=range(-step.op.rank, 0))
     return jnp.stack([spectrum.real, spectrum.imag], -1)
 
 
 @lowers("irfft")
-def _irfft(step: Step, x: Any, n: Any) -> Any:
+def _irfft(step: Traced, x: Any, n: Any) -> Any:
     rank = step.op.rank
     shape = (*x.shape[-rank - 1 : -2], step.integer(n))
     return jnp.fft.irfftn(x[..., 0] + 1j * x[..., 1], shape, range(-rank, 0), "forward")

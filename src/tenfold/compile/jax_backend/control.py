@@ -9,31 +9,31 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tenfold.compile.jax_backend.tracing import Step, Trace, as_jax, is_known, lowers
+from tenfold.compile.jax_backend.tracing import Trace, Traced, as_jax, is_known, lowers
 from tenfold.graph.frozen import Graph
 
 
 @lowers("check_and_raise")
-def _check(step: Step, value: Any, *conditions: Any) -> Any:
+def _check(step: Traced, value: Any, *conditions: Any) -> Any:
     for condition in conditions:
         step.require(condition, step.op.exc_type, step.op.msg)
     return value
 
 
 @lowers("fail")
-def _fail(step: Step) -> Any:
+def _fail(step: Traced) -> Any:
     step.require(np.False_, IndexError if step.op.is_index_error else ValueError, step.op.message)
     return np.True_
 
 
-def _inner(step: Step, graph: Graph, arguments: Sequence[Any], status: Any) -> tuple[Any, Any]:
+def _inner(step: Traced, graph: Graph, arguments: Sequence[Any], status: Any) -> tuple[Any, Any]:
     trace = Trace(step.trace.failures, status)
     results = trace.run(graph, arguments)
     return [as_jax(r, y.dtype) for y, r in zip(graph.outputs, results)], jnp.int32(trace.status)
 
 
 @lowers("branch")
-def _branch(step: Step, condition: Any, *operands: Any) -> Any:
+def _branch(step: Traced, condition: Any, *operands: Any) -> Any:
     def side(graph: Graph) -> Any:
         return lambda: _inner(step, graph, operands, step.trace.status)
 
@@ -46,7 +46,7 @@ def _branch(step: Step, condition: Any, *operands: Any) -> Any:
 
 
 @lowers("loop")
-def _loop(step: Step, n_steps: Any, *operands: Any) -> Any:
+def _loop(step: Traced, n_steps: Any, *operands: Any) -> Any:
     op, n = step.op, step.integer(n_steps)
     initial, sequences, invariants = op.split_operands(operands)
 

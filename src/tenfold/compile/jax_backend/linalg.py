@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax.scipy import linalg
 
-from tenfold.compile.jax_backend.tracing import Step, lowers
+from tenfold.compile.jax_backend.tracing import Traced, lowers
 
 
 def _hermitian(a: Any) -> Any:
@@ -18,52 +18,52 @@ def _hermitian(a: Any) -> Any:
     return jnp.tril(a) + jnp.tril(a, -1).conj().T
 
 
-def _cholesky(step: Step, a: Any) -> Any:
+def _cholesky(step: Traced, a: Any) -> Any:
     factor = jnp.linalg.cholesky(_hermitian(a), symmetrize_input=False)
     return jnp.where(jnp.isnan(factor).any(), jnp.nan, factor)
 
 
-def _solve_triangular(step: Step, a: Any, b: Any) -> Any:
+def _solve_triangular(step: Traced, a: Any, b: Any) -> Any:
     op = step.op
     return linalg.solve_triangular(a, b, int(op.transposed), op.lower, op.unit)
 
 
-def _lu(step: Step, a: Any) -> Any:
+def _lu(step: Traced, a: Any) -> Any:
     packed, pivots = linalg.lu_factor(a.T)
     return packed.T, pivots
 
 
-def _exchange(step: Step, pivots: Any, b: Any) -> Any:
+def _exchange(step: Traced, pivots: Any, b: Any) -> Any:
     rows = jnp.arange(len(b), dtype=pivots.dtype)
     swaps = jnp.where((rows < pivots) & (pivots < len(b)), pivots, rows)
     order = jax.lax.linalg.lu_pivots_to_permutation(swaps, len(b))
     return b[jnp.argsort(order) if step.op.backward else order]
 
 
-def _eigh(step: Step, a: Any) -> Any:
+def _eigh(step: Traced, a: Any) -> Any:
     whole = _hermitian(a)
     return tuple(jnp.linalg.eigh(whole)) if step.op.vectors else jnp.linalg.eigvalsh(whole)
 
 
-def _svd(step: Step, a: Any) -> Any:
+def _svd(step: Traced, a: Any) -> Any:
     parts = jnp.linalg.svd(a, step.op.full, step.op.vectors)
     return tuple(parts) if step.op.vectors else parts
 
 
-def _qr(step: Step, a: Any) -> Any:
+def _qr(step: Traced, a: Any) -> Any:
     if step.op.mode == "raw":
         raise step.unsupported()
     parts = linalg.qr(a, mode=step.op.mode, pivoting=step.op.pivoting)
     return tuple(parts) if len(parts) > 1 else parts[0]
 
 
-def _schur(step: Step, a: Any) -> Any:
+def _schur(step: Traced, a: Any) -> Any:
     if step.op.sort is not None:
         raise step.unsupported()
     return tuple(linalg.schur(a))
 
 
-def _sqrtm(step: Step, a: Any) -> Any:
+def _sqrtm(step: Traced, a: Any) -> Any:
     root = linalg.sqrtm(a)
     if a.dtype.kind == "c":
         return root
@@ -71,7 +71,7 @@ def _sqrtm(step: Step, a: Any) -> Any:
     return jnp.where(abs(root.imag).max() <= rounding, root.real, jnp.nan)
 
 
-def _discrete_lyapunov(step: Step, a: Any, q: Any) -> Any:
+def _discrete_lyapunov(step: Traced, a: Any, q: Any) -> Any:
     system = jnp.eye(a.size, dtype=a.dtype) - jnp.kron(a, a.conj())
     return jnp.linalg.solve(system, q.ravel()).reshape(q.shape)
 
@@ -96,6 +96,6 @@ _ITEMS: dict[str, Callable[..., Any]] = {
 
 
 @lowers(*_ITEMS)
-def _batched(step: Step, *operands: Any) -> Any:
+def _batched(step: Traced, *operands: Any) -> Any:
     item = partial(_ITEMS[step.op.name], step)
     return jnp.vectorize(item, signature=step.op.signature)(*operands)

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax.scipy import special
 
-from tenfold.compile.jax_backend.tracing import LOWERINGS, Step, lowers
+from tenfold.compile.jax_backend.tracing import LOWERINGS, Traced, lowers
 from tenfold.graph.nodes import Constant
 
 _LIKE_NUMPY = """add square sqrt abs sign maximum minimum mod isnan isinf invert left_shift
@@ -75,23 +75,23 @@ LOWERINGS.update({name: _lowering(function) for name, function in _FUNCTIONS.ite
 
 
 @lowers("floor", "ceil", "trunc", "rint")
-def _rounded(step: Step, x: Any) -> Any:
+def _rounded(step: Traced, x: Any) -> Any:
     return getattr(jnp, step.op.name)(x) if x.dtype.kind in "fc" else x
 
 
 @lowers("floor_div")
-def _floor_div(step: Step, x: Any, y: Any) -> Any:
+def _floor_div(step: Traced, x: Any, y: Any) -> Any:
     by_zero = jnp.true_divide(x, y) if x.dtype.kind == "f" else 0  # as NumPy has it
     return jnp.where(y == 0, by_zero, jnp.floor_divide(x, y))
 
 
 @lowers("cast")
-def _cast(step: Step, x: Any) -> Any:
+def _cast(step: Traced, x: Any) -> Any:
     return jnp.asarray(x) if step.op.dtype[0] in "bc" else jnp.real(x)  # the walk converts results
 
 
 @lowers("ive", "log_ive", "log_ive_dx")
-def _scaled_bessel(step: Step, v: Any, x: Any) -> Any:
+def _scaled_bessel(step: Traced, v: Any, x: Any) -> Any:
     """Rules make these of `i0` and `i1`. JAX has no other order."""
     order = step.node.inputs[0]
     if not isinstance(order, Constant) or order.ndim or order.data not in (0, 1):

@@ -24,15 +24,15 @@ from tenfold.ops.shape import Range
 from tenfold.ops.views import Broadcast
 
 Failure: TypeAlias = tuple[type[Exception], str]
-Lowering: TypeAlias = Callable[..., Any]  # of a `Step`, and then the value of each input
+JaxForm: TypeAlias = Callable[..., Any]  # of a `Traced`, and then the value of each input
 
-LOWERINGS: dict[str, Lowering] = {}  # by the primitive's name
+LOWERINGS: dict[str, JaxForm] = {}  # by the primitive's name
 
 _LARGEST_KNOWN = 256
 
 
-def lowers(*names: str) -> Callable[[Lowering], Lowering]:
-    def register(lowering: Lowering) -> Lowering:
+def lowers(*names: str) -> Callable[[JaxForm], JaxForm]:
+    def register(lowering: JaxForm) -> JaxForm:
         LOWERINGS.update(dict.fromkeys(names, lowering))
         return lowering
 
@@ -89,7 +89,7 @@ class Trace:
         return x.data if isinstance(x, Constant) else self.values[x]
 
     def _lowered(self, node: Apply) -> Sequence[Any]:
-        op, step = node.op, Step(self, node)
+        op, step = node.op, Traced(self, node)
         values = [self._value(x) for x in node.inputs]
         for need in node.requirements:
             left, right = step.length(need.left), step.length(need.right)
@@ -120,7 +120,7 @@ def _stays_staged(op: Op, values: Sequence[Any]) -> bool:
     return type(op) is CheckAndRaise
 
 
-class Step:
+class Traced:
     """What a lowering may ask about its node."""
 
     def __init__(self, trace: Trace, node: Apply) -> None:
