@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tenfold
 import tenfold.tensor as pt
-from tenfold.compile.build import Job
 from tenfold.graph.op import Primitive
 from tenfold.lower.registry import REGISTRY, instruction, math_function, on_matrices
 from tenfold.ops.check import CheckAndRaise
@@ -50,7 +49,8 @@ def test_each_primitive_has_an_entry_or_a_reason(op):
 def passing_classes(monkeypatch):
     """The ops that a test defines leave no name behind, and no entry in the cache."""
     monkeypatch.setattr(Primitive, "by_name", dict(Primitive.by_name))
-    monkeypatch.setattr(Job, "key", lambda job: None)
+    with tenfold.config.change_flags(optimizer_verbose=True):  # so that every pass runs
+        yield
 
 
 def steps(function, kind):
