@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import cached_property
 from typing import Any, ClassVar, Literal, TypeAlias
 
@@ -80,7 +81,7 @@ class Op:
     def compute(self, node: Apply, inputs: Sequence[Any]) -> list[Any]:
         """The node's outputs, through Python. No input is changed."""
         destroyed = {position for positions in self.destroy_map.values() for position in positions}
-        given = [np.array(x) if k in destroyed else x for k, x in enumerate(inputs)]
+        given = [deepcopy(x) if k in destroyed else x for k, x in enumerate(inputs)]
         storage: list[list[Any]] = [[None] for _ in node.outputs]
         self.perform(node, given, storage)
         try:

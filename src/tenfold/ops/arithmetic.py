@@ -15,6 +15,7 @@ from tenfold.graph.op import Result
 from tenfold.ops.elementwise import (
     Elementwise,
     Floating,
+    Identity,
     Partials,
     Stepwise,
     as_operand,
@@ -151,27 +152,15 @@ class Sign(Numeric, Stepwise):
     reference = np.sign
 
 
-class Rounded(Elementwise):
+class Rounded(Identity):
     """The identity, which the rewriter puts on a product that must be rounded as it was written.
 
     No rule looks through it, and native code does not contract its operand to FMA.
     """
 
-    def reference(self, x: Any) -> Any:
-        return x
 
-    def partials(self, x: Variable, out: Variable) -> Partials:
-        return (1,)
-
-
-class Roughly(Elementwise):
+class Roughly(Identity):
     """The identity, for a comparison that chooses between equal formulas: no last bit matters."""
-
-    def reference(self, x: Any) -> Any:
-        return x
-
-    def partials(self, x: Variable, out: Variable) -> Partials:
-        return (1,)
 
     def expand(self, x: Variable) -> Variable:
         return x

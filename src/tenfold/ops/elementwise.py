@@ -158,6 +158,16 @@ class Floating(Elementwise):
         return floating(dtype)
 
 
+class Identity(Elementwise):
+    """An op that changes no value, and is there to tell a pass something."""
+
+    def reference(self, x: Any) -> Any:
+        return x
+
+    def partials(self, *operands_and_output: Variable) -> Partials:
+        return (1,)
+
+
 class Stepwise(Elementwise):
     """An elementwise op whose derivative is zero wherever it has one."""
 

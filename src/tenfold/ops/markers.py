@@ -10,7 +10,7 @@ from tenfold.graph.lengths import Requirement
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.ops.arithmetic import maximum, minimum
-from tenfold.ops.elementwise import Elementwise, Partials
+from tenfold.ops.elementwise import Elementwise, Identity, Partials
 from tenfold.ops.undefined import grad_undefined
 from tenfold.ops.views import View, batch_lengths, spread
 
@@ -85,7 +85,7 @@ class Marker(Elementwise):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Assumed(Elementwise):
+class Assumed(Identity):
     """Matrices that are promised to be `lower` or `upper` triangular, or `positive` definite.
 
     It is no `Marker`, since it lasts until the rules on matrices have all seen it.
@@ -94,12 +94,6 @@ class Assumed(Elementwise):
     lower: bool
     upper: bool
     positive: bool
-
-    def reference(self, x: Any) -> Any:
-        return x
-
-    def partials(self, x: Variable, out: Variable) -> Partials:
-        return (1,)
 
     def expand(self, x: Variable) -> Variable:
         return x

@@ -12,7 +12,7 @@ import numpy as np
 
 from tenfold.graph.nodes import Variable
 from tenfold.ops.arithmetic import maximum, minimum, square
-from tenfold.ops.elementwise import Elementwise, Partials
+from tenfold.ops.elementwise import Identity, Partials
 from tenfold.ops.exponential import RealFunction, exp, expm1, log, log1mexp, log1p, sigmoid
 from tenfold.ops.logic import isinf, switch
 from tenfold.ops.special_base import Special, widened
@@ -27,14 +27,8 @@ def _size(x: Variable) -> Variable:
     return result
 
 
-class AsWritten(Elementwise):
+class AsWritten(Identity):
     """The identity. No rule sees through it, so a result may hold the form that it replaces."""
-
-    def reference(self, x: Any) -> Any:
-        return x
-
-    def partials(self, x: Variable, out: Variable) -> Partials:
-        return (1,)
 
     def expand(self, x: Variable) -> Variable:
         return x

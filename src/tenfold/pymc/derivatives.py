@@ -39,7 +39,7 @@ def note_gradients() -> None:
     """Have `grad` leave its notes, under each name by which users and PyMC call it."""
     noting = _noting(pytensor.gradient.grad)
     for module in (pytensor, pytensor.gradient, pytensor.tensor, pymc.pytensorf):
-        module.grad = noting
+        vars(module)["grad"] = noting
 
 
 def _noting(grad: Callable[..., Any]) -> Callable[..., Any]:

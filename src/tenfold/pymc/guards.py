@@ -41,6 +41,7 @@ def unguarded(
             kept += [variable] * (paths[variable] != path)
             continue
         paths[variable] = path
+        op: Any
         op, inputs = (variable.owner.op, variable.owner.inputs) if variable.owner else (None, [])
         if not all(isinstance(n, int) and n for n in translation([variable])[0].lengths):
             kept.append(variable)  # perhaps empty, and then no check has any effect

@@ -83,8 +83,9 @@ def _beside_square(root: Variable, x: Variable) -> Variable | None:
             for one, other in ((a, b), (b, a)):
                 if _is_square(one, x):
                     return other
-                if type(one.op) is Add and (found := [_is_square(y, x) for y in one.args]).count(1):
-                    return one.args[found.index(True) - 1] + other
+                for inner, rest in (one.args, one.args[::-1]) if type(one.op) is Add else ():
+                    if _is_square(inner, x):
+                        return rest + other
     return None
 
 
@@ -128,7 +129,8 @@ _FROM_LIMIT: dict[type, list[tuple[float, Callable[[Variable], Any]]]] = {
 def without_cancelling(value: Affine, search: Search | None = None) -> Variable | None:
     """The same value, if it is a function's distance from one of its limits."""
     offset, scale, core = value
-    if offset and type(core.op) in SELECTING and not (search := search or Search()).spent():
+    search = search or Search()
+    if offset and type(core.op) in SELECTING and not search.spent():
         selected: Variable | None = search.behind(
             core,
             lambda part: without_cancelling(as_affine(part, offset, scale), search),

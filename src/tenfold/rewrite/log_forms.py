@@ -116,6 +116,7 @@ _OF_SIGNED: dict[type, Callable[[Variable], Any]] = {
     Gamma: lambda f: gammaln(f._0) + log(gamma_sign(f._0)),
     Poch: lambda f: log_poch(*f.args) + log(gamma_sign(f._0) * gamma_sign(f._0 + f._1)),
 }
+_IN_LOGARITHMS: dict[type, Any] = {Sum: Logsumexp, Prod: Sum, Cumprod: Cumsum}
 # Functions that keep a sign and underflow with their operand, and their slopes at 0.
 _LINEAR_AT_ZERO = {Erf: 2 / math.sqrt(math.pi), Tanh: 1, Arctan: 1}
 
@@ -146,7 +147,7 @@ class Logarithm(Search):
             first = self.of(x._0, False)
             second = None if first is None else self.of(x._1, False)
             return None if second is None else logaddexp(first, second)
-        return self._along_axes(x, signed) if kind in (Sum, Prod, Cumprod) else None
+        return self._along_axes(x, signed) if kind in _IN_LOGARITHMS else None
 
     def _along_axes(self, x: Variable, signed: bool) -> Any:
         kind, terms = type(x.op), x._0
@@ -157,7 +158,7 @@ class Logarithm(Search):
                 return Sum(x.op.axes)(log(abs(terms))) + _plain(x.op(sign(terms)), True)
         if form is None:
             return None
-        total = {Sum: Logsumexp, Prod: Sum, Cumprod: Cumsum}[kind](*x.op.settings)
+        total = _IN_LOGARITHMS[kind](*x.op.settings)
         return total(broadcast_to(form, terms.lengths))
 
     def _of_power(self, x: Variable, signed: bool) -> Any:
@@ -175,7 +176,9 @@ class Logarithm(Search):
     def _of_product(self, x: Variable, signed: bool) -> Any:
         """The factors that have forms leave the logarithm, and the others stay in one."""
         coefficient, factors = self._factors(x)
-        forms, above, below, whole = [], [], [], False
+        above: list[Variable] = []
+        below: list[Variable] = []
+        forms, whole = [], False
         for factor, divides in factors:
             if type(factor.op) is Erfc:
                 form = log_half_erfc(factor._0)

@@ -31,7 +31,7 @@ _FEWEST_TO_SPARE_A_COPY = 20_000  # elements
 _TRANSCENDENTAL = (Exp, Expm1, Log, Log1p, Log1mexp, Sigmoid)
 
 
-class Mask(NamedTuple):
+class Masked(NamedTuple):
     """`value` where `condition` equals `keeps`, and zero elsewhere."""
 
     condition: Variable
@@ -44,7 +44,7 @@ class Mask(NamedTuple):
         return result
 
 
-def as_mask(x: Variable) -> Mask | None:
+def as_mask(x: Variable) -> Masked | None:
     view = None
     if type(x.op) is Transpose:
         view, x = x.op, x._0
@@ -57,7 +57,7 @@ def as_mask(x: Variable) -> Mask | None:
     value = chosen if keeps else other
     if view:
         condition, value = (view(padded(y, x.ndim)) if y.ndim else y for y in (condition, value))
-    return Mask(condition, keeps, value)
+    return Masked(condition, keeps, value)
 
 
 @rewrite(Switch, stage=canonicalize)
@@ -87,9 +87,9 @@ def merge_masks(value: Variable) -> Variable | None:
     if bool(outer.condition.ndim) != bool(inner.condition.ndim):
         return inner.over(outer.over(inner.value)) if outer.condition.ndim else None
     if not outer.keeps and not inner.keeps:
-        return Mask(outer.condition | inner.condition, False, inner.value).over(inner.value)
+        return Masked(outer.condition | inner.condition, False, inner.value).over(inner.value)
     first, second = (mask.condition if mask.keeps else ~mask.condition for mask in (outer, inner))
-    return Mask(first & second, True, inner.value).over(inner.value)
+    return Masked(first & second, True, inner.value).over(inner.value)
 
 
 @rewrite(Switch, stage=canonicalize)

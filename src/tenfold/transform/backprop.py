@@ -209,9 +209,9 @@ class _Sweep:
         given = [total and total.value for total in totals]
         if all(other is mask for other in found):
             scalar = mask is not None and not mask.variable.ndim
-            if mask is None or scalar or issubclass(type(op), _POINTWISE):
-                results = self.extremes.pullback(node, first.value, wanted)
-                return results or pullback_of(node, given, wanted), [mask] * count
+            if mask is None or scalar or (issubclass(type(op), _POINTWISE) and not op.opaque):
+                absorbing = self.extremes.pullback(node, first.value, wanted)
+                return absorbing or pullback_of(node, given, wanted), [mask] * count
             if issubclass(type(op), OverAxes) and first.value.ndim < node.inputs[0].ndim:
                 spread = op.kept(_padded(mask.variable, first.value.ndim))
                 return pullback_of(node, given, wanted), [self.masks.within(None, spread)]

@@ -27,6 +27,7 @@ from tenfold.ops.reduce import Any_, Extreme, Sum
 from tenfold.ops.slicing import Slice
 from tenfold.ops.softmax import Normalizing
 from tenfold.ops.special_base import Special
+from tenfold.ops.special_error import Erf, Erfc
 from tenfold.ops.tails import AsWritten, LogCloglog, LogLogisticMass
 from tenfold.ops.trigonometric import Arctan, Arctan2
 from tenfold.ops.views import View, expand_dims, swap_last
@@ -40,6 +41,7 @@ _SCALING = (*_LINEAR, Mul, TrueDiv)
 # These have a finite value, and a slope of zero, at an infinite operand.
 _LEVELLING = (Exp, Expm1, Sigmoid, Softplus, Tanh, Arctan, Arctan2, Log1mexp, Special)
 _LEVELLING += (LogCloglog, LogLogisticMass)  # type: ignore[assignment]
+_BOUNDED = (Sigmoid, Tanh, Arctan, Erf, Erfc)
 # These have an infinite slope at a finite operand.
 _STEEP = (Sqrt, Pow, Log, Log1p, Log1mexp, LogLogisticMass)
 
@@ -111,6 +113,8 @@ class Extremes:
 
     def _look_ahead(self, node: Apply) -> None:
         kind, inputs, output = type(node._op), node._inputs, node._outputs[0]
+        if not issubclass(kind, (*_LINEAR, Elementwise)) or issubclass(kind, _BOUNDED):
+            return
         poles = inputs[-1:] if issubclass(kind, TrueDiv | Log) else ()
         if any(map(self._may_be_infinite, inputs)) or any(map(self._is_held_at_zero, poles)):
             self._infinite.add(output)
