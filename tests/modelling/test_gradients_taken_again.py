@@ -7,6 +7,7 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose
+from pytensor.compile.builders import OpFromGraph
 from pytensor.graph import FunctionGraph, graph_replace
 from scipy import special
 
@@ -48,6 +49,14 @@ def test_two_copies_of_a_gradient_each_keep_their_own_point():
     gradient = pytensor.grad(tail(x), x)
     second = graph_replace(gradient, {x: x + 0.01 * gradient})
     assert_allclose(run([x], second, FAR), slope(FAR + 0.01 * slope(FAR)))
+
+
+def test_gradient_through_inner_graphs_is_safe_after_they_are_copied():
+    x, y, item = pt.dvector("x"), pt.dvector("y"), pt.dscalar("item")
+    doubled = OpFromGraph([item], [2 * item])
+    terms = pytensor.scan(lambda row: tail(doubled(row)), [x], return_updates=False)
+    gradient = graph_replace(pytensor.grad(terms.sum(), x), {x: y / 2})
+    assert_allclose(run([y], gradient, FAR), 2 * slope(FAR))
 
 
 def test_inputs_that_have_become_one_keep_their_own_shares():

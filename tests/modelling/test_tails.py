@@ -34,4 +34,5 @@ def test_the_manual_names_the_lost_tails():
         for name in re.findall(r"`(\w+)`", names)
         for side in (("left", "right") if sides == "both" else (sides,))
     }
-    assert named == {(place.name, place.tail.removeprefix("far ")) for place in lost_tails()}
+    sides = lambda tail: ("left", "right") if tail == "bulk" else (tail.removeprefix("far "),)
+    assert named == {(place.name, side) for place in lost_tails() for side in sides(place.tail)}

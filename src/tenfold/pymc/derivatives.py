@@ -19,6 +19,7 @@ import pymc.pytensorf
 import pytensor
 import pytensor.tensor
 from pytensor.graph.basic import Constant
+from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import toposort
 from pytensor.tensor import TensorType
 
@@ -115,10 +116,21 @@ def _matches(reads: dict[Any, Any], noted: Any, variable: Any, found: dict[Any, 
             continue
         if node is None or old.index != new.index or len(node.inputs) != len(reads[was]):
             return False
-        if was.op is not node.op and was.op != node.op:
+        if was.op is not node.op and was.op != node.op and not _is_clone(was.op, node.op):
             return False
         pending += zip(reads[was], node.inputs)
     return True
+
+
+def _is_clone(noted: Any, op: Any) -> bool:
+    """PyTensor 2 copies an op that holds a graph, and the copy is not equal to it."""
+    if type(op) is not type(noted) or not isinstance(op, HasInnerGraph):
+        return False
+    counts = [(len(x.inner_inputs), len(x.inner_outputs), vars(x).get("info")) for x in (noted, op)]
+    reads = {node: node.inputs for node in toposort(noted.inner_outputs)}
+    found = dict(zip(noted.inner_inputs, op.inner_inputs))
+    pairs = zip(noted.inner_outputs, op.inner_outputs)
+    return counts[0] == counts[1] and all(_matches(reads, *pair, found) for pair in pairs)
 
 
 def differentiate_again(translation: Translation, outputs: Sequence[Any]) -> None:

@@ -64,7 +64,7 @@ from tenfold.ops.tails import (
     log_half_erfc,
     log_logistic_mass,
 )
-from tenfold.ops.trigonometric import Arctan, Cosh, Sinh
+from tenfold.ops.trigonometric import Cosh, Sinh
 from tenfold.ops.views import Broadcast, Transpose, broadcast_to
 from tenfold.rewrite.complements import complement_of
 from tenfold.rewrite.patterns import negated, nonnegative, number, size, spanned
@@ -118,7 +118,7 @@ _OF_SIGNED: dict[type, Callable[[Variable], Any]] = {
 }
 _IN_LOGARITHMS: dict[type, Any] = {Sum: Logsumexp, Prod: Sum, Cumprod: Cumsum}
 # Functions that keep a sign and underflow with their operand, and their slopes at 0.
-_LINEAR_AT_ZERO = {Erf: 2 / math.sqrt(math.pi), Tanh: 1, Arctan: 1}
+_LINEAR_AT_ZERO = {Erf: 2 / math.sqrt(math.pi), Tanh: 1}
 
 
 class Logarithm(Search):
