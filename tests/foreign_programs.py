@@ -298,7 +298,8 @@ def branched(p):
 def looped(p):
     xs = p.any(1, "f").astype("float64")
     depth, stops = p.pick([1, 1, 2]), p.pick([False, False, True])
-    start = {"initial": xs[:2], "taps": [-2, -1]} if depth == 2 else xs[0]
+    first = pt.tanh(xs.sum(0))
+    start = {"initial": pt.stack([first, -first]), "taps": [-2, -1]} if depth == 2 else first
 
     def step(count, x, *past):
         outputs = [body(p, past[0]) + x * past[-1], (x * past[0]).sum()]
@@ -380,6 +381,8 @@ def main(start, count):
         except Exception as error:  # each is reported, and counts in the exit status
             faults += 1
             print(f"seed {seed}: {type(error).__name__}: {' '.join(str(error).split())[:400]}")
+        if (seed + 1) % 50 == 0:
+            print(f"reached seed {seed}", flush=True)
     print(f"{count} programs, {with_gradients} with gradients, {faults} faults")
     return faults
 

@@ -56,6 +56,13 @@ def test_a_determinant_has_a_gradient_where_it_underflows_and_a_third_derivative
     assert_allclose(f(OTHER_TURN + np.eye(3) / 2)[1], expected)
 
 
+@pytest.mark.parametrize("power", [200, -200])
+def test_a_determinant_is_right_where_a_partial_product_leaves_the_range(power):
+    a, pivots = pt.dmatrix(), 10.0 ** (power * np.array([1, 1, -1, -1])) * [-3, 1, 1, 1]
+    f = tenfold.function([a], [pt.linalg.det(a), pt.linalg.det(pt.tril(a))])
+    assert_allclose(f(np.diag(pivots)), -3)
+
+
 def test_the_gradient_of_a_regular_determinant_needs_no_singular_values(monkeypatch):
     a = pt.dmatrix()
     f = tenfold.function([a], tenfold.grad(pt.linalg.det(a), a))

@@ -183,6 +183,7 @@ def test_indices_and_written_values_broadcast_as_they_run(lengths):
     given |= {i: np.arange(rows)[:, None], j: np.arange(columns)[None]}
     outputs = [m[i, j], m[i, j].inc(y), m[i, j].set(y), m[1:].set(y), m[:, 1:3].inc(y)]
     outputs += [pt.choose(i, m), pt.choose(j, m[:, None, :1]), pt.ravel_multi_index((i, j), (3, 4))]
+    outputs += [m[pt.eq(pt.arange(m.shape[0]), 1), j[0]]]
     agree(given, [*outputs, pt.repeat(m, j[0, :1] + 2, axis=1)], native=rows == 2)
 
 

@@ -25,6 +25,7 @@ from tenfold.ops.linalg.general import (
     Solve,
     SolvePositive,
     SolveSymmetric,
+    product_of_pivots,
 )
 from tenfold.ops.linalg.spectral import Eigh, Svd
 from tenfold.ops.linalg.triangular import Cholesky, CholeskyInverse, SolveTriangular, cholesky
@@ -123,7 +124,7 @@ def _from_diagonal(op: Any, d: Variable) -> Variable:
     last = (d.ndim - 1,)
     if isinstance(op, LogAbsDet):
         return Sum(last)(log(abs(d)))
-    return Prod(last)(sign(d) if isinstance(op, DetSign) else d)
+    return Prod(last)(sign(d)) if isinstance(op, DetSign) else product_of_pivots(d)
 
 
 @rewrite(*_DETERMINANTS, stage=specialize)

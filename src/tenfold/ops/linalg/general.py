@@ -19,7 +19,7 @@ from tenfold.ops.accumulate import Prod
 from tenfold.ops.arithmetic import sign
 from tenfold.ops.core import matmul
 from tenfold.ops.elementwise import cast, real_dtype
-from tenfold.ops.exponential import log
+from tenfold.ops.exponential import exp, log
 from tenfold.ops.linalg.common import (
     Expanded,
     MatrixOp,
@@ -194,6 +194,17 @@ def _signed_pivots(a: Variable) -> Variable:
     return result
 
 
+def product_of_pivots(d: Variable) -> Variable:
+    """Along the last axis. Where a partial product leaves the range, logarithms are added."""
+    last, limits = (d.ndim - 1,), np.finfo(d.dtype)
+    direct: Variable = Prod(last)(d)
+    if d.dtype[0] == "c" or d.lengths[-1] in (0, 1, 2):
+        return direct
+    in_range = (abs(direct) >= limits.tiny) & (abs(direct) <= limits.max)
+    result: Variable = switch(in_range, direct, Prod(last)(sign(d)) * exp(Sum(last)(log(abs(d)))))
+    return result
+
+
 class Det(Expanded):
     signature = "(m,m)->()"
 
@@ -203,7 +214,7 @@ class Det(Expanded):
         return (as_scale(cotangents[0]) * Cofactors()(inputs[0]),)
 
     def expand(self, a: Variable) -> Any:
-        return Prod((a.ndim - 2,))(_signed_pivots(a))
+        return product_of_pivots(_signed_pivots(a))
 
 
 class Cofactors(Expanded):

@@ -12,6 +12,7 @@ import tenfold.tensor as tt
 from tenfold.graph.nodes import Constant, Variable
 from tenfold.ops.elementwise import cast
 from tenfold.ops.slicing import WHOLE, Slice
+from tenfold.ops.views import specify_shape
 from tenfold.pymc.translate.rules import translates
 from tenfold.pymc.translate.stretching import common_lengths, stretched, stretched_together
 from tenfold.pymc.translate.translation import Site
@@ -19,8 +20,10 @@ from tenfold.pymc.translate.values import is_opaque, known
 from tenfold.tensor.indexing import index, write
 
 
-def _key(site: Site, indices: Sequence[Any], idx_list: Any) -> tuple[Any, ...] | None:
-    """The key of an indexing node, or None if part of it is a slice that only a call gives."""
+def _key(site: Site, x: Variable, indices: Sequence[Any], idx_list: Any) -> tuple[Any, ...] | None:
+    """The key of an indexing node, or None if part of it is opaque until the call."""
+    if is_opaque(x):
+        return None
     if idx_list is not None:
         key = list(indices_from_subtensor(list(indices), idx_list))
     else:  # the advanced ops of PyTensor 2 take slices and None as inputs
@@ -30,10 +33,23 @@ def _key(site: Site, indices: Sequence[Any], idx_list: Any) -> tuple[Any, ...] |
                 if not foreign.owner or type(foreign.owner.op) is not MakeSlice:
                     return None
                 key[k] = slice(*site.translation(foreign.owner.inputs))
-    key = [*map(_plain, key)]
-    arrays = {k: x for k, x in enumerate(key) if isinstance(x, Variable) and x.dtype != "bool"}
+    return _broadcasting([*map(_plain, key)], x)
+
+
+def _broadcasting(key: Sequence[Any], x: Variable) -> tuple[Any, ...]:
+    """The key with its arrays stretched to each other. A mask among them becomes positions."""
+    if sum(isinstance(entry, Variable) and entry.ndim > 0 for entry in key) < 2:
+        return tuple(key)
+    spelled: list[Any] = []
+    for entry in key:
+        if isinstance(entry, Variable) and entry.dtype == "bool":
+            axis = sum(earlier is not None for earlier in spelled)
+            spelled += tt.nonzero(specify_shape(entry, x.lengths[axis : axis + entry.ndim]))
+        else:
+            spelled.append(entry)
+    arrays = {k: entry for k, entry in enumerate(spelled) if isinstance(entry, Variable)}
     arrays = dict(zip(arrays, stretched_together(list(arrays.values()))))
-    return tuple(arrays.get(k, entry) for k, entry in enumerate(key))
+    return tuple(arrays.get(k, entry) for k, entry in enumerate(spelled))
 
 
 def _plain(entry: Any) -> Any:
@@ -55,8 +71,8 @@ def _is_static(entry: Any) -> bool:
 
 @translates("Subtensor AdvancedSubtensor AdvancedSubtensor1", opaque=True, ignores="sparse_grad")
 def read(site: Site, x: Variable, *indices: Variable, idx_list: Any = None) -> Any:
-    translation, key = site.translation, _key(site, indices, idx_list)
-    if key is None or is_opaque(x):
+    translation, key = site.translation, _key(site, x, indices, idx_list)
+    if key is None:
         return None
     entries = translation.known_entries(x)
     if entries is not None and len(key) == 1 and _is_static(key[0]):
@@ -81,8 +97,8 @@ def written(
     idx_list: Any = None,
     ignore_duplicates: bool = False,
 ) -> Any:
-    key = _key(site, indices, idx_list)
-    if key is None or is_opaque(x) or is_opaque(y):
+    key = _key(site, x, indices, idx_list)
+    if key is None or is_opaque(y):
         return None
     add = not set_instead_of_inc
     if None in y.type.shape and not _picks_rows(key):

@@ -63,7 +63,6 @@ class Findings:
 
     entries: dict[Variable, list[Variable]] = field(default_factory=dict)
     histories: dict[Variable, Any] = field(default_factory=dict)
-    foreign_gradient = False
 
 
 class Translation:
