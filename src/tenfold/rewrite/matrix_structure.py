@@ -154,7 +154,7 @@ def occupied(x: Variable, depth: int = DEPTH) -> frozenset[int]:
             return _regions_of(x.data)
         case Join() if x.op.axis < x.ndim - 2 and len(x.args) <= _MOST_STACKED:
             return frozenset().union(*(occupied(part, depth) for part in x.args))
-        case Join() | Reshape() if None not in x.type.shape and product(x.lengths) <= _MOST_STACKED:
+        case Join() | Reshape() if at_most(product(x.lengths), _MOST_STACKED) and _is_static(x):
             return _regions_of(_may_be_nonzero(x))
         case Cholesky():
             return frozenset((BELOW, ON))
@@ -196,6 +196,10 @@ def occupied(x: Variable, depth: int = DEPTH) -> frozenset[int]:
     return everywhere if inner is None else frozenset(ABOVE - r for r in occupied(inner, depth))
 
 
+def _is_static(x: Variable) -> bool:
+    return None not in x.type.shape
+
+
 def _regions_of(data: Any) -> frozenset[int]:
     parts = np.tril(data, -1), np.diagonal(data, 0, -2, -1), np.triu(data, 1)
     return frozenset(region for region, part in enumerate(parts) if part.any())
@@ -207,7 +211,7 @@ def _may_be_nonzero(x: Variable, depth: int = DEPTH) -> Any:
         return x.data != 0
     if depth and type(x.op) in (Join, Transpose, Reshape, Broadcast, SpecifyShape):
         arrays = x.op.operands(x.node)
-        if all(None not in part.type.shape for part in arrays):
+        if all(map(_is_static, arrays)):
             parts = [_may_be_nonzero(part, depth - 1) for part in arrays]
             return x.op.reference(*parts, *x.lengths[: len(x.args) - len(arrays)])
     return np.ones(x.type.shape, bool)  # type: ignore[arg-type]

@@ -178,24 +178,22 @@ class Recomposed(Expanded):
 
         def across(sign: int) -> Variable:
             pairs = [(as_column(x), sign * as_row(x)) for x in vectors]
-            return _quotient(*pairs, as_column(largest), off) * (y - sign * swap_last(y)) / 2
+            return _quotient(pairs, as_column(largest), off) * (y - sign * swap_last(y)) / 2
 
         if self.symmetric:
             return folded(chain(u, across(-1), vt)), None, diagonal(y)
         result = chain(u, across(-1) + across(1), vt)
         rows, columns = a.lengths[-2:]
         if rows != columns:  # the part of `g` that lies outside the bases
-            ratios = _quotient(*((x, 0) for x in vectors), largest, literal(True, "bool"))
+            ratios = _quotient([(x, 0) for x in vectors], largest, literal(True, "bool"))
             result += matmul((right - matmul(u, y)) * as_row(ratios), vt)
             result += matmul(u * as_row(ratios), left - matmul(y, vt))
         return result, None, diagonal(y)
 
 
-def _quotient(
-    weights: Any, values: Any, bends: Any, probes: Any, largest: Variable, wanted: Variable
-) -> Variable:
+def _quotient(pairs: Sequence[Any], largest: Variable, wanted: Variable) -> Variable:
     """The sum of two weights over that of two values, or its limit where both sums vanish."""
-    epsilon = float(np.finfo(largest.dtype).eps)
+    (weights, values, bends, probes), epsilon = pairs, float(np.finfo(largest.dtype).eps)
     rise, run = weights[0] + weights[1], values[0] + values[1]
     limit = (bends[0] + bends[1]) / switch(wanted, probes[0] + probes[1], 1)
     near = epsilon**0.5 * (abs(values[0]) + abs(values[1])) + 16 * epsilon * largest

@@ -14,7 +14,7 @@ from tenfold.ops.check import CheckAndRaise
 from tenfold.ops.elementwise import cast
 from tenfold.ops.logic import and_, switch
 from tenfold.pymc.translate.assumptions import assumed
-from tenfold.pymc.translate.rules import listed_as, translates
+from tenfold.pymc.translate.rules import translates
 from tenfold.pymc.translate.translation import Site
 from tenfold.pymc.translate.values import own_type
 
@@ -33,9 +33,19 @@ def promise(site: Site, x: Variable, *, assumptions: Any) -> Variable:
     return assumed(x, [key.name for key, state in assumptions if state is type(state).TRUE])
 
 
-@translates("ZeroGrad UndefinedGrad DisconnectedGrad")
-def gradient_hint(site: Site, x: Variable) -> Any:
-    return _hinted(x, getattr(markers, listed_as(site.op) or "")())
+@translates("ZeroGrad")
+def without_slope(site: Site, x: Variable) -> Any:
+    return _hinted(x, markers.ZeroGrad())
+
+
+@translates("DisconnectedGrad")
+def disconnected(site: Site, x: Variable) -> Any:
+    return _hinted(x, markers.DisconnectedGrad())
+
+
+@translates("UndefinedGrad")
+def undefined(site: Site, x: Variable) -> Any:
+    return _hinted(x, markers.UndefinedGrad())
 
 
 @translates("GradClip")

@@ -25,7 +25,7 @@ def _key(site: Site, x: Variable, indices: Sequence[Any], idx_list: Any) -> tupl
     if is_opaque(x):
         return None
     if idx_list is not None:
-        key = list(indices_from_subtensor(list(indices), idx_list))
+        key: list[Any] = list(indices_from_subtensor(list(indices), idx_list))
     else:  # the advanced ops of PyTensor 2 take slices and None as inputs
         key = list(indices)
         for k, foreign in enumerate(site.node.inputs[len(site.node.inputs) - len(key) :]):

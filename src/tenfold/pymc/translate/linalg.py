@@ -76,7 +76,8 @@ def _inexact(site: Site, a: Variable) -> Variable:
 
 @translates("Eigh", batched=True, ignores="driver")  # it chooses among LAPACK's methods
 def eigh(site: Site, *matrices: Variable, lower: bool = True, UPLO: str | None = None) -> Any:
-    return linalg.eigh(*(_inexact(site, x) for x in matrices), lower=lower, UPLO=UPLO)
+    a, metric, *_ = *(_inexact(site, x) for x in matrices), None
+    return linalg.eigh(a, metric, lower, UPLO)
 
 
 @translates("EighGrad", real=True)
@@ -97,7 +98,8 @@ def is_positive_definite(site: Site, a: Variable) -> Any:
 
 @translates("Eigvalsh", batched=True)
 def eigenvalues(site: Site, *matrices: Variable, lower: bool) -> Any:
-    return linalg.eigvalsh(*(_inexact(site, x) for x in matrices), lower=lower)
+    a, metric, *_ = *(_inexact(site, x) for x in matrices), None
+    return linalg.eigvalsh(a, metric, lower)
 
 
 @translates("SVD", batched=True)

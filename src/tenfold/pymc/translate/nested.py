@@ -79,8 +79,8 @@ def branch(site: Site, condition: Variable, *values: Variable, n_outs: int) -> A
 def lazy_branch(
     site: Site, condition: Variable, *arguments: Variable, true_branch: Any, false_branch: Any
 ) -> Any:
-    sides = (_inner_results(site, side, arguments) for side in (true_branch, false_branch))
-    return ifelse(condition, *sides)
+    then, otherwise = (_inner_results(site, op, arguments) for op in (true_branch, false_branch))
+    return ifelse(condition, then, otherwise)
 
 
 @translates("Blockwise", ignores="signature gufunc_spec")  # parsed into `outputs_sig`

@@ -44,5 +44,6 @@ def cut_loose(outputs: Sequence[Any], sources: Sequence[Any]) -> tuple[list[Any]
 
 def pulled_back(seeds: Mapping[Any, Any], wanted: Sequence[Any]) -> list[Any]:
     """The cotangents of `wanted`, given those of outputs: None if zero, null if undefined."""
-    options = {"disconnected_inputs": "ignore", "return_disconnected": "none"}
-    return list(grad(None, wanted, known_grads=seeds, null_gradients="return", **options))
+    options: Any = {"disconnected_inputs": "ignore", "return_disconnected": "none"}
+    found: Any = grad(None, wanted, known_grads=seeds, null_gradients="return", **options)
+    return list(found)

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -25,6 +24,7 @@ from tenfold.pymc.translate.classes import classes_named
 Conversion = Callable[[Any], Any]
 _DENSE = ("TensorType", "DenseTensorType", "XTensorType")
 _GENERATORS = ("RandomGeneratorType", "XRandomGeneratorType")
+_NAMES: dict[type, str] = {}
 
 
 @dataclass(frozen=True)
@@ -40,33 +40,35 @@ class OpaqueType(Type):
         return str(self.foreign)
 
 
-@cache
-def _listed_as(kind: type) -> str | None:
-    """A subclass is not listed: that of sparse matrices derives from `TensorType`."""
-    return classes_named(_DENSE + _GENERATORS).get(kind)
+def _listed_as(foreign: Any) -> str:
+    """A subclass is not listed: the type of sparse matrices derives from `TensorType`."""
+    kind = type(foreign)
+    if kind not in _NAMES:
+        _NAMES[kind] = classes_named(_DENSE + _GENERATORS).get(kind, "")
+    return _NAMES[kind]
 
 
 def own_type(foreign: Any) -> Type:
     """Our type for one of PyTensor's."""
-    if _listed_as(type(foreign)) in _DENSE and foreign.dtype in DTYPES:
+    if _listed_as(foreign) in _DENSE and foreign.dtype in DTYPES:
         return tensor_type(foreign.dtype, foreign.shape)
     if _is_scalar(foreign):
         return tensor_type(foreign.dtype, ())
-    if _listed_as(type(foreign)) in _GENERATORS:
+    if _listed_as(foreign) in _GENERATORS:
         return random_generator_type
     return OpaqueType(foreign)
 
 
 def importer(foreign: Any) -> Conversion | None:
     """What turns PyTensor's values of this type into ours, where they differ."""
-    if _listed_as(type(foreign)) in _GENERATORS:
+    if _listed_as(foreign) in _GENERATORS:
         return pack
     return np.asarray if _is_scalar(foreign) else None
 
 
 def exporter(foreign: Any) -> Conversion | None:
     """What turns our values into PyTensor's of this type, where they differ."""
-    if _listed_as(type(foreign)) in _GENERATORS:
+    if _listed_as(foreign) in _GENERATORS:
         return unpack
     return _item if _is_scalar(foreign) else None
 
@@ -122,7 +124,7 @@ def settled(value: Variable) -> Variable:
 
 def has_named_dimensions(variables: Iterable[Any]) -> bool:
     """Whether PyTensor has to lower a graph of these variables before it can be translated."""
-    return any(_listed_as(kind) == "XTensorType" for kind in {type(x.type) for x in variables})
+    return any(_listed_as(x.type) == "XTensorType" for x in variables)
 
 
 def plain(variable: Variable) -> Variable:
