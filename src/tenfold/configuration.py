@@ -14,16 +14,23 @@ class Config:
     Attributes:
         floatX: The dtype of variables and Python floats that state none.
         mode: The mode of functions that state none: a name or a `Mode`.
+        data_rules: Whether new functions and `sample` make use of structure in constant data.
         optimizer_verbose: Print each rewrite rule as it fires.
         on_unused_input: What `function` does about an input that nothing reads.
     """
 
-    __slots__ = ("floatX", "mode", "on_unused_input", "optimizer_verbose")
-    _CHOICES = {"floatX": ("float32", "float64"), "on_unused_input": ("raise", "warn", "ignore")}
+    __slots__ = ("data_rules", "floatX", "mode", "on_unused_input", "optimizer_verbose")
+    _CHOICES = {
+        "data_rules": (True, False),
+        "floatX": ("float32", "float64"),
+        "on_unused_input": ("raise", "warn", "ignore"),
+    }
 
     def __init__(self) -> None:
         self.floatX: str = os.environ.get("TENFOLD_FLOATX", "float64")
         self.mode: Any = os.environ.get("TENFOLD_MODE", "FAST_RUN")
+        switch = os.environ.get("TENFOLD_DATA_RULES", "1")
+        self.data_rules: Any = {"0": False, "1": True}.get(switch, switch)
         self.optimizer_verbose: bool = False
         self.on_unused_input: str = "raise"
 

@@ -126,6 +126,7 @@ def planned(job: Job, inquiry: Inquiry, handles: Handles, instruments: Instrumen
     instruments.passed("legalize", rest)
     options = Options(REGISTRY, job.selection.enabled("fusion"), job.selection.enabled("inplace"))
     plan = make_plan(rest, job.contract, options, frozenset(rest.inputs[len(job.forms) :]))
+    plan.findings = inquiry.findings
     instruments.passed("plan", plan.graph)
     return Planned(graph, plan, setup)
 

@@ -13,6 +13,7 @@ from tenfold.compile.specialize import general_forms
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Variable
 from tenfold.plan.data import Contract
+from tenfold.rewrite import Selection
 
 
 class CFunction(NamedTuple):
@@ -26,7 +27,12 @@ class CFunction(NamedTuple):
         return self.code.executable.last_error()
 
 
-def c_function(x: Variable, outputs: Sequence[Variable], expand: bool = False) -> CFunction:
+def c_function(
+    x: Variable,
+    outputs: Sequence[Variable],
+    expand: bool = False,
+    selection: Selection | None = None,
+) -> CFunction:
     """`int f(size_t n, const double *x, double *gradient, double *value, const void *data)`.
 
     It returns 0; or a positive status if a check failed or an output is not finite; or a negative
@@ -38,7 +44,8 @@ def c_function(x: Variable, outputs: Sequence[Variable], expand: bool = False) -
         if variable.dtype != "float64" or None in variable.type.shape:
             raise TypeError(f"a C function needs float64 of static shape, not {variable.type}")
     graph, contract = Graph([x], outputs), Contract(given=frozenset(range(len(outputs))))
-    job = Job(graph, Fingerprint(graph), general_forms(graph), contract, FAST_RUN.selection)
+    selection = selection or FAST_RUN.selection.configured()
+    job = Job(graph, Fingerprint(graph), general_forms(graph), contract, selection)
     code = BoundCode(Build(job), Storage(), from_python=False)
     address = code.executable.runtime.library["expand" if expand else "evaluate"]
     return CFunction(address, code.executable.table.ctypes.data, code)

@@ -59,6 +59,7 @@ class Variants:
         profile: Profile | None,
     ) -> None:
         self._graph, self._contract, self._mode = graph, contract, mode
+        self._selection = mode.selection.configured()
         self._storage, self._profile = storage, profile
         self._lengths = length_inputs(graph, steady)
         # An update is written in C order, so its variable is read so too.
@@ -119,7 +120,7 @@ class Variants:
 
     def _job(self, forms: tuple[Form, ...]) -> Job:
         self._fingerprint = self._fingerprint or Fingerprint(self._graph)
-        return Job(self._graph, self._fingerprint, forms, self._contract, self._mode.selection)
+        return Job(self._graph, self._fingerprint, forms, self._contract, self._selection)
 
     @collection_paused()
     def _compile(self, forms: tuple[Form, ...]) -> Variant:

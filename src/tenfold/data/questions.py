@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 import numpy as np
 
 from tenfold import tuning
+from tenfold.data.derived import Derived
 from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.interpreter import interpret, run_unchecked
 from tenfold.graph.nodes import Apply, Constant, Variable
@@ -48,6 +49,16 @@ def ask(question: Callable[..., _Answer], *subjects: Variable) -> _Answer | None
     return cast("_Answer | None", inquiry.answer(question, subjects))
 
 
+def note(finding: str | Callable[..., str], *subjects: Variable) -> None:
+    """Record, for `explain`, what a rule found and made use of.
+
+    A function gets the subjects' values, and may give exact figures: no code depends on its words,
+    and the cache never holds them. It runs in every compile, so it should cost little.
+    """
+    if inquiry := _current.get():
+        inquiry.note(finding, subjects)
+
+
 def precomputed(node: Apply) -> list[Any] | None:
     """The outputs of a fixed node, or None. Only for a graph that the cache cannot hold."""
     inquiry = _current.get()
@@ -67,10 +78,16 @@ class Transcript(NamedTuple):
 
 
 class Inquiry:
-    """One look at some data, for which `variables` stand."""
+    """One look at some data, for which `variables` stand.
+
+    Attributes:
+        findings: What rules have noted, each once.
+    """
 
     def __init__(self, variables: Sequence[Variable], arrays: Sequence[np.ndarray]) -> None:
         self.variables = variables
+        self.findings: list[str] = []
+        self._derived: dict[tuple[Any, ...], list[Any]] = {}
         self._values: dict[Variable, Any] = dict(zip(variables, arrays, strict=True))
         self._answers: dict[tuple[Question, tuple[Variable, ...]], Hashable] = {}
         self._limit = max([tuning.LARGEST_PRECOMPUTED, *(2 * array.size for array in arrays)])
@@ -90,6 +107,11 @@ class Inquiry:
             is_known = all(value is not _UNKNOWN for value in values)
             self._answers[question, subjects] = question(*values) if is_known else None
         return self._answers[question, subjects]
+
+    def note(self, finding: str | Callable[..., str], subjects: Sequence[Variable]) -> None:
+        text = finding if isinstance(finding, str) else finding(*map(self._value, subjects))
+        if text not in self.findings:
+            self.findings.append(text)
 
     def outputs(self, node: Apply) -> list[Any] | None:
         """A node's values, which no transcript records."""
@@ -121,6 +143,8 @@ class Inquiry:
 
     def suits(self, node: Apply) -> bool:
         """Whether a node over known values may run ahead of the call. Only types decide."""
+        if type(node.op) is Derived:
+            return True
         return not node.requirements and all(
             isinstance(x.type, TensorType)
             and None not in x.type.shape
@@ -130,6 +154,9 @@ class Inquiry:
 
     def run(self, program: Graph) -> list[Any]:
         """The outputs of a graph of the data, without computing again what a question needed."""
+        for node in program.nodes:
+            if type(node.op) is Derived:
+                self._value(node.outputs[0])
         computed = (x for node in program.nodes for x in node.outputs)
         known = {x: x.clone() for x in computed if self._values.get(x, _UNKNOWN) is not _UNKNOWN}
         if known:
@@ -150,11 +177,23 @@ class Inquiry:
         inputs = [self._found(x) for x in node.inputs]
         if any(value is _UNKNOWN for value in inputs):
             return
+        if type(node.op) is Derived and node.inputs == node.op.subjects.inputs:
+            self._values.update(zip(node.outputs, self._derive(node.op)))
+            return
         stated = (node.op.exc_type,) if type(node.op) is CheckAndRaise else ()
         try:
             self._values.update(zip(node.outputs, run_unchecked(node, inputs)))
         except _REFUSALS + stated:  # an answer, and not lost: the node stays, and raises if it runs
             self._values.update(dict.fromkeys(node.outputs, _UNKNOWN))
+
+    def _derive(self, op: Derived) -> list[Any]:
+        key = op, *op.subjects.inputs
+        if key not in self._derived:
+            values = [self._value(x) for x in op.subjects.outputs]
+            is_known = all(value is not _UNKNOWN for value in values)
+            with np.errstate(all="ignore"):
+                self._derived[key] = op.of(values) if is_known else [_UNKNOWN] * len(op.results)
+        return self._derived[key]
 
 
 def is_view(variable: Variable) -> bool:

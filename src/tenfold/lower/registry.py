@@ -14,6 +14,7 @@ from typing import Any
 from tenfold import tuning
 from tenfold.control.branch import Branch, Fail
 from tenfold.control.loop import Loop
+from tenfold.data.derived import Derived
 from tenfold.graph.op import Op, Primitive
 from tenfold.graph.types import FLOAT_DTYPES
 from tenfold.ir import scalars
@@ -168,6 +169,7 @@ REGISTRY: dict[type[Op], Entry] = {
     Branch: Entry(structure=Structure.BRANCH),
     # Python.
     **in_python("it only raises an error", Fail),
+    **in_python("it belongs to the set-up program", Derived),
     **in_python("it repeats an op that is written in Python", Blockwise),
     **in_python("its length depends on values", gather.Flatnonzero, sorting.Unique),
     **in_python("it works on complex numbers", Imag, Complex, spectral.Eig),

@@ -163,6 +163,7 @@ class Plan:
         homes: The buffer of each value that is in memory and is no view.
         scratch: The arena of the inner plans of each loop and branch.
         commit: The first step that may write shared state. Nothing after it can fail.
+        findings: What rules found in the data, in words for `explain`.
     """
 
     graph: Graph
@@ -176,6 +177,7 @@ class Plan:
     scratch: dict[Step, ArenaBuffer] = field(default_factory=dict)
     commit: int = 0
     arena: int = 0
+    findings: Sequence[str] = ()
 
     @property
     def buffers(self) -> list[Buffer]:

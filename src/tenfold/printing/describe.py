@@ -94,7 +94,9 @@ def _planned(plan: Plan) -> Explanation:
                 holders[buffer] = value
         steps.append(told)
     results = [names(plan.layouts[x].root) for x in plan.graph.outputs]
-    return Explanation(names.inputs, results, names.types, steps, plan.arena)
+    return Explanation(
+        names.inputs, results, names.types, steps, plan.arena, findings=list(plan.findings)
+    )
 
 
 def _with_inner_ops(nodes: Sequence[Apply]) -> list[str]:

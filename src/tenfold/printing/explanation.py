@@ -70,6 +70,7 @@ class Explanation:
         steps: What runs, in order.
         scratch_bytes: The size of the scratch memory that is laid out ahead of the call.
         interpreted: Whether its mode hands it to NumPy or JAX, op by op, so that it has no plan.
+        findings: The structure in constant data that the code makes use of.
     """
 
     inputs: list[str]
@@ -78,6 +79,7 @@ class Explanation:
     steps: list[ExplainedStep]
     scratch_bytes: int = 0
     interpreted: bool = False
+    findings: list[str] = field(default_factory=list)
 
     def walk(self) -> Iterator[ExplainedStep]:
         """Every step, those inside loops and branches included."""
@@ -122,6 +124,7 @@ def _lines(plan: Explanation) -> Iterator[str]:
         return _listed([f"{name}: {plan.types[name]}" for name in names])
 
     yield f"inputs   {typed(plan.inputs)}"
+    yield from (f"data     {finding}" for finding in plan.findings)
     for step in plan.steps:
         yield ""
         yield step.heading

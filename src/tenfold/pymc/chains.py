@@ -24,6 +24,7 @@ from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.op import Primitive
 from tenfold.ops.core import CoreOp
 from tenfold.pymc.nuts import Chain, Pointers, run_chain
+from tenfold.rewrite import Selection
 
 # Takes a chain's number, its draws so far and its divergences.
 Progress = Callable[[int, int, int], None]
@@ -37,17 +38,19 @@ class Program(NamedTuple):
         graph: From a position to the gradient, the log density and the recorded draw.
         settings: nutpie's.
         blas_threads: The most that BLAS may use, or None for its own choice.
+        selection: The rules to compile with, so that another process uses the same.
     """
 
     graph: Graph
     settings: Mapping[str, Any]
     blas_threads: int | None
+    selection: Selection | None = None
 
     def compiled(self) -> Pointers:
         (position,), (gradient, value, recorded) = self.graph.inputs, self.graph.outputs
         return Pointers(
-            c_function(position, [gradient, value]),
-            c_function(position, [recorded], expand=True),
+            c_function(position, [gradient, value], selection=self.selection),
+            c_function(position, [recorded], expand=True, selection=self.selection),
             int(position.lengths[0]),  # type: ignore[arg-type]
             int(recorded.lengths[0]),  # type: ignore[arg-type]
         )

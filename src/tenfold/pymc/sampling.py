@@ -13,6 +13,7 @@ from pymc.exceptions import SamplingError
 from pymc.stats import compute_log_likelihood, compute_log_prior
 from pymc.stats.convergence import log_warnings, run_convergence_checks
 
+from tenfold.compile.mode import FAST_RUN
 from tenfold.graph.frozen import Graph
 from tenfold.graph.passes import collection_paused
 from tenfold.pymc import diagnosis, trace
@@ -92,7 +93,8 @@ def _sample_natively(model: Any, request: Request, executor: Executor | None) ->
             graph = Graph([density.position], [density.gradient, density.value, recorded])
             if reason := other_step_method_for(model, graph):
                 raise Unsuited(reason)
-            program = Program(graph, request.settings, request.blas_threads)
+            selection = FAST_RUN.selection.configured()
+            program = Program(graph, request.settings, request.blas_threads, selection)
             pointers = program.compiled()
         launches = {
             number: _launch(density, pointers, start, generator, request.jitters)

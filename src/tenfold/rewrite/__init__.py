@@ -10,6 +10,9 @@ from tenfold.rewrite import indexing, stacking, sums, products, sharing  # noqa:
 from tenfold.rewrite import markers, user_shapes, branches, loop_operands, loops, linalg  # noqa: F401
 from tenfold.rewrite import cholesky_gradient, matrix_batches, matrix_derivatives  # noqa: F401
 
+# The rules that look at data take turns in this order: those that make a matrix an index, those
+# that merge rows, and those that reorder what is left.
+
 # isort: on
 from tenfold.rewrite.driver import RewriteError as RewriteError
 from tenfold.rewrite.pipeline import optimize as optimize

@@ -183,7 +183,7 @@ class Sweep:
         for node in graph.nodes:
             for rule in self._reading[type(node._op)]:
                 subject = node._outputs[0] if len(node._outputs) == 1 else node
-                if results := self._tried(rule.name, node, rule.function, subject, clients):
+                if results := self.tried(rule.name, node, rule.function, subject, clients):
                     replacements[node] = results
                     break
         return replacements
@@ -205,7 +205,7 @@ class Sweep:
         if results:
             return results
         if self._expand and hasattr(op, "expand"):
-            return self._tried(f"expand_{node.op.name}", node, op.expand, *node._inputs)
+            return self.tried(f"expand_{node.op.name}", node, op.expand, *node._inputs)
         return None
 
     def _descended(self, node: Apply) -> Sequence[Variable] | None:
@@ -228,19 +228,19 @@ class Sweep:
             except Exception as error:
                 raise RewriteError.of(rule.name, node, f"raised {error!r}") from error
             if result is not None:
-                return self._accepted(rule.name, node, result)
+                return self.accepted(rule.name, node, result)
         return None
 
-    def _tried(
+    def tried(
         self, name: str, node: Apply, function: Callable[..., Any], *arguments: Any
     ) -> Sequence[Variable] | None:
         try:
             result = function(*arguments)
         except Exception as error:
             raise RewriteError.of(name, node, f"raised {error!r}") from error
-        return None if result is None else self._accepted(name, node, result)
+        return None if result is None else self.accepted(name, node, result)
 
-    def _accepted(self, name: str, node: Apply, result: Any) -> Sequence[Variable]:
+    def accepted(self, name: str, node: Apply, result: Any) -> Sequence[Variable]:
         try:
             results = (result,) if isinstance(result, Variable) else result
             results = [conformed(new, old) for new, old in zip(results, node._outputs, strict=True)]

@@ -2,7 +2,8 @@
 
 1. The local rules of `canonicalize` and `stabilize`.
 2. Their rules that need readers. This sweep is skipped if none fires.
-3. `specialize`, and the expansion of composites. `stabilize` would undo those, so it sits out.
+3. The rules that look at constant data, if there is any.
+4. `specialize`, and the expansion of composites. `stabilize` would undo those, so it sits out.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from collections.abc import Iterable, Sequence
 from tenfold.graph.builder import Rewrite
 from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.nodes import Constant, Variable
+from tenfold.rewrite.data_rules import apply_data_rules, is_data_rule
 from tenfold.rewrite.driver import Sweep, Watch
 from tenfold.rewrite.exactness import with_products_kept, with_roots_kept, without_marks
 from tenfold.rewrite.registry import RULES, STAGES, Rule, canonicalize, specialize, stabilize
@@ -34,7 +36,7 @@ def optimize(
         expand: Whether composites give way to their expansions.
     """
     rules = selection.rules
-    own = [rule for rule in rules if not rule.by_user]
+    own = [rule for rule in rules if not (rule.by_user or is_data_rule(rule))]
     users = [rule for rule in rules if rule.by_user]
     early = [rule for rule in own if _in(rule, canonicalize, stabilize)]
     late = [r for r in own if _in(r, specialize) or not (r.readers or _in(r, stabilize))]
@@ -42,9 +44,11 @@ def optimize(
     # Users' rules see the graph both as it was written and as it was simplified.
     graph = apply_user_rules(graph, [r for r in users if _in(r, canonicalize, stabilize)], watch)
     graph = with_roots_kept(graph)
-    graph = Sweep([rule for rule in early if not rule.readers], extra, watch)(graph)
+    local = Sweep([rule for rule in early if not rule.readers], extra, watch)
+    graph = local(graph)
     graph = Sweep(early, extra, watch)(graph, settled=True)
     graph = apply_user_rules(graph, users, watch)
+    graph = apply_data_rules(graph, [*filter(is_data_rule, rules)], local)
     if expand or users or any(rule.tags == (specialize,) for rule in late):
         graph = Sweep(late, extra, watch, expand)(with_products_kept(graph))
     return graph if expand else without_marks(graph)

@@ -14,6 +14,7 @@ from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Op
 
 canonicalize, stabilize, specialize = STAGES = ("canonicalize", "stabilize", "specialize")
+data = "data"  # the tag of rules that look at constant data. Beside a stage, both must be selected
 
 Results = Sequence[Variable] | None  # what a rule gives for a node of several outputs
 _Function = TypeVar("_Function", bound=Callable[..., Any])

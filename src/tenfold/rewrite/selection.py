@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from tenfold.rewrite.registry import RULES, STAGES, Rule, canonicalize, stabilize
+from tenfold.configuration import config
+from tenfold.rewrite.registry import RULES, STAGES, Rule, canonicalize, data, stabilize
 
 _GROUPS = {
-    "fast_run": (*STAGES, "fusion", "inplace"),
+    "fast_run": (*STAGES, "fusion", "inplace", data),
     "fast_compile": (canonicalize, stabilize),
     "local_elemwise_fusion": ("fusion",),
     "elemwise_fusion": ("fusion",),
@@ -36,6 +37,10 @@ class Selection:
         tags = _tags(names)
         return Selection(self.include - tags, self.exclude | tags)
 
+    def configured(self) -> Selection:
+        """Without the rules that the user's settings turn off just now."""
+        return self if config.data_rules else self.excluding(data)
+
     def enabled(self, tag: str) -> bool:
         return tag in self.include
 
@@ -44,6 +49,8 @@ class Selection:
             return rule.name in self.include
         # A rule of two stages runs with either; any other tag of its can shut it out.
         barred = any(tag in self.exclude for tag in rule.tags if tag not in STAGES)
+        if data in rule.tags and not rule.by_user:
+            return not barred and self.include.issuperset(rule.tags)
         return not barred and not self.include.isdisjoint(rule.tags)
 
     @property
