@@ -63,7 +63,8 @@ def test_every_op_has_a_row_and_native_code():
     ops = {
         name
         for name, op in Primitive.by_name.items()
-        if op.__module__.startswith(modules) and not op.__subclasses__()
+        if op.__module__.startswith(modules)
+        and not any(child.__module__.startswith("tenfold.") for child in op.__subclasses__())
     }
     assert ops == {*DOMAINS, "polygamma"}
     assert ops - {*EXPANSIONS, *SCALAR_FUNCTIONS} == {

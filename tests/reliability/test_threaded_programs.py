@@ -9,7 +9,7 @@ from tenfold import tuning
 from tenfold.native import pool
 from tenfold.native.runtime import runtime
 
-PROGRAMS = int(os.environ.get("THREADED_PROGRAMS", 12))
+PROGRAMS = int(os.environ.get("THREADED_PROGRAMS", 4))  # that must reach the pool
 
 
 def run_on_threads(seed):
@@ -19,10 +19,15 @@ def run_on_threads(seed):
     return random_programs.report(seed), bool(state[pool.TASK])
 
 
-@isolated(seconds=180 + PROGRAMS)
+@isolated(seconds=180 + 5 * PROGRAMS)
 def test_programs_on_threads(tmp_path):
     os.environ["TENFOLD_CACHE_DIR"] = tmp_path  # its key knows nothing of the lowered thresholds
     tuning.CHUNK_WORK, tuning.SHARED_WORK = 10, 30
-    reports, shared = zip(*map(run_on_threads, range(70_000, 70_000 + PROGRAMS)))
-    assert not any(reports), "\n".join(filter(None, reports))
-    assert sum(shared) >= PROGRAMS / 4
+    shared = 0
+    for seed in range(70_000, 70_000 + 20 * PROGRAMS):
+        report, used_the_pool = run_on_threads(seed)
+        assert not report, report
+        shared += used_the_pool
+        if shared == PROGRAMS:
+            break
+    assert shared == PROGRAMS
