@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import linecache
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tenfold.compile.function import Function
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Apply, Constant, Variable
+from tenfold.graph.origin import Origin
 from tenfold.plan.data import KernelStep, LearnStep, Plan, PythonStep, RequireStep, Step
 from tenfold.plan.memory import Buffer
 from tenfold.plan.ops import Copy
@@ -28,7 +29,7 @@ def explain(function: Any) -> Explanation:
     if not isinstance(function, Function):
         raise TypeError(f"explain takes a compiled function, got {type(function).__name__}")
     graph, plan = function.inspect()
-    return _interpreted(graph) if plan is None else _planned(plan)
+    return _interpreted(graph) if plan is None else explained(plan, {})
 
 
 class _Names:
@@ -67,7 +68,10 @@ def _interpreted(graph: Graph) -> Explanation:
     return Explanation(names.inputs, results, names.types, steps, interpreted=True)
 
 
-def _planned(plan: Plan) -> Explanation:
+def explained(
+    plan: Plan, owners: Mapping[Origin, Sequence[str]], outer: Sequence[str] = ()
+) -> Explanation:
+    """`owners` names the model's variables that each node serves. `outer` serves for the rest."""
     names = _Names(plan.graph.inputs)
     work = [step for step in plan.steps if not isinstance(step, RequireStep | LearnStep)]
     holders: dict[Buffer, Variable] = {plan.homes[x]: x for x in plan.graph.inputs}
@@ -85,7 +89,9 @@ def _planned(plan: Plan) -> Explanation:
         told.sources = _sources(nodes)
         told.copies = {names(value): reason for value, reason in copies.items()}
         told.refusals = {earlier + 1: reason for earlier, reason in refused.items()}
-        told.inner = [_planned(inner) for inner in step.inner]
+        served = (name for node in nodes for name in owners.get(node.origin, outer))
+        told.variables = list(dict.fromkeys(served))
+        told.inner = [explained(inner, owners, told.variables) for inner in step.inner]
         for value in step.writes:
             if value not in plan.parts:  # the parts of a join share its buffer side by side
                 buffer = plan.homes[value]

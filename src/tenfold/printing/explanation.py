@@ -38,6 +38,7 @@ class ExplainedStep:
         refusals: For each earlier step that a kernel reads, why the two are not one kernel.
         reason: Why a Python call has no native code.
         inner: How a loop's body, or each side of a branch, runs.
+        variables: In a PyMC model's density, the variables whose terms need this step.
     """
 
     number: int
@@ -52,6 +53,7 @@ class ExplainedStep:
     refusals: dict[int, str] = field(default_factory=dict)
     inner: list[Explanation] = field(default_factory=list)
     reason: str = ""
+    variables: list[str] = field(default_factory=list)
 
     @property
     def heading(self) -> str:
@@ -130,6 +132,7 @@ def _lines(plan: Explanation) -> Iterator[str]:
         yield step.heading
         rows = [("ops", ", ".join(tally(step.ops, _MOST_LISTED)))]
         rows += [("why", step.reason)] * bool(step.reason)
+        rows += [("for", _listed(step.variables))] * bool(step.variables)
         rows += [("reads", _listed(step.reads))] * bool(step.reads)
         rows += [("writes", typed(step.writes))] * bool(step.writes)
         rows += [("reuse", f"{new} overwrites {old}") for new, old in step.reuses.items()]

@@ -12,9 +12,16 @@ import_module("tenfold.pymc.unrolling")
 
 if TYPE_CHECKING:
     from tenfold.pymc.default import install, uninstall
+    from tenfold.pymc.inspection import explain
     from tenfold.pymc.sampling import sample
 
-__all__ = ["install", "sample", "uninstall"]
+__all__ = ["explain", "install", "sample", "uninstall"]
+_HOMES = {
+    "explain": "inspection",
+    "install": "default",
+    "sample": "sampling",
+    "uninstall": "default",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -22,4 +29,4 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     require("nutpie")
-    return getattr(import_module("tenfold.pymc.default"), name)
+    return getattr(import_module(f"tenfold.pymc.{_HOMES[name]}"), name)

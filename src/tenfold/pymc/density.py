@@ -54,6 +54,7 @@ class Density:
     Attributes:
         position: The float64 vector of all value variables.
         value, gradient: The log density at `position`, and its gradient there.
+        terms: The name of each variable and potential, with its part of `value`.
     """
 
     def __init__(self, model: Any, start: Start) -> None:
@@ -72,6 +73,8 @@ class Density:
 
         foreign_terms = lowered(model.logp(sum=False))
         terms, conditions = unguarded(foreign_terms, self._translation(foreign_terms))
+        owners = model.free_RVs + model.observed_RVs + model.potentials
+        self.terms = [(owner.name, term) for owner, term in zip(owners, terms, strict=True)]
         # The value takes the stable form that the gradient is taken of, so that they share it.
         (total,) = prepared([reduce(add, map(_total, terms))], set(self._parts))
         self.value = switch(reduce(and_, conditions), total, -np.inf) if conditions else total

@@ -21,6 +21,7 @@ from tenfold.pymc.arguments import Arguments, pymc_sample
 from tenfold.pymc.chains import Launch, Program, is_finite_at, run_elsewhere, run_here
 from tenfold.pymc.density import Density, Unsuited
 from tenfold.pymc.flags import on_tenfold, replaced
+from tenfold.pymc.inspection import log_python_steps
 from tenfold.pymc.log import log
 from tenfold.pymc.nuts import Chain, Pointers
 from tenfold.pymc.request import Request
@@ -100,6 +101,7 @@ def _sample_natively(model: Any, request: Request, executor: Executor | None) ->
             number: _launch(density, pointers, start, generator, request.jitters)
             for number, (start, generator) in enumerate(zip(starts, request.generators))
         }
+        log_python_steps(density, pointers.density)
         log.info("NUTS[nutpie on Tenfold]: %s", model.free_RVs)
         began = time.perf_counter()
         chains = _run(program, pointers, launches, request, executor)

@@ -81,9 +81,9 @@ class Translation:
         self.values = {x: with_tags(value, x) for x, value in given.items()}
         self.checks = checks
         self.findings: Findings = outer.findings if outer else Findings()
-        # The origin of the node in hand, and that of a node with no line of the user's behind it.
+        # The origin of the node in hand, and the line of a node with none of the user's behind it.
         self.origin: Origin = outer.origin if outer else caller()
-        self._caller = self.origin
+        self._caller = self.origin.file, self.origin.line
 
     def __call__(self, outputs: Iterable[Any]) -> list[Variable]:
         outputs, values = list(outputs), self.values
@@ -139,8 +139,9 @@ class Translation:
             self.values.setdefault(output, with_tags(result, output))
 
     def _origin_behind(self, inputs: Sequence[Variable]) -> Origin:
-        origins = (x._owner.origin for x in inputs if x._owner)
-        return next((origin for origin in origins if origin != self._caller), self._caller)
+        """The line of an input. Each node has its own copy, by which it is traced to its variable."""
+        lines = ((x._owner.origin.file, x._owner.origin.line) for x in inputs if x._owner)
+        return Origin(*next((line for line in lines if line != self._caller), self._caller))
 
     def by_rule(self, op: Any, node: Any, inputs: Sequence[Variable]) -> list[Variable] | None:
         """The node's outputs in our ops, or None where it has to run in Python."""
@@ -160,6 +161,7 @@ class Translation:
         """The node's outputs through Python, with the lengths that its op can state unrun."""
         op = Perform(node)
         outputs: list[Variable] = op(*inputs, return_list=True)
+        outputs[0].node.origin = self.origin
         open_lengths = any(None in output.type.shape for output in outputs)
         for k, shape in enumerate(op.stated_shapes() if open_lengths else ()):
             if shape is not None and None in outputs[k].type.shape:
