@@ -17,7 +17,7 @@ def positives(array):
 
 
 @pytest.mark.parametrize("backwards", [False, True])
-def test_only_the_op_without_native_code_runs_in_python(backwards):
+def test_rows_that_a_mask_selects(backwards):
     totals, kept = tenfold.scan(
         lambda row, total: (total + row, pt.exp(row[row > 0])),
         rows,
@@ -34,7 +34,7 @@ def test_only_the_op_without_native_code_runs_in_python(backwards):
         ):
             assert_allclose(found, value, strict=True)
     assert f(DATA[:0], np.ones(3))[1].shape == (0, 0)
-    assert tenfold.explain(f).python_ops == ["flatnonzero"]
+    assert tenfold.explain(f).python_ops == []
 
 
 def test_a_loop_that_stops_early_inside_another():

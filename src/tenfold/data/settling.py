@@ -7,9 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from tenfold.data.questions import ask, is_view, precomputed
-from tenfold.graph.nodes import Apply, Constant, Variable, constant
+from tenfold.graph.nodes import Apply, Constant, Variable, constant, literal
 from tenfold.graph.op import Primitive
 from tenfold.graph.types import TensorType
+from tenfold.ops.gather import Flatnonzero, TruePositions
 from tenfold.ops.views import filled
 
 
@@ -18,10 +19,37 @@ def how_often(condition: np.ndarray) -> str:
     return "mixed" if 0 < count < condition.size else "always" if count else "never"
 
 
+def how_many(mask: np.ndarray) -> int:
+    return int(np.count_nonzero(mask))
+
+
+def how_long(length: np.ndarray) -> int:
+    return int(length)
+
+
 def settle(node: Apply) -> Sequence[Variable] | None:
+    if (node.requirements or None in node.outputs[0].type.shape) and (known := _sized(node)):
+        return known
     if not node.outputs[0].fixed:
         return None
     return _uniform_condition(node) if isinstance(node.op, Primitive) else _foreign_results(node)
+
+
+def _sized(node: Apply) -> Sequence[Variable] | None:
+    """The node with the lengths that data decide made static, as those of the data are."""
+    op = node.op
+    if type(op) is Flatnonzero:
+        count = ask(how_many, *node.inputs)
+        return None if count is None else [TruePositions()(*node.inputs, literal(count, "int64"))]
+    only_indexes = all(need.relation == "indexes" for need in node.requirements)
+    if not op.built_in or (only_indexes and None not in node.outputs[0].type.shape):
+        return None
+    inputs = list(node.inputs)
+    for k in range(len(op.operands(node)), len(inputs)):
+        is_open = inputs[k].owner and inputs[k].dtype == "int64" and not inputs[k].ndim
+        if is_open and (length := ask(how_long, inputs[k])) is not None:
+            inputs[k] = literal(length, "int64")
+    return None if tuple(inputs) == node.inputs else op.remake(node, inputs).outputs
 
 
 def _uniform_condition(node: Apply) -> Sequence[Variable] | None:

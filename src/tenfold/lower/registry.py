@@ -22,7 +22,7 @@ from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Value
 from tenfold.ir.math import MATH
 from tenfold.lower import formulas, series, tiles  # noqa: F401  (two define math functions)
-from tenfold.lower.routines import blas, lapack, random, sequential
+from tenfold.lower.routines import blas, lapack, masks, random, sequential
 from tenfold.ops import accumulate, arithmetic, fourier, gather, logic, reduce, shape, sorting
 from tenfold.ops.check import CheckAndRaise
 from tenfold.ops.complex import Complex, Imag
@@ -70,6 +70,10 @@ def on_matrices(emit: Any, unrolled: bool = False, dtypes: Any = FLOAT_DTYPES) -
     """A routine for each item, or the op's method `unrolled` in a kernel, for small static ones."""
     form = KernelForm(Spaces.small_items, tiles.by_item) if unrolled else None
     return Entry(form, Routine(emit, dtypes, threaded=lapack.is_threaded))
+
+
+def never(node: Any) -> bool:
+    return False
 
 
 def in_python(reason: str, *ops: type[Op]) -> dict[type[Op], Entry]:
@@ -151,6 +155,8 @@ REGISTRY: dict[type[Op], Entry] = {
     accumulate.Cumsum: running(lambda last, _, term: scalars.combined("add", last, term)),
     accumulate.Cumprod: running(lambda last, _, term: scalars.combined("mul", last, term)),
     accumulate.Recurrence: running(lambda last, factor, term: factor * last + term),
+    gather.TruePositions: Entry(routine=Routine(masks.true_positions, can_fail=never)),
+    gather.Compress: Entry(routine=Routine(masks.compress, can_fail=never)),
     reduce.ArgExtreme: Entry(routine=Routine(sequential.arg_extreme)),
     Draw: Entry(routine=Routine(random.draw)),
     Matmul: Entry(_THIN_PRODUCT, _PRODUCT, legalize=Legalizer.outer_product),
@@ -171,7 +177,7 @@ REGISTRY: dict[type[Op], Entry] = {
     **in_python("it only raises an error", Fail),
     **in_python("it belongs to the set-up program", Derived),
     **in_python("it repeats an op that is written in Python", Blockwise),
-    **in_python("its length depends on values", gather.Flatnonzero, sorting.Unique),
+    **in_python("its length depends on values", sorting.Unique),
     **in_python("it works on complex numbers", Imag, Complex, spectral.Eig),
     **in_python("it calls NumPy", sorting.Argsort, sorting.Searchsorted, Convolve1d),
     **in_python("it calls a library's Fourier transform", fourier.Rfft, fourier.Irfft),

@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.graph.lengths import Lengths, Requirement, broadcast, product, stretches
+from tenfold.graph.lengths import Length, Lengths, Requirement, broadcast, product, stretches
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.ops.elementwise import Stepwise, cast
 from tenfold.ops.logic import eq, switch
+from tenfold.ops.reduce import Sum, reduce
 from tenfold.ops.shape import iota
 from tenfold.ops.slicing import OUT_OF_BOUNDS
 from tenfold.ops.views import aligned_to, batch_lengths, expand_dims, filled, reshape, spread
@@ -123,6 +124,46 @@ class Flatnonzero(Primitive):
 
     def reference(self, x: Any) -> Any:
         return np.flatnonzero(x)
+
+    def expand(self, x: Variable) -> Any:
+        return TruePositions()(x, count_true(x))
+
+
+class TruePositions(Primitive):
+    """`Flatnonzero` of a mask, given next the number of its true elements."""
+
+    def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
+        return (("int64", (inputs[1].as_length,)),)
+
+    def operands(self, node: Apply) -> Sequence[Variable]:
+        return node.inputs[:1]
+
+    def reference(self, mask: Any, count: Any) -> Any:
+        return np.flatnonzero(mask)
+
+    def index_limit(self, node: Apply) -> Length:
+        """A length of which every result is an index, so that the planner need not check them."""
+        return product(node.inputs[0].lengths)
+
+
+class Compress(Primitive):
+    """The elements of a vector at which a mask of its size holds, given next their number.
+
+    It is made after differentiation, and so has no derivative.
+    """
+
+    def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
+        return ((inputs[0].type.dtype, (inputs[2].as_length,)),)
+
+    def operands(self, node: Apply) -> Sequence[Variable]:
+        return node.inputs[:2]
+
+    def reference(self, x: Any, mask: Any, count: Any) -> Any:
+        return x[mask.ravel()]
+
+
+def count_true(mask: Variable) -> Variable:
+    return reduce(Sum, cast(mask, "int64"))
 
 
 def _indices(x: Variable, indices: Sequence[Any]) -> list[Variable]:

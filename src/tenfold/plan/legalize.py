@@ -18,7 +18,7 @@ from tenfold.ops.core import Matmul
 from tenfold.ops.elementwise import cast
 from tenfold.ops.gather import Position
 from tenfold.ops.shape import Range, Require, length_variable
-from tenfold.ops.views import Transpose, transpose
+from tenfold.ops.views import Reshape, Transpose, transpose
 from tenfold.plan.entries import NO_ENTRY, Registry
 from tenfold.plan.ops import MatmulAdd
 from tenfold.plan.spaces import Spaces
@@ -76,6 +76,12 @@ class Legalizer:
 
     def _position(self, index: Variable, length: Length, user: Apply) -> Variable:
         if type(index.op) is Range and at_most(index.lengths[0], length):
+            return index
+        source = index
+        while type(source.op) in (Reshape, Transpose):
+            source = source.args[0]
+        limit = getattr(source.op, "index_limit", None)
+        if limit and source.op.built_in and at_most(limit(source.node), length):
             return index
         if isinstance(index, Constant) and type(length) is int:
             data = index.data

@@ -8,6 +8,7 @@ from tenfold.rewrite import broadcasting, algebra, conditions, masks, cancellati
 from tenfold.rewrite import complements, logarithms, log_complements, stability  # noqa: F401
 from tenfold.rewrite import indexing, stacking, sums, products, sharing  # noqa: F401
 from tenfold.rewrite import markers, user_shapes, branches, loop_operands, loops, linalg  # noqa: F401
+from tenfold.rewrite import ordering  # noqa: F401
 from tenfold.rewrite import cholesky_gradient, matrix_batches, matrix_derivatives  # noqa: F401
 
 # The rules that look at data take turns in this order: those that make a matrix an index, those
