@@ -39,7 +39,8 @@ def test_each_op_in_python_is_named_with_its_variable(caplog):
         level = pm.Normal("level")
         pm.Normal("native", level, observed=[0.1, 0.3])
         pm.Normal("doubled", Scaled(2.0)(level), observed=[0.2, 0.5])
-        walk, _ = pytensor.scan(lambda x: pt.sin(Scaled(3.0)(x)), outputs_info=[level], n_steps=3)
+        step = lambda x: pt.sin(Scaled(3.0)(x))
+        walk = pytensor.scan(step, outputs_info=[level], n_steps=3, return_updates=False)
         pm.Potential("looped", -walk.sum())
     steps = [step for step in tenfold.pymc.explain(model).walk() if step.kind == "python"]
     found = {(*step.ops, *step.variables) for step in steps}

@@ -16,12 +16,6 @@ if TYPE_CHECKING:
     from tenfold.pymc.sampling import sample
 
 __all__ = ["explain", "install", "sample", "uninstall"]
-_HOMES = {
-    "explain": "inspection",
-    "install": "default",
-    "sample": "sampling",
-    "uninstall": "default",
-}
 
 
 def __getattr__(name: str) -> Any:
@@ -29,4 +23,5 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     require("nutpie")
-    return getattr(import_module(f"tenfold.pymc.{_HOMES[name]}"), name)
+    home = "inspection" if name == "explain" else "default"
+    return getattr(import_module(f"tenfold.pymc.{home}"), name)

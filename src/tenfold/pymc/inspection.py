@@ -7,8 +7,10 @@ from typing import Any
 import pymc
 
 from tenfold.compile.pointer import CFunction, c_function
+from tenfold.control.branch import Fail
 from tenfold.graph.origin import Origin
 from tenfold.graph.traversal import toposort
+from tenfold.lower.registry import REGISTRY
 from tenfold.printing.describe import explained
 from tenfold.printing.explanation import Explanation
 from tenfold.pymc.density import Density, Unsuited
@@ -18,7 +20,7 @@ from tenfold.pymc.starts import Start
 
 
 def explain(model: Any = None) -> Explanation:
-    """How the log density and gradient run that `sample` compiles for a model, with its data frozen.
+    """How `sample` runs a model's log density and gradient, with the data frozen.
 
     The result is that of `tenfold.explain`, and each step names the variables that it is for.
 
@@ -47,12 +49,10 @@ def log_python_steps(density: Density, function: CFunction) -> None:
     phrases = (
         ", ".join(step.ops) + (f" for {', '.join(step.variables)}" if step.variables else "")
         for step in steps
-        if step.ops != ["fail"]  # it runs only to raise an error
+        if step.reason != REGISTRY[Fail].reason  # it runs only to raise an error
     )
     if listed := "; ".join(dict.fromkeys(phrases)):
-        log.warning(
-            "Python runs in each leapfrog step, which is slow and holds the GIL: %s", listed
-        )
+        log.warning("Each leapfrog step enters Python, and holds the GIL there: %s", listed)
 
 
 def _explained(density: Density, function: CFunction) -> Explanation:

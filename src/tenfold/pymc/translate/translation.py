@@ -139,7 +139,7 @@ class Translation:
             self.values.setdefault(output, with_tags(result, output))
 
     def _origin_behind(self, inputs: Sequence[Variable]) -> Origin:
-        """The line of an input. Each node has its own copy, by which it is traced to its variable."""
+        """An input's line. Each node has its own copy, by which it is traced to its variable."""
         lines = ((x._owner.origin.file, x._owner.origin.line) for x in inputs if x._owner)
         return Origin(*next((line for line in lines if line != self._caller), self._caller))
 
