@@ -1,5 +1,6 @@
 """What a compiled function costs, counted in kernels, copies and buffers."""
 
+from math import prod
 from typing import NamedTuple
 
 from tenfold.plan.memory import ConstantBuffer, InputBuffer
@@ -33,6 +34,24 @@ def counts(function, smallest=0):
         copies,
         sum(not isinstance(x.size, int) or x.size >= smallest for x in buffers),
     )
+
+
+def heavy_work(plan, size, unknown=1):
+    """The values of `size` elements or more that a plan makes in full.
+
+    A length that is not static counts as `unknown`.
+    """
+    return [
+        value
+        for step in plan.steps
+        for value in step.writes
+        if prod(n or unknown for n in value.type.shape) >= size
+        if not (value.op.name in ("scatter", "set_slice") and is_in_place(plan, value))
+    ]
+
+
+def is_in_place(plan, write):
+    return plan.homes[write] is plan.home(write.args[0])
 
 
 def op_names(function):

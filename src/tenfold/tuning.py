@@ -62,12 +62,18 @@ BRIEF_TURNS = 10**7  # turns. Reasoned: a kernel of fewer is over before an inte
 # Turns between looks for an interrupt, each a power of two: of a loop that is all in registers, of
 # any other loop, and of a kernel's rows. Not measured.
 POLL_IN_REGISTERS, POLL_IN_LOOP, POLL_IN_KERNEL = 1 << 16, 8, 64
+# The same for a loop of short kernels, and the turns of such a kernel. A look costs about 20 ns.
+POLL_IN_SHORT_STEPS, SHORT_KERNEL = 256, 1024
 
 # --- Memory
 
 # Bytes. Reasoned: the arena outlives a call, so larger buffers go back to the system.
 LARGEST_IN_ARENA = 16 << 20
 LARGEST_ON_STACK = 1 << 15  # bytes of one scratch array of a routine. Not measured
+# A factor. Reasoned: a part that is this much smaller than its array repays a store and a load of
+# its own, where those spare a copy of the array.
+LITTLE_PART = 2
+MOST_SAVED_VIEWS = 16  # of one array, copied so that it can be written in place. Not measured
 LONG_RUN = 128  # elements in a row, from which a slice write copies only around it. Not measured
 # Rows. Reasoned: beyond this a panel leaves the first-level cache, and LAPACK's threads pay.
 LARGEST_PANEL_MATRIX = 320

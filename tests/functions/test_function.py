@@ -282,3 +282,33 @@ def test_a_borrowed_result_is_read_only_if_its_argument_is():
     value.flags.writeable = False
     assert np.shares_memory(f(value), value)
     assert not f(value).flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("dtype", "taken", "refused"),
+    [
+        ("int64", [-(2**63), 2**63 - 1, np.int64(5), np.int8(-3), 2.0, True], [2**63, 2**70, 0.5]),
+        ("int8", [-128, 127, np.int8(-3)], [128, -129]),
+        ("uint32", [0, 2**32 - 1, np.uint32(7)], [-1, 2**32]),
+        ("float64", [0.1, -(2**53), np.float64(2.5), np.float32(0.5), np.inf], [2**53 + 1]),
+        ("float32", [0.5, 2**24, np.float32(0.1)], [2**24 + 1, np.float64(0.1), 1e300]),
+        ("bool", [True, np.False_, 1], [2]),
+    ],
+)
+def test_numbers_as_arguments(dtype, taken, refused):
+    number = pt.scalar(dtype=dtype)
+    f = tenfold.function([number], pt.stack([number, number]))
+    for value in taken * 2:
+        assert f(value).tolist() == [value] * 2
+    for value in refused:
+        with pytest.raises(TypeError, match="bad value"):
+            f(value)
+
+
+def test_a_number_is_no_array_to_lend_or_to_a_strict_input():
+    number = pt.dscalar()
+    lend = tenfold.function([number], tenfold.Out(number, borrow=True))
+    strict = tenfold.function([tenfold.In(number, strict=True)], number + 1)
+    assert (lend(1.0), lend(2.0), lend(np.float64(3)), strict(np.array(1.0))) == (1, 2, 3, 2)
+    with pytest.raises(TypeError, match="exactly an array"):
+        strict(1.0)

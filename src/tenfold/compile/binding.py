@@ -12,6 +12,7 @@ from tenfold.compile import cache
 from tenfold.compile.build import Build
 from tenfold.compile.callbacks import run_python
 from tenfold.graph.op import failure
+from tenfold.ir.frame import ALIAS
 from tenfold.lower.interface import Failure
 from tenfold.native.executable import Executable, FrameLayout
 from tenfold.native.runtime import runtime
@@ -24,11 +25,15 @@ class Storage(NamedTuple):
         inputs: The cell of each input that is no argument, by position.
         updates: The cell of each output that is no result, by position.
         single: Whether the one result is returned bare.
+        silent: Whether None is returned, there being no result.
+        lenient: The arguments that may be converted, by position.
     """
 
     inputs: Mapping[int, list[Any]] = {}
     updates: Mapping[int, list[Any]] = {}
     single: bool = False
+    silent: bool = False
+    lenient: frozenset[int] = frozenset()
 
 
 class BoundCode:
@@ -45,6 +50,13 @@ class BoundCode:
         if clocks is not None:
             preset[interface.clocks] = clocks
         cells = build.handles.stand_in_cells(storage.updates)
+        lent = {port.source for port in outputs if port.kind == ALIAS}  # these have to be arrays
+        inputs = [
+            port._replace(numbers=not (port.shape or port.exclusive or port.slot in lent))
+            if k in storage.lenient and port.guard is None
+            else port
+            for k, port in enumerate(inputs)
+        ]
         self.executable = Executable(
             runtime(lambda make: cache.fetched(cache.key("runtime"), make)),
             code,
@@ -55,6 +67,7 @@ class BoundCode:
             lambda number, words: run_python(interface.calls[number], words),
             lambda number, *details: _error(interface.sites[number], details),
             from_python,
+            storage.silent,
         )
         self._direct = self.executable.builtin(_unsuited, direct=True)
 

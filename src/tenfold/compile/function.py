@@ -119,16 +119,19 @@ class Function:
             dict(enumerate(others, len(arguments))),
             {position: self._arguments.cells[k] for position, k in updates.items()},
             form == "single",
+            form == "none",
+            frozenset(k for k, argument in enumerate(arguments) if not argument.strict),
         )
         self._variants = Variants(graph, contract, mode, storage, definition.shared, self.profile)
         self._exports = [getattr(x.type, "export", None) for x in graph.outputs[:count]]
         self._turn = new_lock() if updates else None
+        self._callers: list[None] = []  # an item for each call that holds the turn
         self._adopt_variants()
 
     def _adopt_variants(self) -> None:
         # Nothing that is called holds this object, so its code and memory go as soon as it does.
         arguments, variants, owner = self._arguments, self._variants, weakref.ref(self)
-        form, exports, turn = self._form, self._exports, self._turn
+        form, exports, turn, callers = self._form, self._exports, self._turn, self._callers
 
         def on_compile() -> None:
             if function := owner():
@@ -143,7 +146,11 @@ class Function:
                 results = fastest(*given, **keywords)
             else:
                 with turn:
-                    results = fastest(*given, **keywords)
+                    callers.append(None)
+                    try:
+                        results = fastest(*given, **keywords)
+                    finally:
+                        callers.pop()
             if form == "single":
                 return exports[0](results) if exports[0] else results
             if any(exports):
@@ -152,8 +159,12 @@ class Function:
                 return results
             return None if form == "none" else dict(zip(form, results))
 
-        is_plain = turn is None and not any(exports) and form in ("single", "list")
-        self.__call__ = fastest if is_plain else wrapped
+        if any(exports) or isinstance(form, tuple):
+            self.__call__ = wrapped
+        elif turn is not None:
+            self.__call__ = variants.ahead_of(wrapped, callers)
+        else:
+            self.__call__ = wrapped if form == "none" else fastest
 
     def inspect(self) -> tuple[Graph, Plan | None]:
         """The rewritten graph and the plan of the latest call. For `dprint` and `explain`."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from functools import partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,6 +91,14 @@ class Variants:
         for code in filter(None, [variant.direct for variant in reversed(self._made)]):
             fallback = code.build.handles.around(code.executable.builtin(fallback))
         return fallback
+
+    def ahead_of(self, locked: Callable[..., Any], callers: list[Any]) -> Callable[..., Any]:
+        """`locked`, but for calls that never let go of the GIL, and meet no other `callers`."""
+        codes = [variant.direct for variant in self._made]
+        brief = takewhile(lambda code: code and code.build.compiled.interface.brief, codes)
+        for code in filter(None, [*brief][::-1]):
+            locked = code.executable.builtin(locked, callers=callers)
+        return locked
 
     @collection_paused()
     def inspect(self) -> tuple[Graph, Plan | None]:

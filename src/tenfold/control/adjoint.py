@@ -7,15 +7,17 @@ rewrite of loops merges that second run with the first.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from tenfold.control import closure
 from tenfold.control.branch import Branch
+from tenfold.control.buffers import Buffers
 from tenfold.control.influence import downstream, influences, mask_of, union, upstream
+from tenfold.control.last_row import last_row
 from tenfold.control.lazy import deferred_graph
 from tenfold.control.loop import Loop
-from tenfold.graph.frozen import Graph
+from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.traversal import ancestors, toposort
 from tenfold.ops.arithmetic import Add, Sub
@@ -23,10 +25,11 @@ from tenfold.ops.check import CheckAndRaise
 from tenfold.ops.elementwise import Elementwise, is_inexact
 from tenfold.ops.gather import Gather, Scatter
 from tenfold.ops.join import Join
+from tenfold.ops.parts import Part, Write
 from tenfold.ops.shape import AxisLength, ReadsNoData
 from tenfold.ops.slicing import SetSlice, set_slice
 from tenfold.ops.undefined import is_null
-from tenfold.ops.views import View, specify_shape, zeros_like
+from tenfold.ops.views import View, broadcast_to, specify_shape, zeros_like
 from tenfold.transform.backprop import backpropagate
 from tenfold.transform.rules import PULLBACKS
 
@@ -38,11 +41,15 @@ _CHEAP = (*_FREE, Elementwise, Join, Gather, Scatter, SetSlice)
 
 
 def _cotangents(
-    outputs: Sequence[Variable], seeds: Sequence[Maybe], inputs: Sequence[Variable], wanted: int
+    outputs: Sequence[Variable],
+    seeds: Sequence[Maybe],
+    inputs: Sequence[Variable],
+    wanted: int,
+    accesses: Mapping[Variable, Part | Write] | None = None,
 ) -> list[Maybe]:
     """The cotangent of each input whose bit is set in `wanted`."""
     wrt = [x for k, x in enumerate(inputs) if wanted >> k & 1]
-    found = dict(zip(wrt, backpropagate(outputs, seeds, wrt, return_null=True)))
+    found = dict(zip(wrt, backpropagate(outputs, seeds, wrt, return_null=True, accesses=accesses)))
     return [found.get(x) for x in inputs]
 
 
@@ -104,7 +111,7 @@ def loop_pullback(node: Apply, cotangents: Sequence[Maybe], wanted: Sequence[boo
     """A loop in the other direction, whose states are cotangents and the sums for invariants."""
     op: Loop = node.op.with_graphs([deferred_graph(node.op.body)])
     body, inputs, operands = op.body, node.inputs, node.inputs[1:]
-    finals, stacked = op.split_results(cotangents)
+    finals, stacked = _seeds(node, cotangents)
     updates, rows = op.split_results(influences(body, body.outputs, smooth=True))
     seeded = union(row for row, g in zip(rows, stacked) if g is not None)
     useful = upstream(seeded | mask_of(g is not None for g in finals), updates)
@@ -115,7 +122,10 @@ def loop_pullback(node: Apply, cotangents: Sequence[Maybe], wanted: Sequence[boo
     carried = [state.type() if live >> k & 1 else None for k, state in enumerate(states)]
     fed = [None if g is None else row.type() for row, g in zip(emitted, stacked)]
     seeds = [*carried, *fed]
-    inner = _cotangents(body.outputs[: len(seeds)], seeds, body.inputs, live)
+    buffers = Buffers(op, inputs)
+    sums = {table: table.type() for table in buffers.tables}  # seeds, to which parts are added
+    roots = [*body.outputs[: len(seeds)], *sums]
+    inner = _cotangents(roots, [*seeds, *sums.values()], body.inputs, live, buffers.accesses)
     if nulls := list(filter(is_null, inner)):
         return [None, *(nulls[0] if live >> k & 1 else None for k in range(len(operands)))]
     if not _given([*inner, *carried]):
@@ -130,34 +140,65 @@ def loop_pullback(node: Apply, cotangents: Sequence[Maybe], wanted: Sequence[boo
     first = len(states) + len(items)
     for k, term in enumerate(inner[first:], first):
         if term is not None:
-            total = body.inputs[k].type()
-            moving.append((k, total, total + term, zeros_like(operands[k])))
+            x = body.inputs[k]
+            total = sums[x] if x in sums else x.type()
+            moving.append((k, total, term if x in sums else total + term, zeros_like(operands[k])))
     written = {k: g for k, g in enumerate(inner[:first]) if g is not None and k >= len(states)}
     results = [update for _, _, update, _ in moving] + list(written.values())
 
-    storable = _storable(op, inputs)
+    storable = buffers.recorded(_storable(op, inputs))
+    results, undone = _undoing(buffers, results, storable)
+    storable.update(states)
     read = list(ancestors(results, storable))
     measured = _only_measured(states, results, storable)
     stored = [x for x in read if x in storable and x not in measured]
-    steps, traces = _recorded(op, inputs, stored)
+    steps, lasts, traces = _recorded(op, inputs, stored)
     sequences = dict(zip(stored, traces))
     sequences |= {seed: g for seed, g in zip(fed, stacked) if seed is not None and g is not None}
     outer, needed = dict(zip(body.inputs, operands)), set(read)
     sequences |= {item: outer[item] for item in items if item in needed}
     constant = [x for x in (*measured, *invariants) if x in needed]
-    parameters = [*(state for _, state, _, _ in moving), *sequences, *constant]
-    graph, _ = closure.enclose(parameters, (), results)
-    outputs = Loop(graph, len(moving), len(sequences), not op.reverse, False)(
+    starts = {buffers.undoings[x].after: lasts[states.index(x)] for x in undone}
+    starts |= {state: start for _, state, _, start in moving}
+    graph, _ = closure.enclose([*starts, *sequences, *constant], (), results)
+    outputs = Loop(graph, len(starts), len(sequences), not op.reverse, False)(
         steps,
-        *(start for *_, start in moving),
+        *starts.values(),
         *sequences.values(),
         *(outer[x] for x in constant),
         return_list=True,
-    )
+    )[len(undone) :]
     found = dict(zip([k for k, *_ in moving], outputs))
     for k, trace in zip(written, outputs[len(moving) :]):
         found[k] = _padded(trace, operands[k])
     return [None, *(found.get(k) for k in range(len(operands)))]
+
+
+def _seeds(node: Apply, cotangents: Sequence[Maybe]) -> tuple[list[Maybe], list[Maybe]]:
+    """The cotangents of the final states and of the traces. A state's last row is its final."""
+    finals, stacked = map(list, node.op.split_results(cotangents))
+    new_states, emitted = node.op.split_results(node.op.body.outputs)
+    for position, (row, g) in enumerate(zip(emitted, stacked)):
+        if g is not None and row in new_states and (last := last_row(g, node)) is not None:
+            k = new_states.index(row)
+            last = broadcast_to(last, node.outputs[k].lengths) if last.ndim < row.ndim else last
+            finals[k], stacked[position] = last if finals[k] is None else finals[k] + last, None
+    return finals, stacked
+
+
+def _undoing(
+    buffers: Buffers, results: list[Variable], storable: set[Variable]
+) -> tuple[list[Variable], list[Variable]]:
+    """The results over restored buffers, led by those as they were before a step; and which."""
+    read = set(ancestors(results, storable)) if buffers.undoings else set()
+    measured = _only_measured(list(buffers.undoings), results, storable) if read else ()
+    undone = [x for x in buffers.undoings if x in read and x not in measured]
+    if not undone:
+        return results, undone
+    changes = {x: x for x in storable}
+    for state in undone:
+        changes |= buffers.undoings[state].restored
+    return [*(changes[x] for x in undone), *substitute(results, changes)], undone
 
 
 def _storable(op: Loop, inputs: Sequence[Variable]) -> set[Variable]:
@@ -194,14 +235,15 @@ def _only_measured(
 
 def _recorded(
     op: Loop, inputs: Sequence[Variable], stored: Sequence[Variable]
-) -> tuple[Variable, Sequence[Variable]]:
-    """The number of steps that the loop runs, and the traces of the `stored` values of its body."""
+) -> tuple[Variable, Sequence[Variable], Sequence[Variable]]:
+    """The number of steps that the loop runs, its final states, and the traces of `stored`."""
     if not stored and not op.until:
-        return inputs[0], ()
+        return inputs[0], (), ()
     body, end = op.body, len(op.body.outputs) - op.until
     recording = Graph(body.inputs, [*body.outputs[:end], *stored, *body.outputs[end:]], body.checks)
     outputs = replace(op, body=recording)(*inputs, return_list=True)
-    return outputs[-1] if op.until else inputs[0], outputs[end : end + len(stored)]
+    steps = outputs[-1] if op.until else inputs[0]
+    return steps, outputs[: op.n_states], outputs[end : end + len(stored)]
 
 
 def _padded(trace: Variable, sequence: Variable) -> Variable:

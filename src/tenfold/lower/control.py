@@ -7,13 +7,22 @@ from contextlib import AbstractContextManager
 from math import prod
 
 from tenfold import tuning
-from tenfold.graph.lengths import Lengths, Symbol
+from tenfold.graph.lengths import Lengths, Symbol, product
 from tenfold.graph.nodes import Variable
 from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Value
 from tenfold.lower.interface import Failure
 from tenfold.lower.scope import Scope, copy_bytes, zero_bytes
-from tenfold.plan.data import BranchStep, KernelStep, LoopStep, Plan
+from tenfold.plan.data import (
+    BranchStep,
+    JoinStep,
+    KernelStep,
+    LearnStep,
+    LoopStep,
+    Plan,
+    RequireStep,
+    Step,
+)
 from tenfold.plan.layout import own_axes
 from tenfold.plan.memory import HeapBuffer, bytes_of, width
 
@@ -159,7 +168,8 @@ class _Iteration:
 
     def poll(self, count: Value, turn: Value) -> None:
         if self.kernel is None:
-            self.scope.poll(turn, tuning.POLL_IN_LOOP)
+            short = all(map(_is_short, self.body.steps))
+            self.scope.poll(turn, tuning.POLL_IN_SHORT_STEPS if short else tuning.POLL_IN_LOOP)
         elif count.op != "constant" or count.setting > tuning.POLL_IN_REGISTERS:
             self.scope.poll(turn, tuning.POLL_IN_REGISTERS)
 
@@ -180,6 +190,13 @@ class _Iteration:
         if self.node.op.until:
             stop = scope.b.load(scope.pointer(body, body.graph.outputs[-1]), 0, "bool")
         return [scope.registers[body.home(self.new_states[k])][at] for k, at in self.elements], stop
+
+
+def _is_short(step: Step) -> bool:
+    if isinstance(step, KernelStep):
+        turns = product(step.domain)
+        return isinstance(turns, int) and turns <= tuning.SHORT_KERNEL
+    return isinstance(step, LearnStep | RequireStep | JoinStep)
 
 
 def _sole_loop_free_kernel(plan: Plan) -> KernelStep | None:

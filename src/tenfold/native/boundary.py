@@ -16,7 +16,7 @@ from tenfold.ir import frame as slots
 from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Procedure, Value
 from tenfold.native import structures as c
-from tenfold.native.memory import leave_frame, take_frame
+from tenfold.native.memory import leave_frame, leave_own_frame, take_frame, take_own_frame
 from tenfold.native.structures import Fields
 
 _ARRAY_TYPE, _NEW_FROM_DESCRIPTOR, _SET_BASE = "numpy.2", "numpy.94", "numpy.282"
@@ -50,10 +50,19 @@ class _Call:
         self.table = table = Fields(c.TABLE, Fields(c.ARRAY, self.bound.table).data)
         self.direct = self.bound.direct.ne(b.address("_Py_NoneStruct"))
         expected = b.select(self.direct, table.n_inputs, table.n_arguments)
-        with b.when(self.keywords.ne(0) | self.count.ne(expected)):
+        # Before any state is read, since making a list may collect garbage, and so switch threads.
+        with b.when((table.single | table.silent).eq(0), [self.null]) as listed:
+            results = b.call("PyList_New", [table.n_results], "ptr")
+            with b.when(results.eq(0)):
+                b.finish(results)
+            listed.give(results)
+        (self.results,) = listed.results
+        busy = Fields(c.LIST, self.bound.callers).length.ne(0)
+        with b.when(self.keywords.ne(0) | self.count.ne(expected) | busy):
             self.fall_back()
-        self.frame = b.call(take_frame(), [table.pointer])
+        self.frame = take_own_frame(b, table)
         with b.when(self.frame.eq(0)):
+            b.call("Py_DecRef", [self.results])
             b.finish(b.call("PyErr_NoMemory", [], "ptr"))
 
     def build(self) -> Procedure:
@@ -76,7 +85,7 @@ class _Call:
                 source.give(b.load(Fields(c.LIST, port.cell).items, 0, "ptr"))
             operands = [*source.results, port.pointer, place.pointer, self.direct]
             with b.when(~b.call(_accept(), operands)):
-                b.call(leave_frame(), [self.table.pointer, self.frame])
+                b.call(leave_own_frame(), [self.table.pointer, self.frame])
                 self.fall_back()
         self.table.took_last_call = 1
 
@@ -93,10 +102,12 @@ class _Call:
         for slot in (slots.LAST_POLL, slots.STOPPING):
             b.store(self.frame, slot, b.value(0))
         with b.when(self.table.brief.eq(0), [self.null]) as released:
+            self.for_results("PyObject_GC_UnTrack")  # nobody may come upon its empty places
             released.give(b.call("PyEval_SaveThread", [], "ptr"))
         status = b.call(self.table.entry, [self.frame], "int32")
         with b.when(released.results[0].ne(0)):
             b.call("PyEval_RestoreThread", released.results)
+            self.for_results("PyObject_GC_Track")
         with b.when(status.ne(0)):
             failure = b.stack("int64", 3)
             _note_failure(failure, status, self.frame)
@@ -112,30 +123,34 @@ class _Call:
             place.held = self.made(b.call(_wrap(), [port.pointer, self.frame]))
 
     def hand_over(self) -> Value:
-        """Store the updates, and give the results. The list is the last thing that can fail."""
+        """Store the updates, and give the results."""
         b, table = self.b, self.table
         with b.when(table.single.ne(0)) as form:
             form.give(self.taken(_place(self.frame, Fields(c.OUTPUT, table.outputs).slot)))
             form.otherwise()
-            results = self.made(b.call("PyList_New", [table.n_results], "ptr"))
             with self.each(c.OUTPUT, stop=table.n_results) as (k, _, place):
-                b.call("PyList_SetItem", [results, k, self.taken(place)], "int32")
-            form.give(results)
+                b.call("PyList_SetItem", [self.results, k, self.taken(place)], "int32")
+            with b.when(table.silent.ne(0), [self.results]) as nothing:
+                b.call("Py_IncRef", [b.address("_Py_NoneStruct")])
+                nothing.give(b.address("_Py_NoneStruct"))
+            form.give(*nothing.results)
         with self.each(c.OUTPUT, start=table.n_results) as (_, port, place):
             b.call("PyList_SetItem", [port.cell, 0, self.taken(place)], "int32")
         return form.results[0]
 
     def leave(self) -> None:
         self.for_shared_values("Py_DecRef")
-        self.b.call(leave_frame(), [self.table.pointer, self.frame])
+        self.b.call(leave_own_frame(), [self.table.pointer, self.frame])
 
     def abandon(self) -> None:
         with self.each(c.OUTPUT) as (_, _, place):
             self.b.call("Py_DecRef", [self.taken(place)])
+        self.b.call("Py_DecRef", [self.results])
         self.leave()
 
     def fall_back(self) -> None:
         self.table.took_last_call = 0
+        self.b.call("Py_DecRef", [self.results])
         call = [self.bound.fallback, self.arguments, self.count, self.keywords]
         self.b.finish(self.b.call("PyObject_Vectorcall", call, "ptr"))
 
@@ -157,6 +172,10 @@ class _Call:
     def taken(self, place: Fields) -> Value:
         array, place.held = place.held, self.null
         return array
+
+    def for_results(self, function: str) -> None:
+        with self.b.when(self.results.ne(0)):
+            self.b.call(function, [self.results])
 
     def for_shared_values(self, function: str) -> None:
         with self.each(c.INPUT, start=self.count) as (_, _, place):
@@ -184,7 +203,9 @@ def _accept() -> Procedure:
         with b.when(~condition):
             b.finish(b.constant(False, "bool"))
 
-    insist(Fields(c.OBJECT, given).type.eq(b.address(_ARRAY_TYPE)))
+    with b.when(Fields(c.OBJECT, given).type.ne(b.address(_ARRAY_TYPE))):
+        insist(port.scalar_type.ne(0))
+        _accept_scalar(b, given, port, place)
     dtype, rank, flags, wanted = Fields(c.DTYPE, array.dtype), port.rank, array.flags, port.flags
     insist(dtype.code.eq(port.code) & dtype.byte_order.ne(_SWAPPED))
     insist(b.cast(array.rank, "int64").eq(rank) & (flags & wanted).eq(wanted))
@@ -205,6 +226,39 @@ def _accept() -> Procedure:
     place.data, place.held = data, given
     b.finish(b.constant(True, "bool"))
     return b.function
+
+
+def _accept_scalar(b: CodeBuilder, given: Value, port: Fields, place: Fields) -> None:
+    """Return whether an object that is no array is a number of the port's dtype, or equals one."""
+    kind, scalar, word = (
+        Fields(c.OBJECT, given).type,
+        Fields(c.SCALAR, given),
+        place.address("held"),
+    )
+
+    def take(value: Value, is_exact: Value) -> None:
+        b.store(word, 0, value)
+        place.data = word
+        b.finish(is_exact)
+
+    def take_float(value: Value, is_exact: Value) -> None:
+        with b.when(port.float_bytes.eq(8)):
+            take(value, is_exact)
+        narrow = b.cast(value, "float32")
+        take(narrow, is_exact & b.cast(narrow, "float64").eq(value))
+
+    yes = b.constant(True, "bool")
+    with b.when(kind.eq(b.address("PyLong_Type"))):
+        overflow = b.stack("int32")
+        whole = b.call("PyLong_AsLongLongAndOverflow", [given, overflow], "int64")
+        fits = b.load(overflow, 0, "int32").eq(0) & (whole >= port.least) & (whole <= port.most)
+        with b.when(port.float_bytes.eq(0)):
+            take(whole, fits)  # a narrower integer is the first bytes
+        take_float(b.cast(whole, "float64"), fits)
+    with b.when(kind.eq(b.address("PyFloat_Type")) & port.float_bytes.ne(0)):
+        take_float(scalar.value, yes)
+    place.data = scalar.address("value")
+    b.finish(kind.eq(port.scalar_type))
 
 
 def _new_array(b: CodeBuilder, port: Fields, shape: Value, data: Value, flags: Value) -> Value:

@@ -27,6 +27,7 @@ class Port(NamedTuple):
         cell: The list of one item that an input is read from, or that an update is stored in.
         exclusive: The code may write this input.
         guard: The value that this integer scalar must have.
+        numbers: Python's and NumPy's scalars may stand for this input, which has no axes.
         kind, source: Whose memory an output is, and the slot of the input that it is an alias of.
     """
 
@@ -39,6 +40,7 @@ class Port(NamedTuple):
     guard: int | None = None
     kind: int = frame.GIVEN
     source: int = 0
+    numbers: bool = False
 
 
 class FrameLayout(NamedTuple):
@@ -58,6 +60,7 @@ class Executable:
         python: Runs the op of that number through Python, given the words that describe its arrays.
         explain: Makes the exception for a failure's number and its two details.
         from_python: Whether calls poll for interrupts and may use the thread pool.
+        silent: Whether a call returns None.
     """
 
     def __init__(
@@ -71,6 +74,7 @@ class Executable:
         python: Callable[[int, Any], None],
         explain: Callable[[int, int, int], BaseException],
         from_python: bool = True,
+        silent: bool = False,
     ) -> None:
         self.runtime = runtime
         self._library = Library(code, runtime.library)
@@ -93,6 +97,7 @@ class Executable:
             n_results=sum(port.cell is None for port in outputs),
             n_outputs=len(outputs),
             single=single,
+            silent=silent,
             brief=layout.brief,
             arena=layout.arena,
             template=self._address(template),
@@ -122,6 +127,7 @@ class Executable:
             exclusive=port.exclusive,
             guard_bytes=0 if port.guard is None else dtype.itemsize,
             guard=port.guard or 0,
+            **(_numbers(dtype) if port.numbers else {}),
         )
 
     def _output(self, port: Port) -> Any:
@@ -133,9 +139,15 @@ class Executable:
         """Whether the arguments that the builtin was last given suited this code."""
         return bool(self.table["took_last_call"])
 
-    def builtin(self, fallback: Callable[..., Any], direct: bool = False) -> Callable[..., Any]:
-        """A callable over the arguments, or with `direct` over all the inputs."""
-        return self.runtime.builtin((self.table, fallback, self._raise, direct or None))
+    def builtin(
+        self, fallback: Callable[..., Any], direct: bool = False, callers: list[Any] | None = None
+    ) -> Callable[..., Any]:
+        """A callable over the arguments, or with `direct` over all the inputs.
+
+        It leaves each call to `fallback` while there are `callers`.
+        """
+        waiting = [] if callers is None else callers
+        return self.runtime.builtin((self.table, fallback, self._raise, direct or None, waiting))
 
     def _raise(self, failure: bytes) -> NoReturn:
         raise self._error(*np.frombuffer(failure, "int64").tolist())
@@ -154,6 +166,16 @@ class Executable:
         return self._explain(status - frame.FIRST_SITE, first, second)
 
 
+def _numbers(dtype: np.dtype[Any]) -> dict[str, int]:
+    """The fields of an input that say which scalars have an exact value in its dtype."""
+    fields = {"scalar_type": id(dtype.type), "least": 1, "most": 0}
+    if dtype.kind == "f":
+        fields |= {"least": -(2**53), "most": 2**53, "float_bytes": dtype.itemsize}
+    elif dtype.kind in "iu" and sys.byteorder == "little":
+        fields |= {"least": np.iinfo(dtype).min, "most": min(np.iinfo(dtype).max, 2**63 - 1)}
+    return fields
+
+
 def _callback(python: Callable[[int, Any], None], raised: dict[int, BaseException]) -> Any:
     """`python` for native code, which no exception can cross: one waits in `raised`, by thread."""
 
@@ -169,5 +191,5 @@ def _callback(python: Callable[[int, Any], None], raised: dict[int, BaseExceptio
 
 
 def _free_frames(runtime: Runtime, table: np.ndarray[Any, Any]) -> None:
-    for address in filter(None, table["idle"].tolist()):
+    for address in filter(None, [int(table["guarded"]), *table["idle"].tolist()]):
         runtime.discard_frame(address, int(table["arena"]))

@@ -105,13 +105,39 @@ def leave_frame() -> Procedure:
     """Free what a call has left on the heap, and keep its frame for the next."""
     b = CodeBuilder("leave_frame", ["ptr", "ptr"])
     table, frame = Fields(TABLE, b.parameters[0]), b.parameters[1]
+    _free_heap(b, table, frame)
+    other = _swap_idle(b, table, b.offset(frame, -table.arena))
+    with b.when(other.ne(0)):
+        b.call(_discard_frame(), [other, table.arena])
+    b.finish()
+    return b.function
+
+
+def _free_heap(b: CodeBuilder, table: Fields, frame: Value) -> None:
     with b.loop(0, table.n_heap) as loop:
         slot = b.load(table.heap, loop.index, "int64")
         b.call("free", [b.load(frame, slot, "ptr")])
         b.store(frame, slot, b.value(0))
-    other = _swap_idle(b, table, b.offset(frame, -table.arena))
-    with b.when(other.ne(0)):
-        b.call(_discard_frame(), [other, table.arena])
+
+
+def take_own_frame(b: CodeBuilder, table: Fields) -> Value:
+    """`take_frame` under the GIL, which guards one frame with no atomic instruction."""
+    memory, table.guarded = table.guarded, 0
+    with b.when(memory.eq(0), [b.offset(memory, table.arena)]) as branch:
+        branch.give(b.call(take_frame(), [table.pointer]))
+    return branch.results[0]
+
+
+@cache
+def leave_own_frame() -> Procedure:
+    """`leave_frame` under the GIL."""
+    b = CodeBuilder("leave_own_frame", ["ptr", "ptr"])
+    table, frame = Fields(TABLE, b.parameters[0]), b.parameters[1]
+    with b.when(table.guarded.ne(0)):
+        b.call(leave_frame(), b.parameters)
+        b.finish()
+    _free_heap(b, table, frame)
+    table.guarded = b.offset(frame, -table.arena)
     b.finish()
     return b.function
 

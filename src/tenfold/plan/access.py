@@ -39,16 +39,16 @@ class Accesses:
             if load.is_base:
                 self.changers.setdefault(layout.root, []).append(node)
             else:
-                places.add(None if roles is None or is_index else _place(layout, roles))
+                places.add(None if roles is None or is_index else place_of(layout, roles))
 
 
 def place_written(plan: Plan, value: Variable) -> Place:
     """Of a result in registers, or of a write to a slice."""
     space, layout = plan.spaces[value.node], plan.layouts[value]
     if space.results is not None:
-        return _place(layout, space.results[value.index])
-    return _place(layout.sliced(value.op.runs(value.node)), space.roles)
+        return place_of(layout, space.results[value.index])
+    return place_of(layout.sliced(value.op.runs(value.node)), space.roles)
 
 
-def _place(layout: Layout, roles: Roles) -> Place:
+def place_of(layout: Layout, roles: Roles) -> Place:
     return layout.offset, tuple([pair for pair in zip(roles, layout.strides) if pair[0] != UNIT])

@@ -7,7 +7,7 @@ each output apart. The cost is linear in the size of the plan, but for one sort.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from tenfold import tuning
 from tenfold.graph.lengths import Length, product
@@ -29,7 +29,10 @@ _CACHE_LINE, _LEAST_ALIGNMENT = 64, 16
 
 
 def place_buffers(plan: Plan, canonical: Callable[[Length], Length], inplace: bool) -> None:
-    _Placer(plan, canonical, inplace).run()
+    copies = dict(plan.copies)
+    if not _Placer(plan, canonical, inplace).run(hopeful=True):
+        plan.homes, plan.scratch, plan.copies = {}, {}, copies
+        _Placer(plan, canonical, inplace).run(hopeful=False)
     _hand_over_results(plan)
     _lay_out_arena(plan)
 
@@ -62,13 +65,15 @@ class _Placer:
                 break
             value = sources[0]
 
-    def run(self) -> None:
+    def run(self, hopeful: bool) -> bool:
+        """Place all values. Gives False if the hope fails that updates need no new memory."""
         plan = self.plan
+        hoped = self.state_of if hopeful else {}
         for variable in plan.graph.inputs:
             self.settle(variable, InputBuffer(bytes_of(variable), variable), -1)
         if plan.contract.transactional:
             # A step allocates before it writes, so one that can fail in no other way may commit.
-            risks = (k + s.fallible for k, s in enumerate(plan.steps) if self.can_fail(s))
+            risks = (k + s.fallible for k, s in enumerate(plan.steps) if self.can_fail(s, hoped))
             plan.commit = max(risks, default=0)
         for k, step in enumerate(plan.steps):
             accesses = Accesses(plan, step)
@@ -85,9 +90,14 @@ class _Placer:
                     dying.setdefault((self.size(root), *places), []).append(root)
             for value in step.writes:
                 self.place(value, k, accesses, self.reusable(value, step, dying))
+        if not (hoped and plan.contract.transactional):
+            return True
+        late = plan.steps[plan.commit + 1 :]
+        in_place = {x for x in hoped if isinstance(plan.homes.get(x), InputBuffer)}
+        return not any(self.can_fail(step, in_place) for step in late)
 
-    def can_fail(self, step: Step) -> bool:
-        wholes = (self.plan.parts.get(x, x) for x in step.writes)
+    def can_fail(self, step: Step, in_place: Collection[Variable]) -> bool:
+        wholes = (self.plan.parts.get(x, x) for x in step.writes if x not in in_place)
         return step.fallible or any(x in self.open_ended or not _arena_takes(x) for x in wholes)
 
     def settle(self, value: Variable, buffer: Buffer, k: int) -> None:
@@ -170,7 +180,7 @@ class _Placer:
         if space.changes_base:
             if changers != [node] or not plan.layouts.covers(node.inputs[0]):
                 return False
-            if len(reads) == 1 or space.first_index is not None:
+            if len(reads) == 1 or (space.first_index is not None and step.domain):
                 return len(reads) == 1
         elif changers or space.results is None:
             return False

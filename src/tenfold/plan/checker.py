@@ -240,8 +240,8 @@ class _MemoryProof:
             if not space.changes_base or (node, 0) not in readers:
                 return False
             readers = [reader for reader in readers if reader != (node, 0)]
-            if type(node.op) is Scatter:
-                return not readers
+            if type(node.op) is Scatter:  # with no loop, loads come first
+                return not (readers and step.domain)
             target = target.sliced(node.op.runs(node))
         roles = space.roles if space.results is None else space.results[value.index]
         for reader, position in readers if step.domain else ():  # with no loop, loads come first

@@ -17,6 +17,7 @@ from tenfold.plan.data import BranchStep, Contract, JoinStep, LoneStep, LoopStep
 from tenfold.plan.entries import Registry
 from tenfold.plan.layout import Layouts, own_axes
 from tenfold.plan.ops import Copy
+from tenfold.plan.overwrites import endangered_views
 from tenfold.plan.spaces import Spaces
 
 
@@ -35,9 +36,12 @@ class Copier:
 
     def _rebuilt(self, graph: Graph) -> Graph:
         new: dict[Variable, Variable] = {}
+        endangered = endangered_views(graph, self.contract, self.layouts)
         for old in graph.nodes:
             node, work = old, classify(old, self.registry, self._spaces)
             inputs = [new.get(x, x) for x in old.inputs]
+            for k in endangered.get(old, ()):
+                inputs[k] = self._copy(inputs[k], "its array is about to be written in place", old)
             self._prepare(old, work, inputs)
             if tuple(inputs) != old.inputs:
                 node = old.op.remake(old, inputs)

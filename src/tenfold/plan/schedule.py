@@ -14,7 +14,9 @@ from math import prod
 from tenfold import tuning
 from tenfold.graph.lengths import Lengths
 from tenfold.graph.nodes import Variable
+from tenfold.plan.access import place_of
 from tenfold.plan.data import JoinStep, LearnStep, RequireStep, Stage
+from tenfold.plan.overwrites import writes_little
 from tenfold.plan.tasks import Task, Tasks
 
 # Ranks, of which the lowest that is ready runs next. A kernel with loops adds its turns.
@@ -121,14 +123,20 @@ class _Scheduler:
         ready = self.ready[domain]
         members: dict[Task, None] = {}
         later, cost, risky = [], 0, False
+        readers: dict[Variable, list[Task]] = {}
         while ready and (not members or cost < self.budget):
             task = heappop(ready)[1]
             members[task] = None
             cost += _size(task)
             risky |= task.work.fallible
+            for root in task.roots if domain else ():  # with no loop, loads come before stores
+                readers.setdefault(root, []).append(task)
             for follower in self.finish(task):
                 links = [fuses for t, fuses in follower.before.items() if t in members]
-                too_early = risky and self.bases.get(follower) in self.tasks.states
+                base = self.bases.get(follower)
+                too_early = risky and base in self.tasks.states
+                if base in readers and not too_early:
+                    too_early = self.would_copy(follower, readers[base], risky)
                 if follower.domain == domain and links and all(links) and not too_early:
                     self.offer(follower)
                 else:
@@ -136,6 +144,23 @@ class _Scheduler:
         for follower in later:
             self.offer(follower)
         return list(members)
+
+    def would_copy(self, writer: Task, readers: list[Task], risky: bool) -> bool:
+        """Whether sharing a loop with these readers of its base costs a little write a copy."""
+        stage, base, layouts = writer.work, self.bases[writer], self.tasks.layouts
+        assert isinstance(stage, Stage), "only a stage has a base"
+        if not writes_little(stage.node) or not (base.owner or base in self.tasks.writable):
+            return False
+        if risky or stage.space.first_index is not None:
+            return True
+        region = layouts[stage.reads[0]].sliced(stage.node.op.runs(stage.node))
+        stages = (task.work for task in readers if isinstance(task.work, Stage))
+        loads = (pair for one in stages for pair in zip(one.reads, one.space.operands))
+        return any(
+            roles is None or place_of(layouts[x], roles) != place_of(region, stage.space.roles)
+            for x, roles in loads
+            if layouts.root(x) is base
+        )
 
 
 def _size(task: Task) -> int:

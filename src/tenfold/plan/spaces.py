@@ -129,7 +129,12 @@ class Spaces:
         roles = sliced(node, whole)
         if roles is not None:
             return Space(domain, roles, [whole, aligned(y, roles)], [whole])
-        domain, roles = self.split(tuple(r.size for r in node.op.runs(node) if r.size is not None))
+        region = [run.size for run in node.op.runs(node) if run.size is not None]
+        # The value has to fit, so its lengths serve where they are better known.
+        given = (1,) * (len(region) - y.ndim) + y.type.shape
+        domain, roles = self.split(
+            tuple(own if n in (None, 1) else n for own, n in zip(region, given))
+        )
         return Space(domain, roles, [None, aligned(y, roles)], None)
 
     def matmul(self, node: Apply) -> Space | None:

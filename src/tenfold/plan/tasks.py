@@ -45,6 +45,7 @@ class Tasks:
         self.graph, self.layouts = graph, copier.layouts
         # The inputs that may be written only once nothing more can fail.
         self.states = {graph.inputs[k] for k in contract.updates.values() if contract.transactional}
+        self.writable = {graph.inputs[k] for k in (*contract.updates.values(), *contract.mutable)}
         self._all: list[Task] = []
         self._producers: dict[Apply | None, Task] = {}
         self._others: dict[object, Task] = {}

@@ -22,8 +22,9 @@ from tenfold.ops.core import CoreOp, Matmul, matmul
 from tenfold.ops.elementwise import Elementwise
 from tenfold.ops.gather import Gather, Scatter
 from tenfold.ops.join import Join
+from tenfold.ops.parts import is_little
 from tenfold.ops.reduce import ArgExtreme, OverAxes, Sum
-from tenfold.ops.slicing import SetSlice, take_slice
+from tenfold.ops.slicing import SetSlice, Slice, take_slice
 from tenfold.ops.views import (
     View,
     broadcast_to,
@@ -105,6 +106,7 @@ class _Split:
         self.facts = self.op.facts(node.inputs, [])
         self.varying = closure.dependents(self.body.outputs + self.body.checks,
                                           [*self.states, *self.items])  # fmt: skip
+        self.carried = closure.dependents(self.body.outputs, self.states)
         rows = [*self.items, *self.emitted]
         self.widest = max([_size(x) or 0 for x in rows], default=0)
         self.rank = max([x.ndim for x in rows], default=-1)
@@ -152,6 +154,9 @@ class _Split:
             return False
         if any(None in closure.outer_lengths(x, self.facts) for x in node.inputs + node.outputs):
             return False
+        picks = isinstance(op, Slice | Gather) and node.inputs[0] in self.carried
+        if picks and is_little(node.out.lengths, node.inputs[0].lengths):
+            return False  # or the whole would be stacked for the sake of a part
         if isinstance(op, View):
             return True
         if isinstance(op, CoreOp) and not self.varying.issuperset(node.inputs):

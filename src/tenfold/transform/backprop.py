@@ -6,7 +6,7 @@ cotangent's mask crosses each kind of op, so that a branch not taken gives nothi
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ from tenfold.ops.gather import Gather, Scatter
 from tenfold.ops.join import Join
 from tenfold.ops.logic import Switch, neq, switch
 from tenfold.ops.markers import Anchored
+from tenfold.ops.parts import Part, Write
 from tenfold.ops.reduce import Any_, Extreme, OverAxes, Sum, reduce, summed_to
 from tenfold.ops.slicing import SetSlice, Slice
 from tenfold.ops.undefined import (
@@ -42,6 +43,7 @@ from tenfold.ops.views import (
     specify_shape,
     swap_last,
     transpose,
+    zeros_like,
 )
 from tenfold.transform.extremes import Extremes
 from tenfold.transform.masks import Cotangent, Mask, Masks
@@ -65,15 +67,18 @@ def backpropagate(
     known: Collection[Variable] = (),
     integer_inputs: bool = False,
     return_null: bool = False,
+    accesses: Mapping[Variable, Part | Write] | None = None,
 ) -> list[Variable | None]:
     """The cotangent of each of `wrt`, in its lengths and dtype. None, coming or going, is zero.
 
     Nothing flows from a blocker to what it is computed from, nor into the `known` ones among the
     outputs from their readers. Integers and booleans carry no derivative, except that with
     `integer_inputs` those in `wrt` count as real numbers. An undefined gradient raises
-    `NullTypeGradError`, unless `return_null`.
+    `NullTypeGradError`, unless `return_null`. For the values in `accesses`, the cotangent of the
+    array that they read or write is changed in that part alone, and carries no mask.
     """
     sweep = _Sweep(outputs, wrt, set(blockers), integer_inputs)
+    sweep.accesses = accesses or {}
     seeds = [(y, g) for y, g in zip(outputs, cotangents, strict=True) if _is_given(g)]
     sweep.stamped.update(owners(cotangents))
     for output, seed in seeds:
@@ -112,6 +117,8 @@ class _Sweep:
         self.terms: dict[Variable, list[Cotangent]] = {}
         self.picks: dict[Variable, Apply] = {}  # the masked terms that come from single elements
         self.nulls: dict[Variable, Variable] = {}
+        self.accesses: Mapping[Variable, Part | Write] = {}
+        self.additions: dict[Variable, list[tuple[Part, Variable, Apply]]] = {}
         # Those that depend on `wrt`, and those that do so through a partial that may not be finite.
         self.active = {x for x in wrt if integer_inputs or is_inexact(x.dtype)}
         self.risky: set[Variable] = set()
@@ -137,6 +144,8 @@ class _Sweep:
         return bool(reached)
 
     def total(self, variable: Variable) -> Cotangent | None:
+        if variable in self.additions:
+            self._add_parts(variable)
         terms = self.terms.get(variable)
         if not terms:
             return None
@@ -145,6 +154,24 @@ class _Sweep:
             terms[:] = map(self._narrowed, terms)
         terms[:] = [self.masks.total(terms, variable in self.risky)]
         return terms[0]
+
+    def _add_parts(self, whole: Variable) -> None:
+        additions, rest = self.additions.pop(whole), self.total(whole)
+        value = zeros_like(whole) if rest is None else rest.settled()
+        for part, g, node in additions:
+            value = part.put(value, g, add=True)
+            stamp(value, node.origin, self.stamped)
+        self.terms[whole] = [Cotangent(value)]
+
+    def _pull_part(self, node: Apply, access: Part | Write, g: Variable) -> None:
+        if isinstance(access, Part):
+            self.additions.setdefault(access.whole, []).append((access, g, node))
+            return
+        part, value, _, condition = access
+        mask = None if condition is None else self.masks.within(None, condition)
+        for x, result, own in zip((part.whole, value), access.pullback(g), (None, mask)):
+            if x in self.active:
+                self.receive(x, result, own, node)
 
     def _narrowed(self, term: Cotangent) -> Cotangent:
         """One element's mask says nothing of the rest of the array that it was taken from.
@@ -167,6 +194,9 @@ class _Sweep:
                 self.nulls.update(dict.fromkeys(sources(node, output), self.nulls[output]))
         totals = [self.total(y) if y in live else None for y in node.outputs]
         if not any(totals):
+            return
+        if totals[0] and node.outputs[0] in self.accesses:
+            self._pull_part(node, self.accesses[node.outputs[0]], totals[0].settled())
             return
         if (
             type(node.op) is Slice

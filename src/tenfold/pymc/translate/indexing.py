@@ -11,7 +11,7 @@ from pytensor.tensor.type_other import MakeSlice
 import tenfold.tensor as tt
 from tenfold.graph.nodes import Constant, Variable
 from tenfold.ops.elementwise import cast
-from tenfold.ops.slicing import WHOLE, Slice
+from tenfold.ops.slicing import WHOLE, Slice, python_key, take_slice
 from tenfold.ops.views import specify_shape
 from tenfold.pymc.translate.rules import translates
 from tenfold.pymc.translate.stretching import common_lengths, stretched, stretched_together
@@ -82,8 +82,8 @@ def read(site: Site, x: Variable, *indices: Variable, idx_list: Any = None) -> A
     history = translation.findings.histories.get(x)
     if history and isinstance(result, Slice) and result.args == (x,):
         first, *others = result.op.spec
-        if all(entry == WHOLE for entry in others) and (part := history.part(first)) is not None:
-            return part
+        if (part := history.part(first)) is not None:
+            return take_slice(part, python_key((*[WHOLE] * (part.ndim - len(others)), *others), ()))
     return result
 
 
