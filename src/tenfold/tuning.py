@@ -78,6 +78,16 @@ LONG_RUN = 128  # elements in a row, from which a slice write copies only around
 # Rows. Reasoned: beyond this a panel leaves the first-level cache, and LAPACK's threads pay.
 LARGEST_PANEL_MATRIX = 320
 
+# --- Linear algebra
+
+# Unknowns of a Lyapunov or Sylvester equation, up to which it is one linear system. On a Xeon,
+# that took 1.8, 17 and 44 us for discrete ones with 9, 36 and 64, and Schur forms 5.6, 19 and 32.
+MOST_DIRECT_UNKNOWNS = 36
+# Elements of a matrix whose reduction for `eigh` or `svd` is unrolled. Reasoned: the code grows
+# with the cube of the side, and the iteration that follows takes ever more of the time.
+LARGEST_UNROLLED_REDUCTION = 25
+UNKNOWN_LENGTH_IN_EINSUM = 64  # elements, when its products are ordered. Not measured
+
 # --- ir and native
 
 # Work for one element of a math function: in vector code, from the C library, and from SciPy or a

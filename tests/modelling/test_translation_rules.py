@@ -14,9 +14,9 @@ from pytensor.graph.op import Op
 from tenfold.pymc.translate import classes, rules
 
 ONLY_IN_2 = """AdvancedSubtensor1 AdvancedIncSubtensor1 EighGrad pymc.PosDefMatrix SoftmaxGrad
-    GammaU GammaL Iv Deg2Rad Rad2Deg XlogX XlogY0 Angle"""
+    GammaU GammaL Iv Deg2Rad Rad2Deg XlogX XlogY0 Angle EigvalshGrad"""
 ONLY_IN_3 = """XLogY XLog1PY LogAddExp FusibleSymbolicOpDerivative LazyIfElse LogSumExp NdtriExp
-    SpecifyAssumptions"""
+    SpecifyAssumptions Sqrtm"""
 COMPUTING = {"perform", "impl", "rng_fn", "rng_fn_scipy", "make_thunk", "c_code", "_c_all", "name"}
 
 

@@ -22,7 +22,18 @@ from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Value
 from tenfold.ir.math import MATH
 from tenfold.lower import formulas, series, tiles  # noqa: F401  (two define math functions)
-from tenfold.lower.routines import blas, lapack, masks, random, sequential
+from tenfold.lower.routines import (
+    banded,
+    bases,
+    blas,
+    complexes,
+    expm,
+    lapack,
+    masks,
+    random,
+    schur_forms,
+    sequential,
+)
 from tenfold.ops import accumulate, arithmetic, fourier, gather, logic, reduce, shape, sorting
 from tenfold.ops.check import CheckAndRaise
 from tenfold.ops.complex import Complex, Imag
@@ -31,7 +42,15 @@ from tenfold.ops.core import Matmul
 from tenfold.ops.elementwise import Cast
 from tenfold.ops.exponential import Pow
 from tenfold.ops.join import Join
-from tenfold.ops.linalg import equations, general, spectral, triangular
+from tenfold.ops.linalg import (
+    equations,
+    general,
+    orthogonal,
+    schur,
+    spectral,
+    triangular,
+    tridiagonal,
+)
 from tenfold.ops.random import Draw
 from tenfold.ops.slicing import SetSlice
 from tenfold.ops.softmax import Peak
@@ -166,7 +185,24 @@ REGISTRY: dict[type[Op], Entry] = {
     triangular.SolveTriangular: on_matrices(lapack.solve_triangular, unrolled=True),
     general.Lu: on_matrices(lapack.lu, unrolled=True),
     general.Exchange: on_matrices(lapack.exchange, unrolled=True, dtypes=None),
-    spectral.Eigh: on_matrices(lapack.eigh),
+    spectral.Eigh: on_matrices(bases.eigh),
+    spectral.Svd: on_matrices(bases.svd),
+    orthogonal.Qr: on_matrices(bases.qr)._replace(kernel=KernelForm(bases.small_qr, tiles.by_item)),
+    orthogonal.LeastSquares: on_matrices(bases.least_squares),
+    schur.Schur: on_matrices(schur_forms.schur),
+    schur.RealEig: on_matrices(schur_forms.eig),
+    schur.RealQz: on_matrices(schur_forms.qz),
+    Complex: Entry(
+        routine=Routine(complexes.interleave, gives_complex=True),
+        legalize=complexes.with_whole_parts,
+    ),
+    schur.Balance: on_matrices(schur_forms.balance),
+    equations.TriangularSylvester: on_matrices(schur_forms.sylvester),
+    equations.Sqrtm: on_matrices(schur_forms.sqrtm),
+    equations.Expm: on_matrices(expm.expm),
+    tridiagonal.TridiagonalLu: Entry(routine=Routine(banded.factor, FLOAT_DTYPES)),
+    tridiagonal.TridiagonalLuSolve: Entry(routine=Routine(banded.solve_factored, FLOAT_DTYPES)),
+    tridiagonal.SolveTridiagonal: Entry(routine=Routine(banded.solve, FLOAT_DTYPES)),
     # The shape of a plan.
     **dict.fromkeys(VIEWS, Entry(structure=Structure.NO_CODE)),
     shape.Require: Entry(structure=Structure.NO_CODE, legalize=Legalizer.requirement),
@@ -178,12 +214,7 @@ REGISTRY: dict[type[Op], Entry] = {
     **in_python("it belongs to the set-up program", Derived),
     **in_python("it repeats an op that is written in Python", Blockwise),
     **in_python("its length depends on values", sorting.Unique),
-    **in_python("it works on complex numbers", Imag, Complex, spectral.Eig),
+    **in_python("it works on complex numbers", Imag, schur.Eig, schur.Qz),
     **in_python("it calls NumPy", sorting.Argsort, sorting.Searchsorted, Convolve1d),
     **in_python("it calls a library's Fourier transform", fourier.Rfft, fourier.Irfft),
-    **in_python("it calls LAPACK through Python", spectral.Svd, spectral.Qr, spectral.Pinv),
-    **in_python("it calls LAPACK through Python", spectral.Schur, spectral.Qz, spectral.Lstsq),
-    **in_python("it calls SciPy", equations.TridiagonalLu, equations.TridiagonalLuSolve),
-    **in_python("it calls SciPy", equations.Expm, equations.Sqrtm, equations.Sylvester),
-    **in_python("it calls SciPy", equations.DiscreteLyapunov, equations.DiscreteRiccati),
 }

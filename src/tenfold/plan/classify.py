@@ -19,7 +19,7 @@ def classify(node: Apply, registry: Registry, spaces: Spaces) -> data.Stage | da
         return data.BranchStep([node], reads=reads, writes=writes)
     if entry.structure is Structure.LOOP:
         return data.LoopStep([node], reads=reads, writes=writes)
-    for x in node.inputs + writes:
+    for x in node.inputs if entry.routine and entry.routine.gives_complex else node.inputs + writes:
         if x.type.dtype in COMPLEX_DTYPES:
             return _in_python(node, "native code has no complex numbers")
     form, routine = entry.kernel, entry.routine

@@ -40,6 +40,7 @@ class Routine(NamedTuple):
         can_fail: True unless stated, since most may be refused memory.
         strided: How many of its first operands BLAS reads where they lie.
         threaded: Whether it wakes the threads of BLAS.
+        gives_complex: Whether it can write complex numbers. No routine reads any.
     """
 
     emit: Callable[[Any], None]
@@ -47,6 +48,7 @@ class Routine(NamedTuple):
     can_fail: Callable[[Apply], bool] = lambda node: True
     strided: int = 0
     threaded: Callable[[Apply], bool] = lambda node: False
+    gives_complex: bool = False
 
 
 class Structure(Enum):

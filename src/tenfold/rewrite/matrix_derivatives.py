@@ -19,7 +19,7 @@ from tenfold.transform.backprop import backpropagate
 
 @rewrite(Cofactors, stage=specialize)
 def singular_values_only_if_singular(value: Variable) -> Variable:
-    """Regular matrices never leave native code."""
+    """Regular matrices are spared the singular values."""
     a, (usual, sound) = value._0, value.op.usual(value._0)
     inputs = [a.type(), usual.type()]
     careful = specify_shape(value.op.expand(inputs[0]), inputs[1].lengths)

@@ -15,6 +15,7 @@ import numpy as np
 
 from tenfold.graph.nodes import Variable, literal
 from tenfold.ops.arithmetic import Abs, Mul, Neg, Sqrt, TrueDiv
+from tenfold.ops.contraction import Contraction
 from tenfold.ops.core import Matmul
 from tenfold.ops.exponential import Exp
 from tenfold.ops.gather import Gather, Scatter
@@ -187,6 +188,12 @@ def scale_after_dot(value: Variable) -> Any:
                 operands[position] = view(core) if view else core
                 return value.op(*operands) * scale
     return None
+
+
+@rewrite(Contraction, stage=canonicalize)
+def order_contraction(value: Variable) -> Any:
+    """The lengths are now those of the call, and the rules on products should see these."""
+    return value.op.expand(*value.args)
 
 
 @rewrite(Matmul, stage=canonicalize)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
-from tenfold.graph.lengths import product
 from tenfold.graph.nodes import Variable
 from tenfold.ops import core, views
+from tenfold.ops.contraction import contract
 from tenfold.ops.elementwise import cast
 from tenfold.tensor.complexes import conj
 from tenfold.tensor.conversion import as_tensor_variable, promoted, some_axes
@@ -77,23 +76,6 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Variable:
     return contract(
         views.transpose(a, [*rows, *of_a]), views.transpose(b, [*of_b, *columns]), 0, len(of_a)
     )
-
-
-def contract(a: Variable, b: Variable, batch: int, summed: int) -> Variable:
-    """The product of axes (batch, rows, summed) and (batch, summed, columns), each a group."""
-    split = a.ndim - summed
-    rows, inner, columns = a.lengths[batch:split], a.lengths[split:], b.lengths[batch + summed :]
-    if summed > 1:  # equal products of lengths would hide unequal lengths
-        b = views.specify_shape(b, [*b.lengths[:batch], *inner, *columns])
-    result = core.matmul(
-        _as_matrices(a, batch, rows, inner),
-        _as_matrices(b, batch, b.lengths[batch : batch + summed], columns),
-    )
-    return views.reshape(result, [*result.lengths[:batch], *rows, *columns])
-
-
-def _as_matrices(x: Variable, batch: int, rows: Sequence[Any], columns: Sequence[Any]) -> Variable:
-    return views.reshape(x, [*x.lengths[:batch], product(rows), product(columns)])
 
 
 def cov(

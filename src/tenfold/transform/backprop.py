@@ -18,6 +18,7 @@ from tenfold.graph.traversal import toposort
 from tenfold.ops.accumulate import Accumulate, Cumsum
 from tenfold.ops.arithmetic import Abs, Add, Choice, Mul, Neg, Square, Sub, TrueDiv
 from tenfold.ops.check import CheckAndRaise
+from tenfold.ops.contraction import Contraction, Lettered
 from tenfold.ops.core import CoreOp, Matmul, matmul
 from tenfold.ops.elementwise import Cast, Elementwise, cast, is_inexact
 from tenfold.ops.exponential import Sigmoid, Softplus, Tanh
@@ -55,7 +56,8 @@ _POINTWISE = (Elementwise, Broadcast, SpecifyShape, CheckAndRaise, Anchored)
 # Ops whose pullback only moves and adds elements, so that it can move a mask too.
 _MOVING = (View, Join, Gather, Scatter, SetSlice, Cumsum)
 _FINITE_PARTIALS = (*_MOVING, Add, Sub, Neg, Cast, Switch, Choice, Abs, Sum, Extreme)
-_TOTAL = (*_FINITE_PARTIALS, CheckAndRaise, Mul, Matmul, Square, Tanh, Sigmoid, Softplus)
+_PRODUCTS = (Mul, Matmul, Contraction, Square)
+_TOTAL = (*_FINITE_PARTIALS, *_PRODUCTS, CheckAndRaise, Tanh, Sigmoid, Softplus)
 
 
 def backpropagate(
@@ -254,6 +256,8 @@ class _Sweep:
             return pullback_of(node, given, wanted), [None] * count
         if issubclass(type(op), Matmul):
             return self._cross_product(node, mask, first.settled(), wanted)
+        if type(op) is Contraction:
+            return self._cross_contraction(node, mask, first.settled())
         results = pullback_of(node, given, wanted)
         if issubclass(type(op), _MOVING):
             return results, self._moved(node, mask) if risky else [None] * count
@@ -316,6 +320,15 @@ class _Sweep:
             matmul(g, swap_last(b)) if wanted[0] else None,
             matmul(swap_last(a), g) if wanted[1] else None,
         ], whole
+
+    def _cross_contraction(
+        self, node: Apply, mask: Mask, g: Variable
+    ) -> tuple[Sequence[Any], Sequence[Mask | None]]:
+        """Likewise, what only masked results read is cleared in each operand."""
+        op, within = node.op, Lettered(_padded(mask.variable, g.ndim), node.op.output).squeezed()
+        used = [within.reduced(letters, Any_).arranged(letters) for letters in op.letters]
+        cleared = [switch(where, x, 0) for where, x in zip(used, node.inputs)]
+        return op.pullback(cleared, (), [g]), [self.masks.within(None, where) for where in used]
 
     def receive(
         self, x: Variable, value: Any, mask: Mask | None, node: Apply | None = None

@@ -76,6 +76,20 @@ def _discrete_lyapunov(step: Traced, a: Any, q: Any) -> Any:
     return jnp.linalg.solve(system, q.ravel()).reshape(q.shape)
 
 
+def _real_eig(step: Traced, a: Any) -> Any:
+    values, vectors = jnp.linalg.eig(a)
+    return values.real, values.imag, vectors.real, vectors.imag
+
+
+def _triangular_sylvester(step: Traced, a: Any, b: Any, q: Any) -> Any:
+    a, b = (x.T if odd else x for x, odd in zip((a, b), step.op.settings))
+    return linalg.solve_sylvester(a, b, q)
+
+
+def _solve_tridiagonal(step: Traced, below: Any, middle: Any, above: Any, b: Any) -> Any:
+    return jnp.linalg.solve(jnp.diag(below, -1) + jnp.diag(middle) + jnp.diag(above, 1), b)
+
+
 _ITEMS: dict[str, Callable[..., Any]] = {
     "cholesky": _cholesky,
     "cholesky_inverse": lambda step, t: linalg.cho_solve((t, True), jnp.eye(len(t), dtype=t.dtype)),
@@ -84,6 +98,7 @@ _ITEMS: dict[str, Callable[..., Any]] = {
     "exchange": _exchange,
     "eigh": _eigh,
     "eig": lambda step, a: tuple(jnp.linalg.eig(a)),
+    "real_eig": _real_eig,
     "svd": _svd,
     "pinv": lambda step, a: jnp.linalg.pinv(a, 1e-15, step.op.hermitian),
     "qr": _qr,
@@ -91,6 +106,8 @@ _ITEMS: dict[str, Callable[..., Any]] = {
     "expm": lambda step, a: linalg.expm(a),
     "sqrtm": _sqrtm,
     "sylvester": lambda step, a, b, q: linalg.solve_sylvester(a, b, q),
+    "triangular_sylvester": _triangular_sylvester,
+    "solve_tridiagonal": _solve_tridiagonal,
     "discrete_lyapunov": _discrete_lyapunov,
 }
 

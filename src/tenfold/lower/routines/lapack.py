@@ -1,13 +1,13 @@
 """Factorizations and triangular solves, through the LAPACK and BLAS that SciPy exports.
 
 Fortran sees a matrix in C order as its transpose, so a lower triangle goes in as an upper one, and
-a solve from the left as a solve from the right. Only `eigh` copies to transpose.
+a solve from the left as a solve from the right.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import inf, nan
+from math import nan
 from typing import Any
 
 from tenfold import tuning
@@ -129,28 +129,3 @@ def exchange(call: RoutineCall) -> None:
             elements = [b.load(x.pointer, place, x.dtype) for place in places]
             for place, element in zip(places, reversed(elements)):
                 b.store(x.pointer, place, element)
-
-
-def eigh(call: RoutineCall) -> None:
-    # LAPACK gets the lower triangle, as from NumPy, so that the vectors have NumPy's signs.
-    b, (a,), n, vectors = call.b, call.inputs, call.inputs[0].shape[0], call.op.vectors
-    floats, integers = 1 + 64 * n + 2 * vectors * n * n, 3 + 5 * n
-    matrix = call.scratch(a.dtype, n * n)
-    room = call.scratch(a.dtype, floats), floats, call.scratch("int32", integers), integers
-    with b.loop(0, n, [b.constant(True, "bool")]) as i:
-        with b.loop(0, i.index + 1, i.carried) as j:
-            element = b.load(a.pointer, i.index * n + j.index, a.dtype)
-            b.store(matrix, j.index * n + i.index, element)
-            j.next(j.carried[0] & (abs(element) < inf))
-        i.next(*j.results)
-    with b.when(i.results[0] & (n > 0), [b.constant(True, "bool")]) as attempt:
-        values = call.outputs[0].pointer
-        attempt.give(call.lapack("syevd", "NV"[vectors], "L", n, matrix, n, values, *room))
-    with b.when(attempt.results[0]) as branch:
-        for output in call.outputs:
-            _fill_with_nan(b, output)
-        branch.otherwise()
-        if vectors:
-            with b.loop(0, n) as i, b.loop(0, n) as j:
-                element = b.load(matrix, j.index * n + i.index, a.dtype)
-                b.store(call.outputs[1].pointer, i.index * n + j.index, element)

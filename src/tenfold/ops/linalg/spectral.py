@@ -1,4 +1,4 @@
-"""Eigenvalues, singular values and orthogonal factorizations. Non-finite matrices give NaN."""
+"""Eigenvalues of symmetric matrices, and singular values. Non-finite matrices give NaN."""
 
 from __future__ import annotations
 
@@ -8,31 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.graph.lengths import Length, Requirement, same, smaller
+from tenfold.graph.lengths import Length, Requirement, smaller
 from tenfold.graph.nodes import Variable, literal
-from tenfold.graph.op import Cotangents, Primitive, Result
+from tenfold.graph.op import Cotangents
 from tenfold.ops.core import matmul
 from tenfold.ops.elementwise import cast, real_dtype
-from tenfold.ops.join import join
 from tenfold.ops.linalg.common import (
     Expanded,
     MatrixOp,
     as_column,
     as_row,
     chain,
-    complex_dtype,
     diagonal,
     folded,
     grid,
-    mirrored,
-    triangle,
 )
-from tenfold.ops.linalg.triangular import SolveTriangular
 from tenfold.ops.logic import eq, switch
 from tenfold.ops.shape import iota
-from tenfold.ops.slicing import along, take_slice
 from tenfold.ops.softmax import Peak
-from tenfold.ops.views import diagonal_matrix, filled, specify_shape, swap_last, zeros_like
+from tenfold.ops.views import diagonal_matrix, filled, swap_last, zeros_like
 
 
 class Iterative(MatrixOp):
@@ -58,7 +52,7 @@ def _inverse_gaps(values: Variable) -> Variable:
     return result
 
 
-def _or_zeros(cotangents: Sequence[Any], outputs: Sequence[Variable]) -> list[Variable]:
+def or_zeros(cotangents: Sequence[Any], outputs: Sequence[Variable]) -> list[Variable]:
     return [zeros_like(output) if g is None else g for g, output in zip(cotangents, outputs)]
 
 
@@ -83,21 +77,11 @@ class Eigh(Iterative):
 
     def pullback(self, inputs: Any, outputs: Sequence[Variable], cotangents: Any) -> Cotangents:
         if not self.vectors or cotangents[1] is None:
-            return (folded(_recomposed(True, inputs[0], outputs[0], cotangents[0])),)
-        (values, vectors), (weights, g) = outputs, _or_zeros(cotangents, outputs)
+            return (folded(recomposed(True, inputs[0], outputs[0], cotangents[0])),)
+        (values, vectors), (weights, g) = outputs, or_zeros(cotangents, outputs)
         turns = _inverse_gaps(values) * matmul(swap_last(vectors), g)
         left = vectors * as_row(weights) + matmul(vectors, turns)
         return (folded(matmul(left, swap_last(vectors))),)
-
-
-class Eig(Iterative):
-    signature = "(m,m)->(m),(m,m)"
-
-    def output_dtypes(self, inputs: Sequence[Variable]) -> Sequence[str]:
-        return [complex_dtype(inputs[0].dtype)] * 2
-
-    def solution(self, a: Any) -> Any:
-        return np.linalg.eig(a)
 
 
 class Rectangular(Iterative):
@@ -126,13 +110,13 @@ class Svd(Rectangular):
 
     def pullback(self, inputs: Any, outputs: Sequence[Variable], cotangents: Any) -> Cotangents:
         if not self.vectors or (cotangents[0] is None and cotangents[2] is None):
-            return (_recomposed(False, inputs[0], outputs[self.vectors], cotangents[self.vectors]),)
+            return (recomposed(False, inputs[0], outputs[self.vectors], cotangents[self.vectors]),)
         u, s, vt = Svd(False, True)(inputs[0])
         if self.full and inputs[0].lengths[-1] != inputs[0].lengths[-2]:
             raise NotImplementedError(
                 "the vectors of svd have a derivative with full_matrices=False"
             )
-        gu, gs, gvt = _or_zeros(cotangents, outputs)
+        gu, gs, gvt = or_zeros(cotangents, outputs)
         left, right = matmul(swap_last(u), gu), matmul(vt, swap_last(gvt))
         turns = (left - swap_last(left)) * as_row(s) + as_column(s) * (right - swap_last(right))
         within = matmul(u, _inverse_gaps(s * s) * turns + diagonal_matrix(gs))
@@ -203,122 +187,7 @@ def _quotient(pairs: Sequence[Any], largest: Variable, wanted: Variable) -> Vari
     return result
 
 
-def _recomposed(symmetric: bool, a: Variable, values: Variable, weights: Variable) -> Variable:
+def recomposed(symmetric: bool, a: Variable, values: Variable, weights: Variable) -> Variable:
     unknown = filled(values.lengths, np.nan, values.dtype)
     result: Variable = Recomposed(symmetric)(a, values, weights, unknown)
     return result
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Pinv(Iterative):
-    hermitian: bool = False
-
-    signature = "(m,n)->(n,m)"
-
-    def solution(self, a: Any) -> Any:
-        return np.linalg.pinv(a, hermitian=self.hermitian)
-
-    def pullback(self, inputs: Any, outputs: Sequence[Variable], cotangents: Any) -> Cotangents:
-        (a,), (p,), (g,) = inputs, outputs, cotangents
-        pt, gt = swap_last(p), swap_last(g)
-        columns, rows = chain(gt, p, pt), chain(pt, p, gt)
-        outside = columns - chain(a, p, columns) + rows - chain(rows, p, a)
-        return (outside - chain(pt, g, pt),)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Qr(Rectangular):
-    """`scipy.linalg.qr`, with its outputs in one flat list."""
-
-    mode: Any
-    pivoting: bool
-
-    @property
-    def signature(self) -> str:
-        factors = {"full": "(m,m),(m,n)", "economic": "(m,k),(k,n)", "r": "(m,n)"}
-        return "(m,n)->" + factors.get(self.mode, "(m,n),(k),(k,n)") + ",(n)" * self.pivoting
-
-    def output_dtypes(self, inputs: Sequence[Variable]) -> Sequence[str]:
-        return [inputs[0].dtype] * (len(self.core_axes[1]) - self.pivoting) + ["int32"]
-
-    def item(self, a: Any) -> Any:
-        from scipy.linalg import qr
-
-        parts = qr(a, mode=self.mode, pivoting=self.pivoting, check_finite=False)  # type: ignore[call-overload]
-        flat = [*parts[0], *parts[1:]] if self.mode == "raw" else parts
-        return flat if len(flat) > 1 else flat[0]
-
-    def pullback(self, inputs: Any, outputs: Sequence[Variable], cotangents: Any) -> Cotangents:
-        if self.pivoting or self.mode == "raw":
-            raise NotImplementedError('qr has no derivative with pivoting, or in the mode "raw"')
-        (a,), (q, r) = inputs, Qr("economic", False)(inputs[0])
-        gq, gr = _or_zeros([None, *cotangents][-2:], (q, r))
-        k = q.lengths[-1]
-        # The columns that complete a basis are arbitrary, so a cotangent must have none of them.
-        gq, gr = specify_shape(gq, q.lengths), _columns(swap_last(gr), None, k)
-        gr = triangle(specify_shape(swap_last(gr), r.lengths), False)
-        square, g_square = (
-            specify_shape(_columns(x, None, k), (*r.lengths[:-1], k)) for x in (r, gr)
-        )
-        g_rest = _columns(gr, k, None)
-        gq += matmul(_columns(a, k, None), swap_last(g_rest))
-        inner = matmul(square, swap_last(g_square)) - matmul(swap_last(gq), q)
-        first = SolveTriangular(False)(square, swap_last(gq + matmul(q, mirrored(inner))))
-        return (specify_shape(join([swap_last(first), matmul(q, g_rest)], a.ndim - 1), a.lengths),)
-
-
-def _columns(x: Variable, start: Length | None, stop: Length | None) -> Variable:
-    return take_slice(x, along(x.ndim - 1, slice(start, stop)))
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Schur(Iterative):
-    """The real Schur form of a real matrix, and the complex form of a complex one."""
-
-    sort: Any
-
-    signature = "(m,m)->(m,m),(m,m)"
-
-    def solution(self, a: Any) -> Any:
-        from scipy.linalg import schur
-
-        return schur(a, sort=self.sort)[:2]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Qz(Iterative):
-    """The outputs of `scipy.linalg.ordqz`. A `sort` of None moves nothing."""
-
-    sort: Any
-
-    signature = "(m,m),(m,m)->(m,m),(m,m),(m),(m),(m,m),(m,m)"
-
-    def output_dtypes(self, inputs: Sequence[Variable]) -> Sequence[str]:
-        dtype = inputs[0].dtype
-        return dtype, dtype, complex_dtype(dtype), dtype, dtype, dtype
-
-    def solution(self, a: Any, b: Any) -> Any:
-        from scipy.linalg import ordqz
-
-        everything: Any = lambda alpha, _: np.full(alpha.shape, True)
-        return ordqz(a, b, self.sort or everything)
-
-
-class Lstsq(Primitive):
-    """`numpy.linalg.lstsq` of a matrix, a right-hand side and a cutoff."""
-
-    def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
-        a, b, _ = inputs
-        if a.ndim != 2 or b.ndim not in (1, 2):
-            raise TypeError(f"lstsq takes a matrix and a vector or matrix, not {a.type}, {b.type}")
-        rank = smaller(same(a.lengths[0], b.lengths[0], needs), a.lengths[1])
-        real = real_dtype(a.dtype)
-        return (
-            (a.dtype, (a.lengths[1], *b.lengths[1:])),
-            (real, [None]),
-            ("int32", ()),
-            (real, [rank]),
-        )
-
-    def reference(self, a: Any, b: Any, cutoff: Any) -> Any:
-        return np.linalg.lstsq(a, b, float(cutoff))

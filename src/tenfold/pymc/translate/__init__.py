@@ -1,6 +1,7 @@
 """From PyTensor's graphs to Tenfold's. Each module below adds the rules of one subject."""
 
 from tenfold.pymc.translate import (  # noqa: F401
+    decompositions,
     draws,
     elementwise,
     identities,

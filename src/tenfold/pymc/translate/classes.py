@@ -21,6 +21,10 @@ _HOMES = {
         tensor.linalg.decomposition.eigen tensor.linalg.decomposition.svd tensor.linalg.inverse
         tensor.linalg.products tensor.linalg.solvers.general tensor.linalg.solvers.psd
         tensor.linalg.solvers.triangular tensor.linalg.summary tensor.type tensor.random.type
+        tensor.linalg.decomposition.lu tensor.linalg.decomposition.qr tensor.einsum
+        tensor.linalg.decomposition.schur tensor.linalg.solvers.lstsq
+        tensor.linalg.solvers.linear_control tensor.linalg.solvers.tridiagonal
+        tensor._linalg.solve.linear_control tensor._linalg.solve.tridiagonal
         xtensor.basic xtensor.type xtensor.random.type""",
     "pymc": """distributions.continuous distributions.discrete distributions.dist_math
         distributions.multivariate logprob.utils math variational.minibatch_rv""",

@@ -26,11 +26,11 @@ from tenfold.pymc.translate.translation import Site
 from tenfold.pymc.translate.values import is_opaque, known
 
 # What builds the inner graph, compiles it, or serves forward mode, which follows from ours.
-_SPENT = """inputs outputs fgraph inline strict pushforward rop_overrides connection_pattern
+SPENT = """inputs outputs fgraph inline strict pushforward rop_overrides connection_pattern
     pullback"""
 
 
-@translates("OpFromGraph", opaque=True, ignores=_SPENT, allows=DERIVATIVES.__contains__)
+@translates("OpFromGraph", opaque=True, ignores=SPENT, allows=DERIVATIVES.__contains__)
 def inlined(
     site: Site,
     *arguments: Variable,
@@ -52,7 +52,7 @@ def _inner_results(site: Site, op: Any, arguments: Sequence[Variable]) -> list[V
     return site.translation.inner(op.inner_inputs, arguments, op.inner_outputs)
 
 
-@translates("FusibleSymbolicOpDerivative", ignores=f"{_SPENT} lop_overrides")
+@translates("FusibleSymbolicOpDerivative", ignores=f"{SPENT} lop_overrides")
 def derivative(site: Site, *arguments: Variable) -> list[Variable]:
     """That of log-sum-exp is a softmax. PyTensor's own also differentiates the shift, twice."""
     match site.node.inputs:

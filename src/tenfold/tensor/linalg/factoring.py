@@ -8,6 +8,7 @@ import numpy as np
 
 from tenfold.graph.nodes import Variable
 from tenfold.ops.check import CheckAndRaise
+from tenfold.ops.complex import Complex
 from tenfold.ops.elementwise import cast
 from tenfold.ops.linalg import spectral
 from tenfold.ops.linalg.common import (
@@ -18,16 +19,24 @@ from tenfold.ops.linalg.common import (
     promoted,
     triangle,
 )
-from tenfold.ops.linalg.equations import TridiagonalLu
 from tenfold.ops.linalg.general import Exchange, Lu
+from tenfold.ops.linalg.orthogonal import Qr
+from tenfold.ops.linalg.schur import Eig, Qz, RealEig, RealQz, Schur
 from tenfold.ops.linalg.triangular import Cholesky, SolveTriangular
+from tenfold.ops.linalg.tridiagonal import TridiagonalLu
 from tenfold.ops.logic import isnan
 from tenfold.ops.reduce import All, reduce
 from tenfold.ops.shape import iota
 from tenfold.ops.views import swap_last
 from tenfold.tensor.complexes import conj
 from tenfold.tensor.conversion import as_tensor_variable, one_of
-from tenfold.tensor.linalg.operands import adjoint, as_hermitian, as_lower, matrices
+from tenfold.tensor.linalg.operands import (
+    adjoint,
+    as_hermitian,
+    as_lower,
+    matrices,
+    three_diagonals,
+)
 
 _SORTS = (None, "lhp", "rhp", "iuc", "ouc")
 _QR_MODES = {"complete": "full", "reduced": "economic"}
@@ -88,8 +97,7 @@ def lu(
 
 def tridiagonal_lu_factor(a: Any) -> tuple[Variable, ...]:
     """The factors of the three middle diagonals of `a`, as `tridiagonal_lu_solve` takes them."""
-    a = matrices(a)
-    return tuple(TridiagonalLu()(*map(diagonal, (a[..., 1:, :-1], a, a[..., :-1, 1:]))))
+    return tuple(TridiagonalLu()(*three_diagonals(matrices(a))))
 
 
 def qr(
@@ -104,7 +112,7 @@ def qr(
     With `pivoting` the order of the columns comes last.
     """
     mode = one_of("mode", _QR_MODES.get(mode, mode), ("full", "economic", "r", "raw"))
-    return spectral.Qr(mode, bool(pivoting))(matrices(A))
+    return Qr(mode, bool(pivoting))(matrices(A))
 
 
 def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
@@ -114,8 +122,11 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
 
 def eig(x: Any) -> list[Variable]:
     """The eigenvalues and right eigenvectors of a general matrix, always complex."""
-    results: list[Variable] = spectral.Eig()(matrices(x))
-    return results
+    a = matrices(x)
+    if a.dtype[0] == "c":
+        return list(Eig()(a))
+    parts = RealEig()(a)
+    return [Complex()(*parts[:2]), Complex()(*parts[2:])]
 
 
 def _whitened(a: Variable, b: Variable) -> tuple[Variable, Variable]:
@@ -156,12 +167,16 @@ def _for_output(output: str, *operands: Any) -> list[Variable]:
 
 def schur(A: Any, output: str = "real", sort: str | None = None) -> list[Variable]:
     """`T, Z` with `A == Z @ T @ Z.H`. `sort` ("lhp", "rhp", "iuc", "ouc") says what comes first."""
-    return list(spectral.Schur(one_of("sort", sort, _SORTS))(*_for_output(output, A)))
+    return list(Schur(one_of("sort", sort, _SORTS))(*_for_output(output, A)))
 
 
 def ordqz(A: Any, B: Any, sort: str | None = None, output: str = "real") -> list[Variable]:
     """`AA, BB, alpha, beta, Q, Z`: the generalized Schur form, and its eigenvalues as ratios."""
-    return list(spectral.Qz(one_of("sort", sort, _SORTS))(*_for_output(output, A, B)))
+    sort, pencil = one_of("sort", sort, _SORTS), _for_output(output, A, B)
+    if pencil[0].dtype[0] == "c":
+        return list(Qz(sort)(*pencil))
+    parts = RealQz(sort)(*pencil)
+    return [*parts[:2], Complex()(*parts[2:4]), *parts[4:]]
 
 
 def qz(

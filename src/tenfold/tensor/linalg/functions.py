@@ -17,7 +17,8 @@ from tenfold.ops.join import join
 from tenfold.ops.linalg.common import diagonal, identity
 from tenfold.ops.linalg.equations import Expm, Sqrtm
 from tenfold.ops.linalg.general import Det, DetSign, LogAbsDet
-from tenfold.ops.linalg.spectral import Pinv, Svd
+from tenfold.ops.linalg.orthogonal import Pinv
+from tenfold.ops.linalg.spectral import Svd
 from tenfold.ops.logic import neq
 from tenfold.ops.reduce import Max, Min, Sum, reduce
 from tenfold.ops.views import broadcast_to, expand_dims, filled, reshape, transpose

@@ -7,7 +7,7 @@ from typing import Any
 
 from tenfold.graph.nodes import Variable
 from tenfold.ops.elementwise import cast, floating
-from tenfold.ops.linalg.common import as_column, triangle
+from tenfold.ops.linalg.common import as_column, diagonal, triangle
 from tenfold.ops.views import swap_last, transpose
 from tenfold.tensor.complexes import conj
 from tenfold.tensor.conversion import as_tensor_variable
@@ -35,6 +35,11 @@ def as_hermitian(x: Variable) -> Variable:
 def as_lower(x: Any, lower: bool) -> Variable:
     """A matrix whose lower triangle stands for the same Hermitian matrix as the chosen one."""
     return matrices(x) if lower else adjoint(matrices(x))
+
+
+def three_diagonals(a: Variable) -> list[Variable]:
+    """Those below, on and above the middle."""
+    return [*map(diagonal, (a[..., 1:, :-1], a, a[..., :-1, 1:]))]
 
 
 def on_columns(solver: Callable[[Variable], Variable], b: Any, b_ndim: int | None) -> Variable:

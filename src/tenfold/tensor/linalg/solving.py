@@ -16,11 +16,11 @@ import numpy as np
 from tenfold.graph.lengths import product
 from tenfold.graph.nodes import Variable
 from tenfold.ops.linalg import equations
-from tenfold.ops.linalg.common import as_column, diagonal, grid, promoted
+from tenfold.ops.linalg.common import as_column, diagonal, promoted
 from tenfold.ops.linalg.general import Exchange, Inverse, Solve, SolvePositive, SolveSymmetric
-from tenfold.ops.linalg.spectral import Lstsq, Pinv
+from tenfold.ops.linalg.orthogonal import Lstsq, Pinv
 from tenfold.ops.linalg.triangular import SolveTriangular
-from tenfold.ops.logic import switch
+from tenfold.ops.linalg.tridiagonal import SolveTridiagonal, TridiagonalLu, TridiagonalLuSolve
 from tenfold.ops.views import reshape, swap_last, transpose
 from tenfold.tensor.complexes import conj
 from tenfold.tensor.conversion import as_tensor_variable, one_of
@@ -30,6 +30,7 @@ from tenfold.tensor.linalg.operands import (
     as_lower,
     matrices,
     on_columns,
+    three_diagonals,
 )
 
 _STRUCTURES = {"general": "gen", "symmetric": "sym", "hermitian": "her", "positive definite": "pos"}
@@ -70,9 +71,15 @@ def solve(
     if kind in ("her", "pos"):
         a = as_hermitian(as_lower(a, lower))
     if kind == "tridiagonal":
-        row, column = grid(*a.lengths[-2:])
-        a = switch(abs(row - column) <= 1, a, 0)
+        return _solve_tridiagonal(three_diagonals(a), b, b_ndim, transposed)
     return on_columns(partial(Solve(bool(transposed)), a), b, b_ndim)
+
+
+def _solve_tridiagonal(
+    diagonals: Sequence[Variable], b: Any, b_ndim: int | None, transposed: bool
+) -> Variable:
+    op = partial(SolveTridiagonal(), *diagonals[:: -1 if transposed else 1])
+    return on_columns(op, b, b_ndim)
 
 
 def solve_triangular(
@@ -123,8 +130,10 @@ def tridiagonal_lu_solve(
     a_diagonals: Sequence[Any], b: Any, *, b_ndim: int, transposed: bool = False
 ) -> Variable:
     """Solve a tridiagonal system, given what `tridiagonal_lu_factor` made of it."""
-    op = equations.TridiagonalLuSolve(bool(transposed))
-    return on_columns(partial(op, *a_diagonals), b, b_ndim)
+    factors = tuple(map(as_tensor_variable, a_diagonals))
+    if type(factors[0].op) is TridiagonalLu and factors == tuple(factors[0].node.outputs):
+        return _solve_tridiagonal(factors[0].args, b, b_ndim, transposed)  # it has a derivative
+    return on_columns(partial(TridiagonalLuSolve(bool(transposed)), *factors), b, b_ndim)
 
 
 def inv(x: Any) -> Variable:
