@@ -88,6 +88,13 @@ MOST_DIRECT_UNKNOWNS = 36
 LARGEST_UNROLLED_REDUCTION = 25
 UNKNOWN_LENGTH_IN_EINSUM = 64  # elements, when its products are ordered. Not measured
 
+# --- Searching and Fourier transforms
+
+SEARCHED_AT_ONCE = 8  # values, a power of two. Reasoned: their positions still fit in registers
+SEARCHED_NEARBY = 6  # elements around the last result that are tried first. Not measured
+LARGEST_RADIX = 13  # of a Fourier transform's pass. Reasoned: its code grows with the square
+LONGEST_OWN_FOURIER = 1 << 17  # elements. Reasoned: its table of roots is cached with the code
+
 # --- ir and native
 
 # Work for one element of a math function: in vector code, from the C library, and from SciPy or a

@@ -303,7 +303,9 @@ class CodeBuilder:
         A symbol is a name in the C library or Python ("sin", "malloc"), or has a prefix:
         "blas.dgemm", "lapack.dpotrf", "special.gammainc" (the key in the `__pyx_capi__` of SciPy's
         Cython module), "random.random_normal" (exported by NumPy's generator module), "numpy.94"
-        (an entry of NumPy's C API) or "runtime.poll" (Tenfold's own).
+        (an entry of NumPy's C API), "sort.float64" and "argsort.float64" (NumPy's for that dtype),
+        "fft.irfft.float64" (a loop of `numpy.fft`, which is given "fft_data.irfft.float64") or
+        "runtime.poll" (Tenfold's own).
         """
         values = tuple([self.value(arg) for arg in args])
         if isinstance(target, Value):

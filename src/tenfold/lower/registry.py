@@ -28,8 +28,10 @@ from tenfold.lower.routines import (
     blas,
     complexes,
     expm,
+    fft,
     lapack,
     masks,
+    ordering,
     random,
     schur_forms,
     sequential,
@@ -37,7 +39,6 @@ from tenfold.lower.routines import (
 from tenfold.ops import accumulate, arithmetic, fourier, gather, logic, reduce, shape, sorting
 from tenfold.ops.check import CheckAndRaise
 from tenfold.ops.complex import Complex, Imag
-from tenfold.ops.convolve import Convolve1d
 from tenfold.ops.core import Matmul
 from tenfold.ops.elementwise import Cast
 from tenfold.ops.exponential import Pow
@@ -112,6 +113,7 @@ def _indexing(rule: Any, emit: Any, first_index: int) -> Entry:
     return Entry(KernelForm(rule, emit, work=1 + tuning.MEMORY_WORK), legalize=checked)
 
 
+_SMALL_ITEMS = KernelForm(Spaces.small_items, tiles.by_item)
 _THIN_PRODUCT = KernelForm(Spaces.matmul, tiles.matmul)
 _PRODUCT = Routine(blas.multiply, FLOAT_DTYPES, blas.can_fail, strided=2, threaded=blas.is_threaded)
 
@@ -176,6 +178,11 @@ REGISTRY: dict[type[Op], Entry] = {
     accumulate.Recurrence: running(lambda last, factor, term: factor * last + term),
     gather.TruePositions: Entry(routine=Routine(masks.true_positions, can_fail=never)),
     gather.Compress: Entry(routine=Routine(masks.compress, can_fail=never)),
+    sorting.Sort: Entry(_SMALL_ITEMS, Routine(ordering.sort, can_fail=never)),
+    sorting.Argsort: Entry(_SMALL_ITEMS, Routine(ordering.argsort)),
+    sorting.OrderRows: Entry(routine=Routine(ordering.order_rows)),
+    sorting.SearchEach: Entry(routine=Routine(ordering.search, can_fail=never)),
+    fourier.Fourier1d: Entry(routine=Routine(fft.transform)),
     reduce.ArgExtreme: Entry(routine=Routine(sequential.arg_extreme)),
     Draw: Entry(routine=Routine(random.draw)),
     Matmul: Entry(_THIN_PRODUCT, _PRODUCT, legalize=Legalizer.outer_product),
@@ -213,8 +220,5 @@ REGISTRY: dict[type[Op], Entry] = {
     **in_python("it only raises an error", Fail),
     **in_python("it belongs to the set-up program", Derived),
     **in_python("it repeats an op that is written in Python", Blockwise),
-    **in_python("its length depends on values", sorting.Unique),
     **in_python("it works on complex numbers", Imag, schur.Eig, schur.Qz),
-    **in_python("it calls NumPy", sorting.Argsort, sorting.Searchsorted, Convolve1d),
-    **in_python("it calls a library's Fourier transform", fourier.Rfft, fourier.Irfft),
 }

@@ -7,11 +7,18 @@ import importlib
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 _CYTHON_MODULES = {
     "blas": "scipy.linalg.cython_blas",
     "lapack": "scipy.linalg.cython_lapack",
     "special": "scipy.special.cython_special",
 }
+# In NumPy's `PyArray_ArrFuncs`, whose layout is fixed for all of NumPy 2: the quick sort of values,
+# and the stable sort of positions.
+_SORT_SLOTS = {"sort": 33, "argsort": 38}
+_GET_ARRAY_FUNCTIONS = 365  # in NumPy's C API
+_Pointers = ctypes.POINTER(ctypes.c_void_p)
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
 )
@@ -24,10 +31,45 @@ def capsule_address(capsule: Any) -> int:
     return int(_capsule_pointer(capsule, _capsule_name(capsule)))
 
 
+class _Ufunc(ctypes.Structure):
+    """NumPy's `PyUFuncObject`, as far as its inner loops and the argument that each is given."""
+
+    _fields_ = (
+        ("head", ctypes.c_byte * object.__basicsize__),
+        ("counts", ctypes.c_int * 4),
+        ("fft", _Pointers),
+        ("fft_data", _Pointers),
+    )
+
+
+def _sorter(slot: int, dtype: str) -> int:
+    get = ctypes.PYFUNCTYPE(_Pointers, ctypes.py_object)(
+        address_of(f"numpy.{_GET_ARRAY_FUNCTIONS}")
+    )
+    if not (address := get(np.dtype(dtype))[slot]):
+        raise ImportError(f"NumPy {np.__version__} exports no C function that sorts {dtype}")
+    return int(address)
+
+
+def _fourier_loop(field: str, name: str, *, dtype: str) -> int:
+    ufunc = getattr(importlib.import_module("numpy.fft._pocketfft_umath"), name)
+    fields = _Ufunc.from_address(id(ufunc))
+    if fields.counts[:3] != [2, 1, 3] or not fields.fft:
+        raise ImportError(f"NumPy {np.__version__} exports no C loop for {name}")
+    number = [types[1] for types in ufunc.types].index(np.dtype(dtype).char)
+    pointers = getattr(fields, field)
+    # A symbol cannot be null. A loop that has no argument of its own reads none.
+    return int(pointers[number] or id(ufunc)) if pointers else id(ufunc)
+
+
 @cache
 def address_of(symbol: str) -> int:
     """Resolve a name as `CodeBuilder.call` describes them."""
     prefix, _, name = symbol.rpartition(".")
+    if prefix in _SORT_SLOTS:
+        return _sorter(_SORT_SLOTS[prefix], name)
+    if prefix.startswith("fft"):
+        return _fourier_loop(*prefix.split("."), dtype=name)
     if prefix in _CYTHON_MODULES:
         return capsule_address(importlib.import_module(_CYTHON_MODULES[prefix]).__pyx_capi__[name])
     if prefix == "numpy":

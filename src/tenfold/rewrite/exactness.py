@@ -43,6 +43,7 @@ from tenfold.ops.convolve import Convolve1d
 from tenfold.ops.core import Matmul
 from tenfold.ops.elementwise import Cast, is_inexact
 from tenfold.ops.exponential import Exp, Expm1, Log, Log1mexp, Log1p, Pow, Sigmoid, Softplus, Tanh
+from tenfold.ops.fourier import Irfft, Rfft
 from tenfold.ops.gather import Gather, Scatter
 from tenfold.ops.join import Join
 from tenfold.ops.linalg.common import MatrixOp
@@ -168,7 +169,8 @@ class Exactness:
             places = 0
         elif isinstance(node._op, View | Marker):
             return [(inputs[0], shown)]
-        elif isinstance(node._op, MatrixOp):  # it rounds in its own way, yet meets singular input
+        elif isinstance(node._op, MatrixOp | Rfft | Irfft):
+            # It rounds in its own way, yet meets singular input.
             places = RETURNED | (ANYWHERE if told & ELSEWHERE else 0)
         else:  # a mark too, which stands for readers outside the graph
             return [(x, ANYWHERE) for x in node._op.operands(node)]

@@ -1,4 +1,4 @@
-"""Fourier transforms of real arrays, over every axis but the first. NumPy computes them."""
+"""Fourier transforms of real arrays, over every axis but the first."""
 
 from __future__ import annotations
 

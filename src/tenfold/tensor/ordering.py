@@ -10,13 +10,13 @@ from tenfold.ops import views
 from tenfold.ops.arithmetic import maximum, minimum
 from tenfold.ops.elementwise import cast, is_inexact
 from tenfold.ops.logic import eq, isinf, isnan, switch
-from tenfold.ops.shape import length_variable
-from tenfold.ops.sorting import Argsort, Searchsorted, Unique
+from tenfold.ops.shape import iota, length_variable
+from tenfold.ops.sorting import Argsort, Searchsorted, distinct
 from tenfold.tensor.conversion import Axes, as_tensor_variable, one_of, promoted, some_axes
 from tenfold.tensor.joining import concatenate
 from tenfold.tensor.pointwise import clip
 from tenfold.tensor.reductions import axis_or_flat, merged_last
-from tenfold.tensor.selecting import take, take_along_axis
+from tenfold.tensor.selecting import take_along_axis
 from tenfold.tensor.shapes import moveaxis
 
 __all__ = ["argsort", "interp", "interpolate1d", "median", "searchsorted", "sort", "unique"]
@@ -36,7 +36,9 @@ def sort(
     a: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
 ) -> Variable:
     """`a` in ascending order along `axis`, with NaN last."""
-    return take_along_axis(a, argsort(a, axis), axis)
+    x, axis = axis_or_flat(a, axis)
+    rows = moveaxis(x, axis, -1)
+    return moveaxis(take_along_axis(rows, Argsort()(rows), -1), -1, axis)
 
 
 def searchsorted(x: Any, v: Any, side: str = "left", sorter: Any = None) -> Variable:
@@ -62,11 +64,11 @@ def unique(
     `ar` is, and how often each occurs.
     """
     x, along = axis_or_flat(ar, axis)
-    first, inverse, counts = Unique()(moveaxis(x, along, 0))
+    items, first, inverse, counts = distinct(moveaxis(x, along, 0))
     if axis is None:
         inverse = views.reshape(inverse, as_tensor_variable(ar).lengths)
     extras = zip((return_index, return_inverse, return_counts), (first, inverse, counts))
-    results = [take(x, first, along), *(extra for wanted, extra in extras if wanted)]
+    results = [moveaxis(items, 0, along), *(extra for wanted, extra in extras if wanted)]
     return results if len(results) > 1 else results[0]
 
 
@@ -95,21 +97,29 @@ def _points(x: Any, y: Any) -> tuple[Variable, Variable]:
 
 def _interpolated(at: Variable, x: Variable, y: Variable, method: str) -> Variable:
     """The value at `at` by the nearest interval of the sorted `x`."""
-    last = length_variable(x.lengths[0] - 1)
-    place = searchsorted(x, at, "right" if method == "linear" else "left")
+    if method == "linear":
+        return _on_lines(at, x, y)
+    last, place = length_variable(x.lengths[0] - 1), searchsorted(x, at)
     if method in ("first", "last"):
         return y[clip(place - (method == "first"), 0, last)]
     right = minimum(maximum(place, 1), last)
     left = maximum(right - 1, 0)
     if method == "mean":
         return _midpoint(y[left], y[right])
-    if method == "nearest":
-        return y[switch(at - x[left] <= x[right] - at, left, right)]
-    width, rise = x[right] - x[left], y[right] - y[left]
-    start = switch(at < x[right], left, right)  # so that the last point is met exactly too
-    step = (at - x[start]) * (rise / width)
+    return y[switch(at - x[left] <= x[right] - at, left, right)]
+
+
+def _on_lines(at: Variable, x: Variable, y: Variable) -> Variable:
+    """Each point has the slope of the line that leaves it, so that every one is met exactly."""
+    right = minimum(iota(x.lengths[0]) + 1, length_variable(x.lengths[0] - 1))
+    left = maximum(right - 1, 0)
+    width = x[right] - x[left]
+    is_level = eq(width, 0) | (isinf(y) & ~isnan(y[left] + y[right]))
+    slopes = switch(is_level, 0, (y[right] - y[left]) / width)
+    start = searchsorted(x[1:], at, "right")
+    step = (at - x[start]) * slopes[start]
     at_a_point = eq(at, x[start]) & isnan(step)  # beside an infinite value
-    result: Variable = switch(eq(width, 0), y[right], y[start] + switch(at_a_point, 0, step))
+    result: Variable = y[start] + switch(at_a_point, 0, step)
     return result
 
 

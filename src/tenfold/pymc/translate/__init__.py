@@ -11,6 +11,7 @@ from tenfold.pymc.translate import (  # noqa: F401
     reductions,
     scan,
     shapes,
+    signals,
 )
 from tenfold.pymc.translate.translation import Translation
 

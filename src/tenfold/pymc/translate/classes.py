@@ -14,7 +14,7 @@ from pytensor.graph.utils import MetaType
 _HOMES = {
     "pytensor": """compile.builders compile.ops conditional.op gradient ifelse raise_op scan.op
         assumptions.specify scalar.basic scalar.loop scalar.math tensor.basic tensor.blas
-        tensor.blockwise tensor.elemwise tensor.extra_ops tensor.math tensor.random.basic
+        tensor.blockwise tensor.elemwise tensor.extra_ops tensor.fft tensor.math tensor.random.basic
         tensor.random.op tensor.reshape tensor.shape tensor.signal.conv tensor.sort tensor.special
         tensor.subtensor tensor.symbolic tensor.xlogx tensor.nlinalg tensor.slinalg
         tensor.linalg.constructors tensor.linalg.decomposition.cholesky

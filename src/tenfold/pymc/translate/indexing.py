@@ -100,7 +100,11 @@ def written(
     key = _key(site, x, indices, idx_list)
     if key is None or is_opaque(y):
         return None
-    add = not set_instead_of_inc
+    add, entries = not set_instead_of_inc, site.translation.known_entries(x)
+    if entries and not add and len(key) == 1 and type(key[0]) is int and not y.ndim:
+        entries = list(entries)  # a shape with one length changed
+        entries[key[0]] = y
+        return site.translation.vector(entries, x.dtype)
     if None in y.type.shape and not _picks_rows(key):
         y = stretched(y, index(x, key).lengths)
     if add and ignore_duplicates:
