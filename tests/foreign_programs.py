@@ -17,6 +17,7 @@ import pytensor
 import pytensor.tensor as pt
 from numpy.testing import assert_allclose
 from pymc_checks import UNREWRITTEN, translated
+from pymc_checks import InPython
 from pytensor.compile.builders import OpFromGraph
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph.basic import Constant
@@ -267,7 +268,7 @@ def factored(p):
 
 
 def in_python(p):
-    return fft.rfft(p.any(1, "f").astype("float64").ravel()[None])
+    return InPython()(fft.rfft(p.any(1, "f").astype("float64").ravel()[None]))
 
 
 def body(p, x):

@@ -4,6 +4,7 @@ import numpy as np
 import pytensor
 from numpy.testing import assert_allclose
 from pytensor.compile.mode import Mode
+from pytensor.graph import Apply, Op
 
 from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.interpreter import interpret
@@ -13,6 +14,24 @@ from tenfold.pymc.translate.values import own_type
 
 PYTHON = Mode("py", "fast_compile")
 UNREWRITTEN = Mode("py", None)
+
+
+class InPython(Op):
+    """A copy, for which Tenfold has no translation."""
+
+    __props__ = ()
+
+    def make_node(self, x):
+        return Apply(self, [x], [x.type()])
+
+    def perform(self, node, inputs, outputs):
+        outputs[0][0] = inputs[0].copy()
+
+    def pullback(self, inputs, outputs, cotangents):
+        return list(cotangents)
+
+    if not hasattr(Op, "pullback"):
+        L_op = pullback
 
 
 def translated(inputs, outputs, checks="raise"):

@@ -88,8 +88,9 @@ MOST_DIRECT_UNKNOWNS = 36
 LARGEST_UNROLLED_REDUCTION = 25
 UNKNOWN_LENGTH_IN_EINSUM = 64  # elements, when its products are ordered. Not measured
 
-# --- Searching and Fourier transforms
+# --- Sorting, searching and Fourier transforms
 
+FEWEST_COUNTED = 64  # integers to sort. Reasoned: fewer do not repay allocating their counts
 SEARCHED_AT_ONCE = 8  # values, a power of two. Reasoned: their positions still fit in registers
 SEARCHED_NEARBY = 6  # elements around the last result that are tried first. Not measured
 LARGEST_RADIX = 13  # of a Fourier transform's pass. Reasoned: its code grows with the square

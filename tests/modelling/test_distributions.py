@@ -167,7 +167,7 @@ CASES = {
 # Base classes, second spellings, and those that have no density of their own to compare.
 NOT_DENSITIES = {"Continuous", "Discrete", "Distribution", "DensityDist", "Lognormal", "Simulator"}
 NOT_DENSITIES |= {"WishartBartlett"}
-THROUGH_PERFORM = {"Interpolated", "PolyaGamma"}
+THROUGH_PERFORM = {"PolyaGamma"}
 # PyTensor's rewrites would cost more than all the rest. Only CAR's graph does not run without them.
 CHECKS = in2out(local_check_parameter_to_ninf_switch)
 AS_BUILT = Mode("py", RewriteDatabaseQuery([], extra_rewrites=[(CHECKS, 0)]))

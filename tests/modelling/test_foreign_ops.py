@@ -7,12 +7,11 @@ import pytensor.scalar as ps
 import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from pymc_checks import agree, performed, translated
+from pymc_checks import InPython, agree, performed, translated
 from pytensor import ifelse, sparse
 from pytensor.compile.builders import OpFromGraph
 from pytensor.gradient import disconnected_grad, grad_clip, grad_scale, zero_grad
 from pytensor.graph.op import Op
-from pytensor.tensor import fft
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.extra_ops import CumOp
 from pytensor.tensor.random.basic import NormalRV
@@ -76,8 +75,9 @@ def test_hints_and_truncated_loops_shape_our_gradient():
 
 def test_beside_an_op_in_python_the_gradient_is_still_ours():
     """PyTensor's has a NaN from the side of the switch that is not taken."""
-    smooth = fft.irfft(fft.rfft(x[None]), is_odd=True)[0]
-    cost = (smooth * pt.switch(x > 0, pt.sqrt(x), 0)).sum()
+    copy = InPython()(x)
+    assert performed(translated([x], [copy]))
+    cost = (copy * pt.switch(x > 0, pt.sqrt(x), 0)).sum()
     assert_allclose(our_gradient(cost), 1.5 * np.sqrt(np.maximum(POINT, 0)))
 
 

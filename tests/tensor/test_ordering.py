@@ -26,6 +26,8 @@ def samples(dtype, n):
         info = np.iinfo(dtype)
         yield rng.integers(info.min, info.max, n, dtype, endpoint=True)
         yield rng.choice(np.array([info.min, info.min + 1, info.max - 1, info.max], dtype), n)
+        yield few.astype(dtype) + np.array(info.min, dtype)
+        yield np.array(info.max, dtype) - few.astype(dtype)
 
 
 def compiled(inputs, outputs, *first):
@@ -129,3 +131,16 @@ def test_interpolation_at_ties_infinities_and_nan():
         assert_allclose(f(points, x, y)[0], np.interp(points, x, y), 1e-13, 1e-15)
     assert_array_equal(f(points[:-1], [1.0], [3.0])[0], 3)
     assert not tenfold.explain(f).python_ops
+
+
+@pytest.mark.parametrize("dtype", ["int64", "int32", "uint8"])
+def test_counts_at_loaded_and_computed_positions(dtype):
+    i, x = pt.vector(dtype=dtype), pt.dvector()
+    bins, signed = pt.cast(x * 10, "int64"), pt.zeros(90, "int32")[-pt.cast(i, "int64")].inc(2)
+    f = tenfold.function([i, x], [pt.bincount(i), pt.bincount(bins), signed])
+    for n in (1003, 3):
+        labels, values = rng.integers(90, size=n), rng.random(n)
+        counts, histogram, doubled = f(labels.astype(dtype), values)
+        assert_array_equal(counts, np.bincount(labels))
+        assert_array_equal(histogram, np.bincount((values * 10).astype(int)))
+        assert_array_equal(doubled, 2 * np.bincount(-labels % 90, minlength=90))

@@ -19,6 +19,8 @@ from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import BITS, Block, Value
 from tenfold.ir.scalars import combined, identity
 
+_INDEX_STEPS = ("offset", "pin", "select", "lt", "add", "mul", "cast")
+
 
 def vectorize(
     b: CodeBuilder, lanes: int, folds: Sequence[str] = (), fewest: int = 0, whole: bool = False
@@ -134,6 +136,19 @@ class _Widening:
             return b.load(self.lane(value.args[0], k), 0, value.dtype, stable=True)
         return b.lane(self.vectors[value], k)
 
+    def recomputed(self, value: Value, k: int, depth: int = 8) -> Value:
+        """One lane of an address, with the check of a loaded index done again in scalars."""
+        b, args = self.b, value.args
+        is_step = value.op in _INDEX_STEPS and not any(arg.dtype[0] == "f" for arg in args)
+        if not (depth and is_step) or self.lanes == 1 or self.form(value):
+            return self.lane(value, k)
+        scalars = tuple([self.recomputed(arg, k, depth - 1) for arg in args])
+        if value.op == "offset":
+            return b.offset(*scalars, f"uint{8 * value.setting}")
+        if value.op == "pin":
+            return b.pin(scalars[0])
+        return b.pure(value.op, scalars, value.dtype, 1, value.setting)
+
     def on_arithmetic(self, value: Value) -> None:
         b, op = self.b, value.op
         if value.dtype == "int64" and op in ("add", "sub", "mul"):
@@ -200,7 +215,9 @@ class _Widening:
         if form and _is(form[1], 1):
             targets = [(form[0], x)]
         else:
-            targets = [(self.lane(address, k), b.lane(x, k)) for k in range(self.lanes)]
+            # Zen adds to integers in memory ten times slower at addresses taken out of a vector.
+            place = self.recomputed if folds and x.dtype[0] != "f" else self.lane
+            targets = [(place(address, k), b.lane(x, k)) for k in range(self.lanes)]
         for k, (at, part) in enumerate(targets):
             if folds:
                 accumulate(mode, at, part)

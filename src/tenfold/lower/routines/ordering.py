@@ -3,11 +3,14 @@
 NumPy's quick sort of numbers is vector code, and many times faster than its stable sort of
 positions. So `argsort` sorts integers that hold an element's key above and its position below.
 Where the position has displaced bits of the key, those are sorted next, within each run of ties.
+
+Integers that span fewer values than there are of them, as labels do, are sorted by counting.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from math import inf
 
@@ -17,16 +20,18 @@ from tenfold.ir.core import BITS, Procedure, Value
 from tenfold.ir.scalars import combined, identity
 from tenfold.ir.vectorize import vectorize
 from tenfold.lower.routines.call import Item, RoutineCall
+from tenfold.lower.scope import zero_bytes
 
 _LARGEST = 2**63 - 1
 _LONGEST_PACKED = 2**31  # two positions must fit one integer
 
 
 def sort(call: RoutineCall) -> None:
-    (x,), (output,) = call.inputs, call.outputs
-    call.copy(x, output)
-    with call.b.when(x.size > 1):
-        call.b.call(f"sort.{x.dtype}", [output.pointer, x.size, 0], "int32")
+    b, (x,), (output,) = call.b, call.inputs, call.outputs
+    with _unless_counted(call, x, output.pointer, positions=False):
+        call.copy(x, output)
+        with b.when(x.size > 1):
+            b.call(f"sort.{x.dtype}", [output.pointer, x.size, 0], "int32")
 
 
 def argsort(call: RoutineCall) -> None:
@@ -60,6 +65,71 @@ def _count_up(b: CodeBuilder, integers: Value, n: Value) -> None:
 
 
 def _find_order(call: RoutineCall, x: Item, order: Value) -> None:
+    with _unless_counted(call, x, order, positions=True):
+        _compare(call, x, order)
+
+
+@contextmanager
+def _unless_counted(call: RoutineCall, x: Item, result: Value, positions: bool) -> Iterator[None]:
+    """Sort by counting where that pays, and elsewhere run the block."""
+    b, left = call.b, call.b.constant(True, "bool")
+    if x.dtype[0] != "f":
+        counting = _counting_sort(x.dtype, positions, call.scope.lowering.vector_bits)
+        with b.when(x.size >= tuning.FEWEST_COUNTED, [left]) as tried:
+            tried.give(b.call(counting, [x.pointer, result, x.size], "int64").eq(0))
+        (left,) = tried.results
+    with b.when(left):
+        yield
+
+
+def _extreme_keys(x: Value, dtype: str, n: Value, lanes: int) -> Sequence[Value]:
+    b, folds = x.builder, ("minimum", "maximum")
+    with b.loop(0, n, [b.value(identity(fold, "int64")) for fold in folds]) as loop:
+        loop.next(*map(combined, folds, loop.carried, [_key(b.load(x, loop.index, dtype))] * 2))
+    return vectorize(b, lanes, folds)
+
+
+@cache
+def _counting_sort(dtype: str, positions: bool, vector_bits: int) -> Procedure:
+    """Gives 1, or 0 with nothing written if the values span too much or memory is short."""
+    b = CodeBuilder("counting_sort", ["ptr", "ptr", "int64"])
+    x, result, n = b.parameters
+    least, most = _extreme_keys(x, dtype, n, vector_bits // 64)
+    with b.when((most - least < 0) | (most - least >= n)):  # the first, if it overflows
+        b.finish(b.value(0))
+    span = most - least + 1
+    counts = b.call("malloc", [span * 8], "ptr")
+    with b.when(counts.eq(0)):
+        b.finish(b.value(0))
+    zero_bytes(counts, span * 8)
+
+    def counted(position: Value) -> Value:
+        """Add one to the count of that element's value, and give what it was."""
+        at = _key(b.load(x, position, dtype)) - least
+        b.store(counts, at, (before := _at(counts, at)) + 1)
+        return before
+
+    with b.loop(0, n) as loop:
+        counted(loop.index)
+    with b.loop(0, span, [b.value(0)]) as runs:
+        (start,), count = runs.carried, _at(counts, runs.index)
+        if positions:
+            b.store(counts, runs.index, start)
+        else:
+            value = b.cast(_flipped(least + runs.index, dtype), dtype)
+            with b.loop(start, start + count) as loop:
+                b.store(result, loop.index, value)
+            vectorize(b, vector_bits // 64)
+        runs.next(start + count)
+    if positions:
+        with b.loop(0, n) as loop:
+            b.store(result, counted(loop.index), loop.index)
+    b.call("free", [counts])
+    b.finish(b.value(1))
+    return b.function
+
+
+def _compare(call: RoutineCall, x: Item, order: Value) -> None:
     b, n = call.b, x.size
     # For the narrowest dtypes NumPy's stable sort is a radix sort, which nothing here would beat.
     longest = _LONGEST_PACKED if BITS[x.dtype] > 16 else 0
@@ -73,11 +143,16 @@ def _find_order(call: RoutineCall, x: Item, order: Value) -> None:
             call.fail(status < 0, MemoryError, "there is not enough memory to sort")
 
 
+def _flipped(x: Value, dtype: str) -> Value:
+    """Between an integer's bits and its key, either way."""
+    return x ^ (-_LARGEST - 1 if dtype == "uint64" else 0)  # type: ignore[no-any-return]
+
+
 def _key(x: Value) -> Value:
     """An int64 that compares as `x` sorts: the two zeros are equal, and so are all NaN."""
     b = x.builder
     if x.dtype[0] != "f":
-        return b.cast(x, "int64") ^ (-_LARGEST - 1 if x.dtype == "uint64" else 0)  # type: ignore[no-any-return]
+        return _flipped(b.cast(x, "int64"), x.dtype)
     bits = b.bitcast(b.cast(x, "float64") + 0.0, "int64")
     return b.select(x.ne(x), _LARGEST, bits ^ ((bits >> 63) & _LARGEST))  # type: ignore[no-any-return]
 
@@ -106,10 +181,7 @@ def _packed_order(dtype: str, vector_bits: int) -> Procedure:
 
     base = lift = b.value(0)
     if dtype[0] != "f":  # integers seldom span enough to need every bit
-        folds = "minimum", "maximum"
-        with b.loop(0, n, [b.value(identity(fold, "int64")) for fold in folds]) as loop:
-            loop.next(*map(combined, folds, loop.carried, [key(loop.index)] * 2))
-        least, most = vectorize(b, lanes, folds)
+        least, most = _extreme_keys(x, dtype, n, lanes)
         fits = ((most - least) >> (63 - shift)).eq(0)
         base, lift = b.select(fits, least, 0), b.select(fits, shift, 0)
     with b.loop(0, n) as loop:
@@ -122,7 +194,8 @@ def _packed_order(dtype: str, vector_bits: int) -> Procedure:
 
     with b.loop(1, b.select(lift.eq(0), n, 0), [b.constant(False, "bool")]) as loop:
         loop.next(loop.carried[0] | is_tie(loop.index - 1, loop.index))
-    with b.when(*vectorize(b, lanes, ["or"])), b.loop(1, n + 1, [b.value(0)]) as runs:
+    (has_ties,) = vectorize(b, lanes, ["or"])
+    with b.when(has_ties), b.loop(1, n + 1, [b.value(0)]) as runs:
         (start,), stop = runs.carried, runs.index
         ends = stop.eq(n) | ~is_tie(stop - 1, b.lesser(stop, n - 1))
         with b.when(ends & (stop - start > 1)):

@@ -140,3 +140,9 @@ def choose(site: Site, choice: Variable, options: Variable, *, mode: str) -> Any
     lengths = common_lengths([choice.lengths, options.lengths[1:]])
     items = lengths[len(lengths) - options.ndim + 1 :]
     return tt.choose(stretched(choice, lengths), stretched(options, items), mode=mode)
+
+
+@translates("PermuteRowElements")
+def permute_rows(site: Site, x: Variable, order: Variable, *, inverse: bool) -> Any:
+    x, order = stretched_together([x, order], [1, 1])
+    return tt.take_along_axis(x, tt.inverse_permutation(order) if inverse else order, -1)

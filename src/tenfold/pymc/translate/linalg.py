@@ -1,22 +1,18 @@
-"""Products, factorizations, solves and convolution. Most of ours take batch axes as they are."""
+"""Products, factorizations and solves. Most of ours take batch axes as they are."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import tenfold.tensor as tt
-from tenfold.control.branch import ifelse
-from tenfold.graph.lengths import broadcast
-from tenfold.graph.nodes import Variable, literal
+from tenfold.graph.nodes import Variable
 from tenfold.ops.core import matmul
-from tenfold.ops.elementwise import Elementwise, cast, floating, is_inexact
+from tenfold.ops.elementwise import cast, floating, is_inexact
 from tenfold.ops.linalg.common import chain, grid, triangle
 from tenfold.ops.logic import eq, isnan, switch
-from tenfold.ops.reduce import All, Any_
-from tenfold.ops.views import View, broadcast_to, reshape, swap_last
+from tenfold.ops.views import swap_last
 from tenfold.pymc.translate.rules import translates
 from tenfold.pymc.translate.translation import Site
-from tenfold.pymc.translate.values import known, settled
 from tenfold.rewrite.linalg import given_factor
 from tenfold.tensor import linalg
 
@@ -120,33 +116,3 @@ def exponential(site: Site, a: Variable) -> Any:
 @translates("BlockDiagonal", batched=True, ignores="n_inputs")
 def block_diagonal(site: Site, *blocks: Variable) -> Any:
     return linalg.block_diag(*blocks)
-
-
-@translates("Convolve1d", batched=True)
-def convolve(site: Site, a: Variable, b: Variable, full: Variable) -> Any:
-    a, b = cast(a, site.dtype), cast(b, site.dtype)
-    batch = broadcast([a.lengths[:-1], b.lengths[:-1], full.lengths], [])
-    if (choice := _uniform(full)) is None:
-        return None
-    if (chosen := known(choice)) is not None:
-        result = tt.signal.convolve1d(a, b, mode="full" if chosen else "valid")
-    else:  # PyTensor's gradient chooses by comparing lengths, which the first call will settle
-        whole, valid = (tt.signal.convolve1d(a, b, mode=mode) for mode in ("full", "valid"))
-        result = ifelse(choice, whole, valid)
-    return broadcast_to(result, [*batch, result.lengths[-1]])
-
-
-def _uniform(x: Variable, depth: int = 12) -> Variable | None:
-    """The scalar that every element of `x` plainly equals."""
-    if (value := known(x)) is not None:
-        return literal(value, x.dtype)
-    if not x.ndim:
-        return x
-    passes_through = depth and isinstance(x.op, View | All | Any_)
-    if passes_through and (scalar := _uniform(x.args[0], depth - 1)) is not None:
-        return scalar
-    if depth and isinstance(x, Elementwise):
-        scalars = [_uniform(operand, depth - 1) for operand in x.args]
-        if all(scalar is not None for scalar in scalars):
-            return settled(x.op(*scalars))
-    return reshape(x, ()) if all(n == 1 for n in x.lengths) else None

@@ -172,6 +172,17 @@ def fill_diagonal(site: Site, x: Variable, value: Variable) -> Any:
     return tt.fill_diagonal(x, value)
 
 
+@translates("FillDiagonalOffset")
+def fill_diagonal_offset(site: Site, x: Variable, value: Variable, offset: Variable) -> Any:
+    return tt.fill_diagonal_offset(x, value, offset)
+
+
+@translates("Bartlett")
+def bartlett(site: Site, size: Variable) -> Any:
+    """Not `tt.bartlett`, whose dtype follows Tenfold's settings."""
+    return 1 - abs(2 * tt.arange(size, dtype="int64") - (size - 1)) / tt.maximum(size - 1, 1)
+
+
 @translates("Repeat")
 def repeat(site: Site, x: Variable, repeats: Variable, *, axis: int) -> Any:
     return tt.repeat(x, stretched(repeats, [x.lengths[axis]]), axis=axis)

@@ -1,4 +1,4 @@
-"""Fourier transforms, splines and distinct values."""
+"""Fourier transforms, convolutions, splines and distinct values."""
 
 from __future__ import annotations
 
@@ -9,19 +9,27 @@ import numpy as np
 from scipy.interpolate import UnivariateSpline
 
 import tenfold.tensor as tt
-from tenfold.graph.lengths import Length
-from tenfold.graph.nodes import Variable, constant
+from tenfold.control.branch import ifelse
+from tenfold.graph.lengths import Length, broadcast
+from tenfold.graph.nodes import Variable, constant, literal
 from tenfold.ops.convolve import zero_extended
-from tenfold.ops.elementwise import cast
+from tenfold.ops.elementwise import Elementwise, cast
 from tenfold.ops.fourier import Irfft, Rfft
 from tenfold.ops.logic import switch
+from tenfold.ops.reduce import All, Any_
 from tenfold.ops.shape import length_variable
-from tenfold.pymc.translate.rules import translates
+from tenfold.ops.views import View, broadcast_to, reshape
+from tenfold.pymc.translate.rules import listed_as, translates
 from tenfold.pymc.translate.shapes import as_lengths
 from tenfold.pymc.translate.translation import Site
+from tenfold.pymc.translate.values import known, settled
 from tenfold.tensor.checks import required
 
 _ZEROS, _RAISE, _CONSTANT = 1, 2, 3  # what a spline does beyond its knots, in SciPy's numbering
+_CONVOLUTIONS: dict[str | None, Any] = {
+    "Convolve1d": (1, tt.signal.convolve1d),
+    "Convolve2d": (2, tt.signal.convolve2d),
+}
 
 
 def _transformed_lengths(site: Site, x: Variable, shape: Variable) -> list[Length] | None:
@@ -50,6 +58,37 @@ def irfft(site: Site, x: Variable, shape: Variable) -> Any:
     *others, n = lengths
     spectrum = _resized(x, x.ndim - 1 - len(lengths), [*others, n // 2 + 1])
     return Irfft(len(lengths))(spectrum, length_variable(n))
+
+
+@translates("Convolve1d Convolve2d", batched=True, ignores="method")  # how SciPy would sum
+def convolve(site: Site, a: Variable, b: Variable, full: Variable) -> Any:
+    a, b = cast(a, site.dtype), cast(b, site.dtype)
+    rank, run = _CONVOLUTIONS[listed_as(site.op)]
+    batch = broadcast([a.lengths[:-rank], b.lengths[:-rank], full.lengths], [])
+    if (choice := _uniform(full)) is None:
+        return None
+    if (chosen := known(choice)) is not None:
+        result = run(a, b, mode="full" if chosen else "valid")
+    else:  # PyTensor's gradient chooses by comparing lengths, which the first call will settle
+        whole, valid = (run(a, b, mode=mode) for mode in ("full", "valid"))
+        result = ifelse(choice, whole, valid)
+    return broadcast_to(result, [*batch, *result.lengths[-rank:]])
+
+
+def _uniform(x: Variable, depth: int = 12) -> Variable | None:
+    """The scalar that every element of `x` plainly equals."""
+    if (value := known(x)) is not None:
+        return literal(value, x.dtype)
+    if not x.ndim:
+        return x
+    passes_through = depth and isinstance(x.op, View | All | Any_)
+    if passes_through and (scalar := _uniform(x.args[0], depth - 1)) is not None:
+        return scalar
+    if depth and isinstance(x, Elementwise):
+        scalars = [_uniform(operand, depth - 1) for operand in x.args]
+        if all(scalar is not None for scalar in scalars):
+            return settled(x.op(*scalars))
+    return reshape(x, ()) if all(n == 1 for n in x.lengths) else None
 
 
 @translates("pymc.SplineWrapper", real=True)
