@@ -16,8 +16,7 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from numpy.testing import assert_allclose
-from pymc_checks import UNREWRITTEN, translated
-from pymc_checks import InPython
+from pymc_checks import UNREWRITTEN, InPython, translated
 from pytensor.compile.builders import OpFromGraph
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph.basic import Constant

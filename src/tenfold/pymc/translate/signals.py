@@ -16,9 +16,9 @@ from tenfold.ops.convolve import zero_extended
 from tenfold.ops.elementwise import Elementwise, cast
 from tenfold.ops.fourier import Irfft, Rfft
 from tenfold.ops.logic import switch
-from tenfold.ops.reduce import All, Any_
+from tenfold.ops.reduce import All, Any_, reduce
 from tenfold.ops.shape import length_variable
-from tenfold.ops.views import View, broadcast_to, reshape
+from tenfold.ops.views import Broadcast, View, broadcast_to, reshape
 from tenfold.pymc.translate.rules import listed_as, translates
 from tenfold.pymc.translate.shapes import as_lengths
 from tenfold.pymc.translate.translation import Site
@@ -84,11 +84,26 @@ def _uniform(x: Variable, depth: int = 12) -> Variable | None:
     passes_through = depth and isinstance(x.op, View | All | Any_)
     if passes_through and (scalar := _uniform(x.args[0], depth - 1)) is not None:
         return scalar
+    is_by_row = type(x.op) is Any_ and x.op.axes == (x.ndim,)
+    if depth and is_by_row and (row := _common_row(x.args[0], depth - 1)) is not None:
+        return reduce(Any_, row)  # as where the gradient of a batch compares two shapes
     if depth and isinstance(x, Elementwise):
         scalars = [_uniform(operand, depth - 1) for operand in x.args]
         if all(scalar is not None for scalar in scalars):
             return settled(x.op(*scalars))
     return reshape(x, ()) if all(n == 1 for n in x.lengths) else None
+
+
+def _common_row(x: Variable, depth: int) -> Variable | None:
+    """What `x` plainly holds along its last axis, whatever the other indices."""
+    if all(n == 1 for n in x.lengths[:-1]):
+        return reshape(x, x.lengths[-1:])
+    if depth and type(x.op) is Broadcast:
+        return _common_row(x.args[0], depth - 1)
+    if depth and isinstance(x, Elementwise):
+        rows = [_common_row(operand, depth - 1) for operand in x.args]
+        return None if any(row is None for row in rows) else x.op(*rows)
+    return None
 
 
 @translates("pymc.SplineWrapper", real=True)
