@@ -27,7 +27,18 @@ OVERFILL = 4  # budgets, up to which a kernel takes in work that saves a store. 
 SEGMENT = 600  # instructions, after which steps go on in another function. Reasoned likewise
 # Elements that a symbolic length stands for, in ordering kernels and in costing one. Not measured.
 UNKNOWN_LENGTH_IN_ORDER, UNKNOWN_LENGTH_IN_COST = 10_000, 4096
+TRIANGLE_GRAIN = 16  # elements, to which a row of a triangle is rounded up: whole vectors
+SMALLEST_TRIANGLE = 96  # rows. Reasoned: with fewer, that rounding leaves little to save
+POINT_AXIS = 4  # elements: the longest axis of a product that joins a kernel over a square
 TERMS_IN_CHAIN = 8  # of an unrolled sum. Reasoned: several short chains hide latency
+
+# --- Products of a matrix and a vector, by blocks of rows
+
+SMALLEST_BLOCKED = 1 << 12  # elements of a matrix. Below, BLAS saves compile time and loses little
+LONGEST_BLOCKED_ROW = 1 << 16  # elements. Reasoned: a block of eight such rows is in no near cache
+BLOCK_BYTES = 1 << 17  # of one block. Reasoned: two of them fit any second-level cache
+BLOCKS_IN_CHUNK = 6  # at least. Reasoned: the first block of a chunk is not fetched ahead
+FETCHED_AHEAD = 1 << 20  # bytes of a matrix, beyond which the next block is asked for ahead
 
 # --- Work for one element. Not measured.
 
@@ -55,8 +66,12 @@ SHARED_WORK = 4 * CHUNK_WORK  # work. Reasoned: less is done before a second thr
 BESIDE_BLAS = 100
 BLAS_THREADED_WORK = 64**3  # work in one item, from which BLAS is left to its threads. Not measured
 MOST_CHUNKS = 1024  # of one kernel. Not measured
-MOST_PARTIALS = 8192  # elements of all chunks' own results. Reasoned: they lie on the stack
-PARTIAL_WORK = 40  # work to clear and combine one of those. Not measured
+BLAS_PART_PRODUCTS = 1 << 18  # multiplications in one thread's part of a product: about 10 us
+MOST_PARTIALS = 8192  # elements of all chunks' own results. Reasoned: they stay in a near cache
+CHUNKS_WITH_LARGE_PARTIALS = 8  # where that would allow fewer. More would slow a single thread
+LARGEST_PARTIALS = 1 << 18  # elements of one chunk's. Reasoned: eight copies take 16 MB
+# Work that a chunk must hold for each of those. Reasoned: clearing and combining one takes 12.
+PARTIAL_WORK = 200
 CHUNK_MULTIPLE = 64  # elements. Reasoned: a chunk of a vector loop holds whole vectors
 BRIEF_TURNS = 10**7  # turns. Reasoned: a kernel of fewer is over before an interrupt matters
 # Turns between looks for an interrupt, each a power of two: of a loop that is all in registers, of
@@ -74,9 +89,18 @@ LARGEST_ON_STACK = 1 << 15  # bytes of one scratch array of a routine. Not measu
 # its own, where those spare a copy of the array.
 LITTLE_PART = 2
 MOST_SAVED_VIEWS = 16  # of one array, copied so that it can be written in place. Not measured
+NARROWED_INDICES = 1 << 14  # elements, from which an index that is data is kept in fewer bytes
 LONG_RUN = 128  # elements in a row, from which a slice write copies only around it. Not measured
-# Rows. Reasoned: beyond this a panel leaves the first-level cache, and LAPACK's threads pay.
-LARGEST_PANEL_MATRIX = 320
+
+# --- Factorizations and solves by panels
+
+# Rows. Reasoned: beyond this a panel leaves the second-level cache.
+LARGEST_PANEL_MATRIX = 3072
+SMALLEST_WIDE_PANELS = 96  # rows from which tiles take 512-bit vectors. Reasoned: less is padding
+SMALLEST_PANEL_SOLVE = 24  # rows, and columns solved for. Reasoned likewise
+SHARED_PANEL_WORK = 128**3  # rows squared times columns, from which threads share: about 30 us
+PANEL_THREADS = 32  # at most. Reasoned: each needs a panel, and waits on the one before
+LAPACK_THREADED_SIDE = 320  # rows, beyond which LAPACK is taken to wake its threads. Not measured
 
 # --- Linear algebra
 

@@ -98,7 +98,7 @@ def test_gradient_of_a_batch_of_log_determinants():
     ],
 )
 def test_other_thin_cotangents_take_no_cubic_product(cost):
-    assert cubic(costly(with_gradient(cost), data("Pv"))) == {"cholesky": 1, "solve_triangular": 2}
+    assert cubic(costly(with_gradient(cost), data("Pv"))) == {"cholesky": 1, "solve_half": 1}
 
 
 def masked_density(k, y):

@@ -8,11 +8,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tenfold
 import tenfold.tensor as pt
+from tenfold import tuning
 from tenfold.tensor import linalg as tl
-from tenfold.tuning import LARGEST_PANEL_MATRIX as LARGEST
 
+LARGEST = 220
 SIZES = [200, 133, LARGEST, LARGEST + 1, *range(1, 30), 47, 48, 49]
 FORMS = [{"lower": a, "trans": b, "unit_diagonal": c} for a, b, c in np.ndindex(2, 2, 2)]
+
+
+@pytest.fixture(autouse=True)
+def lapack_takes_over_early(monkeypatch, tmp_path):
+    monkeypatch.setenv("TENFOLD_CACHE_DIR", str(tmp_path))  # its key knows nothing of thresholds
+    monkeypatch.setattr(tuning, "LARGEST_PANEL_MATRIX", LARGEST)
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-12), ("float32", 1e-4)])

@@ -125,7 +125,8 @@ def planned(job: Job, inquiry: Inquiry, handles: Handles, instruments: Instrumen
     rest, setup = split(legalize(tensors, REGISTRY), inquiry)
     instruments.passed("legalize", rest)
     options = Options(REGISTRY, job.selection.enabled("fusion"), job.selection.enabled("inplace"))
-    plan = make_plan(rest, job.contract, options, frozenset(rest.inputs[len(job.forms) :]))
+    data = dict(zip(rest.inputs[len(job.forms) :], setup.outputs))
+    plan = make_plan(rest, job.contract, options, data)
     plan.findings = inquiry.findings
     instruments.passed("plan", plan.graph)
     return Planned(graph, plan, setup)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from tenfold.compile.binding import BoundCode, Storage
@@ -12,6 +13,7 @@ from tenfold.compile.mode import FAST_RUN
 from tenfold.compile.specialize import general_forms
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Variable
+from tenfold.native.executable import Executable
 from tenfold.plan.data import Contract
 from tenfold.rewrite import Selection
 
@@ -22,9 +24,28 @@ class CFunction(NamedTuple):
     address: int
     data: int
     code: BoundCode
+    executable: Executable
 
     def last_error(self) -> BaseException | None:
-        return self.code.executable.last_error()
+        return self.executable.last_error()
+
+    @property
+    def wakes_blas(self) -> bool:
+        """Whether it makes long calls to BLAS or LAPACK that a team cannot share."""
+        return self.code.build.compiled.interface.wakes_blas
+
+    @contextmanager
+    def on_threads(self, count: int) -> Iterator[CFunction]:
+        """The same function with a team of `count` threads, its caller's among them.
+
+        A team divides large products itself, so hold BLAS to one thread meanwhile.
+        """
+        if count == 1 or self.code.build.compiled.interface.brief:
+            yield self
+            return
+        with self.executable.runtime.team(count) as team:
+            twin = self.executable.with_team(team)
+            yield self._replace(data=twin.table.ctypes.data, executable=twin)
 
 
 def c_function(
@@ -38,14 +59,15 @@ def c_function(
     It returns 0; or a positive status if a check failed or an output is not finite; or a negative
     one if Python raised or memory ran out. With `expand` it is `int f(size_t n, size_t m,
     const double *x, double *out, const void *data)`, whose one output may hold anything.
-    Any number of threads may call it, and it uses no others.
+    Any number of threads may call it, and it uses no others but through `on_threads`.
     """
     for variable in (x, *outputs):
         if variable.dtype != "float64" or None in variable.type.shape:
             raise TypeError(f"a C function needs float64 of static shape, not {variable.type}")
-    graph, contract = Graph([x], outputs), Contract(given=frozenset(range(len(outputs))))
+    graph = Graph([x], outputs)
+    contract = Contract(given=frozenset(range(len(outputs))), divides_blas=True)
     selection = selection or FAST_RUN.selection.configured()
     job = Job(graph, Fingerprint(graph), general_forms(graph), contract, selection)
     code = BoundCode(Build(job), Storage(), from_python=False)
     address = code.executable.runtime.library["expand" if expand else "evaluate"]
-    return CFunction(address, code.executable.table.ctypes.data, code)
+    return CFunction(address, code.executable.table.ctypes.data, code, code.executable)

@@ -124,6 +124,10 @@ class Inquiry:
         values = [self._found(x) for x in node.outputs]
         return None if any(value is _UNKNOWN for value in values) else values
 
+    def make_room_for(self, variable: Variable) -> None:
+        """Let arrays of its size be computed ahead, since it has to be in memory anyway."""
+        self._limit = max(self._limit, prod(n or 0 for n in variable.type.shape))
+
     def transcript(self) -> Transcript:
         return Transcript(
             Graph(self.variables, [x for _, subjects in self._answers for x in subjects]),

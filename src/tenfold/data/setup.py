@@ -8,6 +8,7 @@ from __future__ import annotations
 from tenfold.data.questions import Inquiry, is_view
 from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.nodes import Constant, Variable
+from tenfold.ops.core import CoreOp
 
 
 def split(graph: Graph, inquiry: Inquiry) -> tuple[Graph, Graph]:
@@ -17,6 +18,13 @@ def split(graph: Graph, inquiry: Inquiry) -> tuple[Graph, Graph]:
     """
     data = inquiry.variables
     early = set(data)
+    for node in graph.nodes:
+        if isinstance(node.op, CoreOp) and not node.outputs[0].fixed:
+            for x in node.inputs:
+                while x.fixed and is_view(x):
+                    x = x.args[0]
+                if x.fixed:  # such as basis functions, which each call would make in full
+                    inquiry.make_room_for(x)
     for node in graph.nodes:
         is_ready = node.outputs[0].fixed and all(
             x in early or isinstance(x, Constant) for x in node.inputs

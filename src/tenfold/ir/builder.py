@@ -275,6 +275,10 @@ class CodeBuilder:
         """Write `x` at `index`. `mode` tells the vectorizer how the store meets others."""
         self.effect("store", (self.offset(pointer, index, x.dtype), x), "void", x.lanes, mode)
 
+    def prefetch(self, address: Value) -> None:
+        """Start to bring a cache line near. Any address is allowed."""
+        self.effect("prefetch", (address,), "void")
+
     def stack(self, dtype: str, count: int = 1) -> Value:
         """A pointer to `count` elements that last until the function returns."""
         value = Value(self, "stack", (), "ptr", 1, count * BITS[dtype] // 8, self.root)

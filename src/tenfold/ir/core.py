@@ -21,7 +21,7 @@ BITS = {"bool": 8, "ptr": 64, "float32": 32, "float64": 64} | {
 }
 COMPARISONS = frozenset(("lt", "le", "gt", "ge", "eq", "ne"))
 # What must run even if nothing reads its value.
-EFFECTS = frozenset(("store", "call", "return", "atomic", "loop", "if"))
+EFFECTS = frozenset(("store", "prefetch", "call", "return", "atomic", "loop", "if"))
 
 
 def _operator(op: str) -> Callable[[Value, Any], Value]:

@@ -132,6 +132,8 @@ class _Widening:
             return form[0] if _is(form[1], 0) else form[0] + form[1] * k
         if value.op in ("add", "mul") and any(map(self.form, value.args)):
             return b.binary(value.op, *(self.lane(arg, k) for arg in value.args))
+        if value.op == "cast" and value.args[0].op == "load":
+            return b.cast(self.lane(value.args[0], k), value.dtype)
         if value.op == "load" and value.setting and self.form(value.args[0]):
             return b.load(self.lane(value.args[0], k), 0, value.dtype, stable=True)
         return b.lane(self.vectors[value], k)

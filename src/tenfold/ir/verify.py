@@ -70,7 +70,7 @@ def _well_typed(function: Procedure, value: Value) -> bool:
         return args == [("bool", value.lanes), own, own]
     if op == "offset":
         return args == [_POINTER, _INDEX]
-    if op in ("load", "store", "atomic"):
+    if op in ("load", "store", "prefetch", "atomic"):
         return args[0] == _POINTER
     if op == "loop":
         (body,), carried = value.blocks, args[3:]

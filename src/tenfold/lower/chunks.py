@@ -37,26 +37,33 @@ def chunked(
     multiple: int = 1,
     overhead: int = 0,
 ) -> Iterator[Chunk]:
-    """Run the body over `total` rows, in chunks of a `multiple` of rows. The last takes the rest.
+    """Run the body over `total` rows, in nearly equal chunks that start at a `multiple` of rows.
 
-    With `splits` they may run at once. `overhead` is work that each chunk adds.
+    With `splits` they may run at once. `overhead` is further work that each chunk must hold.
     """
     b = scope.b
     rows = b.binary("quotient", b.value(tuning.CHUNK_WORK + overhead), b.greater(row_work, 1))
-    rows = (b.greater(rows, b.binary("quotient", total, most)) + multiple) & -multiple
-    count = b.binary("quotient", total, rows)
+    count = b.lesser(b.binary("quotient", total, (rows + multiple) & -multiple), most)
     fewest = min(most, scope.lowering.shared_work // tuning.CHUNK_WORK - 1)  # that repay threads
+    count = b.select(count < 4, count, count & -4)  # so that two threads, or four, end together
     count = b.select(count < fewest, 1, count)
+    with parts(scope, total, count, multiple, MAY_SPLIT * splits + MAY_POLL * polls) as chunk:
+        yield chunk
 
-    task = CodeBuilder("chunk", ["ptr", "int64"])
+
+@contextmanager
+def parts(
+    scope: Scope, total: Value, count: Value, multiple: int = 1, manner: int = MAY_SPLIT
+) -> Iterator[Chunk]:
+    """Run the body for each of `count` parts of `total` rows. `manner` has the flags of a frame."""
+    b, task = scope.b, CodeBuilder("chunk", ["ptr", "int64"])
     task.function.c_convention = True
     words, number = task.parameters
     inner = Outlined(scope, task, words)
-    each, last, end = map(inner.taken, (rows, count - 1, total))
-    start = number * each
-    yield Chunk(inner, number, start, task.select(number.eq(last), end, start + each), count)
+    cuts, end = inner.taken(count), inner.taken(total)
+    start, stop = (task.binary("quotient", k * end, cuts) & -multiple for k in (number, number + 1))
+    yield Chunk(inner, number, start, task.select((number + 1).eq(cuts), end, stop), count)
     inner.finish()
 
-    words, flags = packed(b, inner.arguments), MAY_SPLIT * splits + MAY_POLL * polls
-    arguments = [scope.frame, b.address(task.function), words, count, flags]
+    arguments = [scope.frame, b.address(task.function), packed(b, inner.arguments), count, manner]
     scope.stop_on(b.call("runtime.run_chunks", arguments, "int32"))

@@ -37,6 +37,7 @@ class Driver:
 
     def step(self, scope: Scope, k: int) -> None:
         plan, step, lowering = self.plan, self.plan.steps[k], scope.lowering
+        lowering.workspace = 0
         for buffer in self.born.get(k, ()):
             if not own_axes(buffer.source):  # or else the step allocates, once it knows the size
                 scope.allocate(buffer)

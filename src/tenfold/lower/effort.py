@@ -15,6 +15,7 @@ from tenfold.ir.core import BITS
 from tenfold.ops.core import CoreOp
 from tenfold.plan.data import KernelStep, Plan
 from tenfold.plan.roles import Role, tile_shape
+from tenfold.plan.spaces import row_product
 
 
 class Effort(NamedTuple):
@@ -30,8 +31,10 @@ class Effort(NamedTuple):
 def effort_of(plan: Plan, step: KernelStep) -> Effort:
     work = size = lane_by_lane = 0
     inner = Role(len(step.domain) - 1)
-    for _, space, form, _, _ in step.stages:
+    for node, space, form, _, _ in step.stages:
         count = space.size
+        if space.by_blocks:
+            work += tuning.MEMORY_WORK * row_product(node).width
         work, size = work + count * form.work, size + count
         indices = space.operands[space.first_index :] if space.first_index else ()
         if any(roles and inner in roles for roles in indices):

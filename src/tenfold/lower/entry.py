@@ -15,6 +15,7 @@ from tenfold.lower.driver import Driver
 from tenfold.lower.interface import Interface, ResultSlot
 from tenfold.lower.scope import Lowering, Scope
 from tenfold.lower.standalone import lower_python_call
+from tenfold.ops.core import CoreOp
 from tenfold.plan.data import Plan, RoutineStep, Step
 from tenfold.plan.layout import own_axes
 from tenfold.plan.memory import GivenBuffer, InputBuffer
@@ -30,8 +31,11 @@ def lower(
 
     `observer` gives an op for each step, which is called from native code with what the step wrote.
     """
-    patience = tuning.BESIDE_BLAS if _wakes_blas_threads(plan) else 1
-    lowering = Lowering(vector_bits, patience * tuning.SHARED_WORK)
+    divides = plan.contract.divides_blas
+    wakes = _wakes_blas_threads(plan, divides)
+    patience = tuning.BESIDE_BLAS if wakes else 1
+    shared_work, observed = patience * tuning.SHARED_WORK, observer is not None
+    lowering = Lowering(vector_bits, shared_work, plan.arena, divides and not wakes, observed)
     interface, driver = _lay_out_frame(lowering, plan), Driver(plan)
     scope = entry = Scope(lowering, CodeBuilder(ENTRY, ["ptr"], exported=True, hot=False))
     segments = []
@@ -55,6 +59,7 @@ def lower(
         segment.finish()
         entry.stop_on(entry.b.call(segment.b.function, [entry.frame]))
     entry.finish()
+    interface.wakes_blas = wakes or any(map(_may_call_blas, interface.calls))
     interface.brief, entry.b.function.work = lowering.work < tuning.CHUNK_WORK, lowering.work
     return entry.b.function, interface
 
@@ -82,7 +87,13 @@ def _lay_out_frame(lowering: Lowering, plan: Plan) -> Interface:
     return interface
 
 
-def _wakes_blas_threads(plan: Plan) -> bool:
-    routines = (step for step in plan.steps if isinstance(step, RoutineStep))
-    inner = (inner for step in plan.steps for inner in step.inner)
-    return any(s.routine.threaded(s.node) for s in routines) or any(map(_wakes_blas_threads, inner))
+def _wakes_blas_threads(plan: Plan, divides: bool) -> bool:
+    steps = (step for step in plan.steps if isinstance(step, RoutineStep))
+    if any(s.routine.threaded(s.node) and not (divides and s.routine.divisible) for s in steps):
+        return True
+    return any(_wakes_blas_threads(inner, divides) for step in plan.steps for inner in step.inner)
+
+
+def _may_call_blas(node: Apply) -> bool:
+    """Of a node that runs in Python."""
+    return isinstance(node.op, CoreOp) or node.op.opaque

@@ -35,6 +35,8 @@ class Interface:
         constants: The arrays whose addresses belong in slots.
         calls: The nodes that run through Python, by the number that the callback is given.
         brief: Whether the code is sure to be done too soon for releasing the GIL to pay.
+        wakes_blas: Whether it leaves long work to the threads of BLAS.
+        arena: The bytes below the frame, the workspace included.
         clocks: The slot for the address of the times of the steps, in code that keeps them.
     """
 
@@ -47,6 +49,7 @@ class Interface:
     sites: list[Failure] = field(default_factory=list)
     calls: list[Apply] = field(default_factory=list)
     brief: bool = True
+    wakes_blas: bool = False
     clocks: int = 0
 
     def reserve(self, count: int = 1) -> int:

@@ -86,10 +86,15 @@ def running(advance: tiles.Advance) -> Entry:
     return Entry(form, Routine(partial(sequential.running, advance)))
 
 
-def on_matrices(emit: Any, unrolled: bool = False, dtypes: Any = FLOAT_DTYPES) -> Entry:
+def on_matrices(
+    emit: Any,
+    unrolled: bool = False,
+    dtypes: Any = FLOAT_DTYPES,
+    threaded: Any = lapack.is_threaded,
+) -> Entry:
     """A routine for each item, or the op's method `unrolled` in a kernel, for small static ones."""
     form = KernelForm(Spaces.small_items, tiles.by_item) if unrolled else None
-    return Entry(form, Routine(emit, dtypes, threaded=lapack.is_threaded))
+    return Entry(form, Routine(emit, dtypes, threaded=threaded))
 
 
 def never(node: Any) -> bool:
@@ -115,7 +120,9 @@ def _indexing(rule: Any, emit: Any, first_index: int) -> Entry:
 
 _SMALL_ITEMS = KernelForm(Spaces.small_items, tiles.by_item)
 _THIN_PRODUCT = KernelForm(Spaces.matmul, tiles.matmul)
-_PRODUCT = Routine(blas.multiply, FLOAT_DTYPES, blas.can_fail, strided=2, threaded=blas.is_threaded)
+_PRODUCT = Routine(
+    blas.multiply, FLOAT_DTYPES, blas.can_fail, strided=2, threaded=blas.is_threaded, divisible=True
+)
 
 REGISTRY: dict[type[Op], Entry] = {
     # A math function, or a call to C or SciPy, is entered in `ir.math` under its primitive's name.
@@ -187,9 +194,14 @@ REGISTRY: dict[type[Op], Entry] = {
     Draw: Entry(routine=Routine(random.draw)),
     Matmul: Entry(_THIN_PRODUCT, _PRODUCT, legalize=Legalizer.outer_product),
     MatmulAdd: Entry(routine=_PRODUCT),
-    triangular.Cholesky: on_matrices(lapack.cholesky, unrolled=True),
-    triangular.CholeskyInverse: on_matrices(lapack.cholesky_inverse, unrolled=True),
-    triangular.SolveTriangular: on_matrices(lapack.solve_triangular, unrolled=True),
+    triangular.Cholesky: on_matrices(lapack.cholesky, True, threaded=lapack.is_too_large),
+    triangular.CholeskyInverse: on_matrices(
+        lapack.cholesky_inverse, True, threaded=lapack.is_too_large
+    ),
+    triangular.SolveHalf: on_matrices(lapack.solve_half, True, threaded=lambda node: False),
+    triangular.SolveTriangular: on_matrices(
+        lapack.solve_triangular, True, threaded=lapack.calls_trsm
+    ),
     general.Lu: on_matrices(lapack.lu, unrolled=True),
     general.Exchange: on_matrices(lapack.exchange, unrolled=True, dtypes=None),
     spectral.Eigh: on_matrices(bases.eigh),

@@ -27,7 +27,7 @@ from tenfold.plan.memory import (
 )
 
 _HUGE = 2**62  # more than can be allocated, and yet no overflow
-_WIDEST_ELEMENT = 16  # bytes
+_WIDEST_ELEMENT, _CACHE_LINE = 16, 64  # bytes
 
 
 @dataclass
@@ -36,6 +36,10 @@ class Lowering:
 
     vector_bits: int
     shared_work: int  # from which a kernel is shared among threads
+    arena: int  # the bytes of the outermost plan's, below which lies the workspace
+    divides_blas: bool  # whether a product is cut into a call of BLAS for each thread
+    observed: bool  # whether Python looks at all that each step writes, so none may leave gaps
+    workspace: int = 0  # the bytes of it that the step in hand has taken
     interface: Interface = field(default_factory=Interface)
     slots: dict[Buffer | Symbol, int] = field(default_factory=dict)
     arenas: dict[Plan, int] = field(default_factory=dict)  # where each starts, from the frame
@@ -104,6 +108,17 @@ class Scope:
         with b.when(pointer.eq(0)):
             self.finish(OUT_OF_MEMORY)
         self.define(buffer, pointer)
+
+    def workspace(self, dtype: str, count: int) -> Value:
+        """Memory on a cache line, which is this step's until it ends. All threads see the same."""
+        lowering = self.lowering
+        lowering.workspace += -(-count * width(dtype) // _CACHE_LINE) * _CACHE_LINE
+        depth = lowering.arena + lowering.workspace
+        lowering.interface.arena = max(lowering.interface.arena, depth)
+        return self.b.offset(self.frame, -depth)
+
+    def team_size(self) -> Value:
+        return self.b.call("runtime.team_size", [self.frame], "int64")
 
     def symbol(self, symbol: Symbol) -> Value:
         """Loaded once where it is in sight, so that lengths built on it share instructions."""

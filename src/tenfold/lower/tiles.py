@@ -127,6 +127,11 @@ def reduction(turn: Turn, stage: Stage, x: Tile) -> list[Tile]:
 
 
 def matmul(turn: Turn, stage: Stage, a: Tile, b: Tile) -> list[Tile]:
+    if stage.space.by_blocks:  # which `row_blocks` multiplies, before the turns or after them
+        if stage.space.results is None:
+            return [b if a is None else a]
+        row = turn.b.load(turn.staged[stage.node], turn.indices[0], stage.node.out.dtype)
+        return [tile_of([row], (1, 1))]
     *batch, m, k, n = tile_shape(stage.space.roles)
     shape = (*batch, m, n, k)
     left = elements(a[..., None, :], shape)
@@ -170,7 +175,8 @@ def _selection(turn: Turn, array: Variable, indices: Sequence[Tile], roles: Role
     inner = turn.positions(offset, strides[len(indices) :], roles[leading:])
     steps = turn.scope.lengths(strides[: len(indices)])
     rows = zip(*(elements(index, tile_shape(roles[:leading])) for index in indices))
-    starts = [_folded("add", [i * step for i, step in zip(row, steps)]) for row in rows]
+    widened = ([turn.b.cast(i, "int64") for i in row] for row in rows)
+    starts = [_folded("add", [i * step for i, step in zip(row, steps)]) for row in widened]
     return [start + at for start in starts for at in inner]
 
 

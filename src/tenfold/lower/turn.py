@@ -6,7 +6,7 @@ length 1. Each element is loaded once, and a store in place waits until every lo
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,15 @@ from tenfold.ir.vectorize import accumulate
 from tenfold.lower.scope import Scope
 from tenfold.ops.slicing import WHOLE, Slice
 from tenfold.ops.views import Broadcast, Reshape
-from tenfold.plan.data import KernelStep, Plan
+from tenfold.plan.data import Above, KernelStep, Plan
 from tenfold.plan.layout import Layout
 from tenfold.plan.memory import Buffer, width
-from tenfold.plan.roles import Roles, through, tile_shape
+from tenfold.plan.roles import SQUARE, Roles, through, tile_shape
 
 Tile = np.ndarray[Any, Any]
+# For each product that runs by blocks, the array by which its rows pass to or from the turns.
+Staged = Mapping[Apply, Value]
+NOTHING_STAGED: Staged = {}
 
 
 def tile_of(values: Sequence[Value], shape: Sequence[int]) -> Tile:
@@ -54,9 +57,16 @@ class Turn:
     """The values of a kernel's nodes at the loop indices `indices`."""
 
     def __init__(
-        self, scope: Scope, plan: Plan, step: KernelStep, indices: Sequence[Value]
+        self,
+        scope: Scope,
+        plan: Plan,
+        step: KernelStep,
+        indices: Sequence[Value],
+        staged: Staged = NOTHING_STAGED,
+        above: Above | None = None,
     ) -> None:
         self.scope, self.b, self.plan, self.step, self.indices = scope, scope.b, plan, step, indices
+        self.staged, self._above = staged, above
         self._tiles: dict[Variable, tuple[Tile, Roles]] = {}  # of what the kernel computes
         self._loads: dict[tuple[Buffer, Value, int], Value] = {}
         self._starts: dict[Buffer, int] = {}
@@ -68,7 +78,7 @@ class Turn:
 
     def run(self) -> dict[Apply, Tile]:
         """Emit the turn. Gives the terms of each fold that runs over a loop."""
-        stored, terms = set(self.step.writes), {}
+        stored, terms = self._above.writes if self._above else set(self.step.writes), {}
         contract, self.b.contract = self.b.contract, True
         for stage in self.step.stages:
             node, space = stage.node, stage.space
@@ -76,9 +86,9 @@ class Turn:
             if space.reduced is not None:
                 (terms[node],) = tiles
             for output, tile, roles in zip(node.outputs, tiles, space.results or ()):
-                self._tiles[output] = tile, roles
+                self._tiles[output] = self._known(output, roles, tile), roles
                 if output in stored:
-                    self.write(self.plan.layouts[output], roles, tile)
+                    self.write(self.plan.layouts[output], roles, self._tiles[output][0])
         for store in self._late:
             self._store(*store)
         self.b.contract = contract
@@ -92,7 +102,15 @@ class Turn:
         if isinstance(variable, Constant) and not roles:
             return tile_of([self.b.constant(variable.data.item(), variable.dtype)], ())
         layout = self.plan.layouts[variable]
-        return self._viewed(variable) if layout.root in self._tiles else self.read(layout, roles)
+        if layout.root in self._tiles:
+            return self._viewed(variable)
+        return self._known(variable, roles, self.read(layout, roles))
+
+    def _known(self, variable: Variable, roles: Roles, tile: Tile) -> Tile:
+        """A constant in place of the tile, where there is one. Pruning drops what led to it."""
+        if self._above is None or variable not in self._above.known or roles != SQUARE:
+            return tile
+        return tile_of([self.b.constant(self._above.known[variable], variable.dtype)], (1, 1))
 
     def _viewed(self, variable: Variable) -> Tile:
         views = []

@@ -126,8 +126,11 @@ class Module:
         kind = _type(value.dtype, value.lanes)
         suffix = f"v{value.lanes}" * (value.lanes > 1) + f"f{BITS[value.dtype]}"
         name = f"@llvm.{_INTRINSICS[value.op]}.{suffix}"
-        self._declarations[name] = f"declare {kind} {name}({', '.join([kind] * len(value.args))})"
+        self.declare(name, kind, ", ".join([kind] * len(value.args)))
         return name
+
+    def declare(self, name: str, result: str, parameters: str) -> None:
+        self._declarations[name] = f"declare {result} {name}({parameters})"
 
 
 class _Writer:
@@ -256,6 +259,13 @@ class _Writer:
             kind = _type("uint8", x.lanes)
             stored = f"{kind} {self.let(f'zext {stored} to {kind}')}"
         self.lines.append(f"store {stored}, {self.typed(pointer)}, align {BITS[x.dtype] // 8}")
+
+    def on_prefetch(self, value: Value, pointer: Value) -> None:
+        # For reading, into the second level, as data.
+        self.lines.append(
+            f"call void @llvm.prefetch.p0({self.typed(pointer)}, i32 0, i32 2, i32 1)"
+        )
+        self.module.declare("@llvm.prefetch.p0", "void", "ptr, i32, i32, i32")
 
     def on_stack(self, value: Value) -> str:
         name, alignment = self.new(), 64 if value.setting >= 256 else 16

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import ctypes
 import sys
 import threading
@@ -59,7 +60,7 @@ class Executable:
     Args:
         python: Runs the op of that number through Python, given the words that describe its arrays.
         explain: Makes the exception for a failure's number and its two details.
-        from_python: Whether calls poll for interrupts and may use the thread pool.
+        from_python: Whether calls poll for interrupts and may use the process's team.
         silent: Whether a call returns None.
     """
 
@@ -82,9 +83,10 @@ class Executable:
         self._raised: dict[int, BaseException] = {}
         callback = _callback(python, self._raised)
         self._kept: list[Any] = [callback, layout, inputs, outputs]  # all that the table points to
-        template = np.zeros(layout.slots, "int64")
+        self._template = template = np.zeros(layout.slots, "int64")
         template[frame.CALLBACK] = ctypes.cast(callback, ctypes.c_void_p).value
-        template[[frame.POLLS, frame.THREADS]] = from_python
+        if from_python:
+            template[[frame.POLLS, frame.TEAM]] = 1, runtime.state.ctypes.data
         for slot, array in layout.preset.items():
             template[slot] = array.ctypes.data
         self.table = c.filled(
@@ -106,6 +108,16 @@ class Executable:
             n_heap=len(layout.heap),
         )
         weakref.finalize(self, _free_frames, runtime, self.table).atexit = False
+
+    def with_team(self, team: np.ndarray[Any, Any]) -> Executable:
+        """The same code and constants, with frames of its own, whose calls use that team."""
+        twin, template = copy.copy(self), self._template.copy()
+        template[frame.TEAM] = team.ctypes.data
+        twin._kept, twin.table = [self, team], self.table.copy()
+        twin.table["template"] = twin._address(template)
+        twin.table["idle"] = twin.table["guarded"] = twin.table["last_failure"] = 0
+        weakref.finalize(twin, _free_frames, self.runtime, twin.table).atexit = False
+        return twin
 
     def _address(self, items: Any, dtype: Any = "int64") -> int:
         """Where a copy of `items` lies for as long as this object lives."""

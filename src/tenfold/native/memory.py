@@ -36,13 +36,17 @@ def _allocate() -> Procedure:
                 b.store(frame, spare.index + words, b.value(0))
             b.finish(block)
     pointer = b.call("malloc", [size + 1], "ptr")
+    _ask_for_huge_pages(b, pointer, size)
+    b.finish(pointer)
+    return b.function
+
+
+def _ask_for_huge_pages(b: CodeBuilder, pointer: Value, size: Value) -> None:
     if hasattr(mmap, "MADV_HUGEPAGE"):
         with b.when((size >= tuning.HUGE_PAGES_FROM) & pointer.ne(0)):
             skipped = -b.bitcast(pointer, "int64") & (mmap.PAGESIZE - 1)
             advice = b.constant(mmap.MADV_HUGEPAGE, "int32")
             b.call("madvise", [b.offset(pointer, skipped), size - skipped, advice], "int32")
-    b.finish(pointer)
-    return b.function
 
 
 def _release() -> Procedure:
@@ -94,6 +98,7 @@ def take_frame() -> Procedure:
         fresh = b.call("aligned_alloc", [LINE, (arena + size + LINE - 1) & -LINE], "ptr")
         with b.when(fresh.eq(0)):
             b.finish(fresh)
+        _ask_for_huge_pages(b, fresh, arena)
         b.call("memcpy", [b.offset(fresh, arena), table.template, size], "ptr")
         branch.give(fresh)
     b.finish(b.offset(branch.results[0], arena))

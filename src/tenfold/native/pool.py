@@ -1,9 +1,10 @@
-"""The thread pool, the clock and the poll for interrupts, written in the loop IR.
+"""Teams of threads, the clock and the poll for interrupts, written in the loop IR.
 
-There is one job at a time. A caller that finds the pool busy runs its own chunks, so threads that
-call at once never oversubscribe the machine. Workers start at the first job, spin briefly after
-each, and then sleep. The caller takes chunks from the front and the workers from the back, so that
-repeated calls find their data in the same caches.
+A frame names the team that its call may use: the process's own, a chain's, or none. A team
+has one job at a time. A caller that finds it busy runs its own chunks, so threads that call at once
+never oversubscribe the machine. Workers start at the first job, spin briefly after each, and then
+sleep. The caller takes chunks from the front and the workers from the back, so that repeated calls
+find their data in the same caches.
 """
 
 from __future__ import annotations
@@ -17,10 +18,12 @@ from tenfold.ir import frame as slots
 from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Procedure, Value
 
-# The words of the pool's state: the threads wanted and started, whether a job is open, the workers
-# asleep, and the job. Then its counts of chunks, on cache lines apart, since threads contend there.
-WANTED, STARTED, BUSY, SLEEPERS, TASK, ARGUMENTS, STATUS = range(7)
-UNCLAIMED, BACK, DONE, MUTEX, CONDITION, STATE_WORDS = 16, 17, 32, 48, 64, 80
+# The words of a team's state: the threads wanted and started, whether a job is open, the workers
+# asleep, the job, and whether the workers are to end. Then its counts of chunks, on cache lines
+# apart, since threads contend there. Last come the handles of the workers.
+WANTED, STARTED, BUSY, SLEEPERS, TASK, ARGUMENTS, STATUS, DISMISSED = range(8)
+UNCLAIMED, BACK, DONE, MUTEX, CONDITION, HANDLES = 16, 17, 32, 48, 64, 80
+MOST_THREADS = 1024
 
 
 def _clock() -> Procedure:
@@ -50,10 +53,11 @@ def _poll(clock: Procedure) -> Procedure:
 
 
 class _Pool:
-    """The pool's state, as the code being built sees it, and the steps of a job."""
+    """A team's state, as the code being built sees it, and the steps of a job."""
 
-    def __init__(self, b: CodeBuilder) -> None:
-        self.b, self.base = b, b.address("runtime.state")
+    def __init__(self, base: Value) -> None:
+        self.b: CodeBuilder = base.builder
+        self.base = base
 
     def at(self, word: int) -> Value:
         return self.b.offset(self.base, word, "int64")
@@ -98,8 +102,12 @@ class _Pool:
         """Open a job, and start or wake the workers."""
         b, null = self.b, self.b.constant(0, "ptr")
         with b.loop(self[STARTED], self[WANTED] - 1):
-            b.call("pthread_create", [b.stack("int64"), null, b.address(worker), null], "int32")
-            self[STARTED] = self[STARTED] + 1
+            handle = b.offset(self.at(HANDLES), self[STARTED], "int64")
+            refusal = b.call(
+                "pthread_create", [handle, null, b.address(worker), self.base], "int32"
+            )
+            self[STARTED] = self[STARTED] + b.cast(refusal.eq(0), "int64")
+        self[WANTED] = self[STARTED] + 1  # a team makes do with the threads that it is granted
         self[TASK], self[ARGUMENTS], self[BACK] = task, arguments, count
         self[STATUS] = self[DONE] = 0
         b.atomic("xchg", self.at(UNCLAIMED), count)
@@ -109,37 +117,68 @@ class _Pool:
 
 def _worker(clock: Procedure) -> Procedure:
     b = CodeBuilder("worker", ["ptr"], exported=True)
-    state = _Pool(b)
-    with b.loop(0):
+    state = _Pool(*b.parameters)
+    with b.loop(0) as life:
         idle_since = b.call(clock, [])
         with b.loop(0) as spin:
             wanted, idle = state[UNCLAIMED] > 0, b.call(clock, []) - idle_since
             spin.next(until=wanted | (idle > tuning.SPIN_NANOSECONDS))
         with b.when(state[UNCLAIMED] <= 0), state.locked():
             state.add(SLEEPERS, 1)
-            with b.when(state.add(UNCLAIMED, 0) <= 0):
+            with b.when((state.add(UNCLAIMED, 0) <= 0) & state[DISMISSED].eq(0)):
                 b.call("pthread_cond_wait", [state.at(CONDITION), state.at(MUTEX)], "int32")
             state.add(SLEEPERS, -1)
         with state.claims():
             state.run(state.add(BACK, -1) - 1)
+        life.next(until=state[DISMISSED].ne(0))
     b.finish(b.constant(0, "ptr"))
     return b.function
 
 
+def _dismiss() -> Procedure:
+    """End the workers of a team, and wait for them. Later calls run on their own threads alone."""
+    b = CodeBuilder("dismiss", ["ptr"], exported=True)
+    state = _Pool(*b.parameters)
+    with b.loop(0) as wait:  # the team stays busy for good
+        b.call("sched_yield", [], "int32")
+        wait.next(until=b.atomic("xchg", state.at(BUSY), 1).eq(0))
+    with state.locked():
+        state[DISMISSED] = 1
+        b.call("pthread_cond_broadcast", [state.at(CONDITION)], "int32")
+    with b.loop(0, state[STARTED]) as each:
+        handle = b.load(state.at(HANDLES), each.index, "int64")
+        b.call("pthread_join", [handle, b.constant(0, "ptr")], "int32")
+    b.finish()
+    return b.function
+
+
+def _team_size() -> Procedure:
+    """The most threads that can work on a call with this frame."""
+    b = CodeBuilder("team_size", ["ptr"], exported=True)
+    team = b.load(b.parameters[0], slots.TEAM, "ptr")
+    with b.when(team.ne(0), [b.value(1)]) as branch:
+        branch.give(_Pool(team)[WANTED])
+    b.finish(*branch.results)
+    return b.function
+
+
 def _run_chunks(worker: Procedure, poll: Procedure) -> Procedure:
-    """Run `task(arguments, chunk)` for `count` chunks: on the pool if it is free, or else here."""
+    """Run `task(arguments, chunk)` for `count` chunks: on the team if it is free, or else here."""
     b = CodeBuilder("run_chunks", ["ptr", "ptr", "ptr", "int64", "int64"], exported=True)
     frame, task, arguments, count, manner = b.parameters
-    state, fine = _Pool(b), b.constant(0, "int32")
+    state, fine = _Pool(b.load(frame, slots.TEAM, "ptr")), b.constant(0, "int32")
 
     def polled() -> Value:
         with b.when((manner & slots.MAY_POLL).ne(0) & (count > 1), [fine]) as branch:
             branch.give(b.call(poll, [frame]))
         return branch.results[0]
 
-    allowed = (manner & slots.MAY_SPLIT).ne(0) & b.load(frame, slots.THREADS, "int64").ne(0)
-    shared = allowed & (count > 1) & (state[WANTED] > 1)
-    with b.when(shared), b.when(b.atomic("xchg", state.at(BUSY), 1).eq(0)):
+    allowed = (manner & slots.MAY_SPLIT).ne(0) & state.base.ne(0) & (count > 1)
+    with (
+        b.when(allowed),
+        b.when(state[WANTED] > 1),
+        b.when(b.atomic("xchg", state.at(BUSY), 1).eq(0)),
+    ):
         state.post(worker, task, arguments, count)
         with state.claims() as chunk:
             state.report(polled())
@@ -166,4 +205,4 @@ def _run_chunks(worker: Procedure, poll: Procedure) -> Procedure:
 def pool_functions() -> list[Procedure]:
     clock = _clock()
     poll = _poll(clock)
-    return [clock, poll, _run_chunks(_worker(clock), poll)]
+    return [clock, poll, _run_chunks(_worker(clock), poll), _dismiss(), _team_size()]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ _new_builtin = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
 )(("PyCFunction_NewEx", ctypes.pythonapi))
 _DiscardFrame = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
+_Dismiss = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _libc = ctypes.CDLL(None)
 _lock = new_lock()
 _loaded: dict[int, Runtime] = {}  # by vector width
@@ -34,22 +36,34 @@ def thread_count(forked: bool = False) -> int:
     """`TENFOLD_NUM_THREADS`; or else every core, unless this is one of several worker processes."""
     stated = os.environ.get("TENFOLD_NUM_THREADS")
     if stated is not None:
-        if not stated.isdecimal() or not 1 <= int(stated) <= 1024:
+        if not stated.isdecimal() or not 1 <= int(stated) <= pool.MOST_THREADS:
             raise ValueError(f"TENFOLD_NUM_THREADS is a number from 1 to 1024, not {stated!r}")
         return int(stated)
     multiprocessing = sys.modules.get("multiprocessing")
     if forked or (multiprocessing and multiprocessing.parent_process()):
         return 1
+    return usable_cores()
+
+
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _prepare(state: np.ndarray, threads: int) -> None:
+    """Make the state of a team that has started no worker."""
+    state[:] = 0
+    state[pool.WANTED] = min(threads, pool.MOST_THREADS)
+    _libc.pthread_mutex_init(ctypes.c_void_p(state[pool.MUTEX :].ctypes.data), None)
+    _libc.pthread_cond_init(ctypes.c_void_p(state[pool.CONDITION :].ctypes.data), None)
+
+
 class Runtime:
-    """The loaded code and the state of its pool."""
+    """The loaded code, and the state of the team that calls from Python share."""
 
     def __init__(self, code: Code) -> None:
-        self.state = np.zeros(pool.STATE_WORDS, "int64")
+        self.state = np.zeros(pool.HANDLES + pool.MOST_THREADS, "int64")
         self.reset(forked=False)
-        self.library = Library(code, {"state": self.state.ctypes.data})
+        self.library = Library(code, {})
         self.discard_frame = _DiscardFrame(self.library["discard_frame"])
         self._definition = filled(
             METHOD, name=_NAME.ctypes.data, code=self.library["call"], flags=_FASTCALL_WITH_KEYWORDS
@@ -60,10 +74,17 @@ class Runtime:
 
     def reset(self, forked: bool) -> None:
         """Start with no workers, as a forked child must."""
-        self.state[:] = 0
-        self.state[pool.WANTED] = thread_count(forked)
-        _libc.pthread_mutex_init(ctypes.c_void_p(self.state[pool.MUTEX :].ctypes.data), None)
-        _libc.pthread_cond_init(ctypes.c_void_p(self.state[pool.CONDITION :].ctypes.data), None)
+        _prepare(self.state, thread_count(forked))
+
+    @contextmanager
+    def team(self, threads: int) -> Iterator[np.ndarray]:
+        """The state of a further team, its caller included. Its workers end with the block."""
+        state = np.empty_like(self.state)
+        _prepare(state, threads)
+        try:
+            yield state
+        finally:
+            _Dismiss(self.library["dismiss"])(state.ctypes.data)
 
     def builtin(self, bound: tuple[Any, ...]) -> Callable[..., Any]:
         """The boundary as a Python function, whose `self` is laid out as `structures.BOUND`."""

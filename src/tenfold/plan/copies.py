@@ -18,7 +18,7 @@ from tenfold.plan.entries import Registry
 from tenfold.plan.layout import Layouts, own_axes
 from tenfold.plan.ops import Copy
 from tenfold.plan.overwrites import endangered_views
-from tenfold.plan.spaces import Spaces
+from tenfold.plan.spaces import Spaces, row_product
 
 
 class Copier:
@@ -62,6 +62,9 @@ class Copier:
             case Stage():
                 if work.space.changes_base and not self.layouts.is_zeros(inputs[0]):
                     inputs[0] = self._dense(inputs[0], node)
+                elif work.space.by_blocks and work.space.results:
+                    vector = row_product(node).position
+                    inputs[vector] = self._dense(inputs[vector], node)
             case None if type(op) is Reshape:
                 inputs[0] = self._dense(inputs[0], node)
             case JoinStep():

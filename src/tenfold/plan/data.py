@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from tenfold.graph.frozen import Graph
 from tenfold.graph.lengths import Lengths, Requirement
@@ -38,6 +38,16 @@ class Load(NamedTuple):
     def is_base(self) -> bool:
         """Whether it is the array that a write changes, and so is copied rather than loaded."""
         return self.position == 0 and self.stage.space.changes_base
+
+
+class Above(NamedTuple):
+    """The turns of a kernel above the diagonal: what they still write, and the values known there.
+
+    They start at the same column in every kernel, a little beyond the diagonal.
+    """
+
+    writes: frozenset[Variable]
+    known: Mapping[Variable, Any]
 
 
 @dataclass(eq=False)
@@ -74,6 +84,7 @@ class KernelStep(_Action):
     domain: Lengths
     stages: list[Stage]
     loads: list[Load]
+    above: Above | None = None
     kind = "kernel"
 
 
@@ -143,6 +154,7 @@ class Contract(NamedTuple):
         given: The outputs for which the caller supplies memory. None means all of static size.
         transactional: Whether a failure must leave the updated inputs as they were.
         in_loop: Whether a loop runs it, which repays more unrolling.
+        divides_blas: Whether BLAS has one thread whenever the call has more, to share its work.
     """
 
     updates: dict[int, int] = {}
@@ -151,6 +163,7 @@ class Contract(NamedTuple):
     given: frozenset[int] | None = None
     transactional: bool = True
     in_loop: bool = False
+    divides_blas: bool = False
 
 
 @dataclass(eq=False)

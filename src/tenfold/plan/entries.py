@@ -41,6 +41,7 @@ class Routine(NamedTuple):
         strided: How many of its first operands BLAS reads where they lie.
         threaded: Whether it wakes the threads of BLAS.
         gives_complex: Whether it can write complex numbers. No routine reads any.
+        divisible: Whether it can share that work among the call's own threads instead.
     """
 
     emit: Callable[[Any], None]
@@ -49,6 +50,7 @@ class Routine(NamedTuple):
     strided: int = 0
     threaded: Callable[[Apply], bool] = lambda node: False
     gives_complex: bool = False
+    divisible: bool = False
 
 
 class Structure(Enum):

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tenfold import tuning
 from tenfold.graph.frozen import Graph
-from tenfold.graph.lengths import Length, at_most
+from tenfold.graph.lengths import Length, at_most, product
 from tenfold.graph.nodes import Apply, Constant, Variable, constant, literal
 from tenfold.ops.arithmetic import Mul, Sub
 from tenfold.ops.core import Matmul
@@ -89,7 +90,7 @@ class Legalizer:
                 return constant(np.where(data < 0, data + length, data))
         if (index, length) not in self._positions:
             node = Position().apply([index, length_variable(length)], user.origin)
-            self._positions[index, length] = node.out
+            self._positions[index, length] = _narrowed(node.out, length)
         return self._positions[index, length]
 
     def added_product(self, node: Apply, inputs: list[Variable]) -> Variable | None:
@@ -120,6 +121,16 @@ class Legalizer:
             return False
         fuses = self.spaces.matmul(product.node) is not None
         return not fuses and all(len(self.graph.clients[x]) == 1 for x in path)
+
+
+def _narrowed(position: Variable, length: Length) -> Variable:
+    """Positions that are data are read by every call, so they take as few bytes as hold them."""
+    count = product(position.lengths)
+    if position.fixed and type(length) is type(count) is int and count >= tuning.NARROWED_INDICES:
+        return cast(
+            position, np.min_scalar_type(length - 1).name if 0 < length <= 2**32 else "int64"
+        )
+    return position
 
 
 def _inherit(result: Variable, node: Apply, inputs: Sequence[Variable]) -> None:

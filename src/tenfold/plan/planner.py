@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tenfold import tuning
@@ -20,6 +20,9 @@ from tenfold.plan.legalize import legalize
 from tenfold.plan.roles import Role
 from tenfold.plan.schedule import schedule
 from tenfold.plan.tasks import Task, Tasks
+from tenfold.plan.triangles import mark_triangles
+
+_NO_DATA: Mapping[Variable, Variable] = {}
 
 
 class Options(NamedTuple):
@@ -29,9 +32,12 @@ class Options(NamedTuple):
 
 
 def make_plan(
-    graph: Graph, contract: Contract, options: Options, movable: frozenset[Variable] = frozenset()
+    graph: Graph, contract: Contract, options: Options, data: Mapping[Variable, Variable] = _NO_DATA
 ) -> Plan:
-    """Plan a legal graph. The inputs in `movable` may be laid out as suits their readers."""
+    """Plan a legal graph. `data` has the inputs that are fixed, each with how set-up makes it.
+
+    Those may be laid out as suits their readers.
+    """
     copier = Copier(graph, contract, options.registry)
     graph, tasks = copier.graph, Tasks(copier)
     budget = tuning.BODY_BUDGET if contract.in_loop else tuning.KERNEL_BUDGET
@@ -44,9 +50,11 @@ def make_plan(
             spaces.update({stage.node: stage.space for stage in step.stages})
             outputs = ((x, stage.space) for stage in step.stages for x in stage.node.outputs)
             step.writes = [x for x, space in outputs if x in stored or space.results is None]
-    layouts = Layouts(_turned(steps, copier, movable) | _joined(copier))
+    layouts = Layouts(_turned(steps, copier, frozenset(data)) | _joined(copier))
     plan = Plan(graph, contract, steps, spaces, layouts, copier.parts, copier.reasons)
     place_buffers(plan, tasks.canonical, options.inplace)
+    if options.fusion:
+        mark_triangles(plan, data)
     check_plan(plan)
     return plan
 
@@ -123,6 +131,8 @@ def _turned(
             continue
         inner = Role(len(step.domain) - 1)
         for node, space, _, reads, _ in step.stages:
+            if space.by_blocks:
+                in_c_order += reads
             if space.results is None:
                 in_c_order += [node.out, reads[0]] if space.changes_base else [node.out]
             for x, roles in zip((*reads, *node.outputs), (*space.operands, *(space.results or ()))):

@@ -31,6 +31,7 @@ class Role(NamedTuple):
 
 Roles = tuple[Role, ...]
 UNIT = Role(None)
+SQUARE = Role(0), Role(1)  # of a matrix whose rows and columns are the two loops
 
 
 def unrolled(length: Length) -> Role:

@@ -14,7 +14,10 @@ from tenfold import tuning
 from tenfold.graph.lengths import Length, Lengths
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.ops.gather import selected
-from tenfold.plan.roles import Roles, aligned, nest, sliced, tile_shape, unrolled
+from tenfold.ops.slicing import WHOLE, Slice
+from tenfold.ops.views import Reshape, SpecifyShape, Transpose
+from tenfold.plan.layout import is_view
+from tenfold.plan.roles import UNIT, Role, Roles, aligned, nest, sliced, tile_shape, unrolled
 
 
 class Space(NamedTuple):
@@ -27,6 +30,7 @@ class Space(NamedTuple):
         reduced: For a fold over a loop, the roles of the axes that remain.
         first_index: The position from which the operands are indices, if any are.
         operations: About how many it takes for each scalar that it runs over.
+        by_blocks: Whether it is a `RowProduct`, which takes a block of turns at a time.
     """
 
     domain: Lengths
@@ -36,6 +40,7 @@ class Space(NamedTuple):
     reduced: Roles | None = None
     first_index: int | None = None
     operations: int = 1
+    by_blocks: bool = False
 
     @property
     def size(self) -> int:
@@ -46,6 +51,32 @@ class Space(NamedTuple):
     def changes_base(self) -> bool:
         """Whether its result is its first operand, the *base*, with parts changed in memory."""
         return self.results is None and self.reduced is None
+
+
+class RowProduct(NamedTuple):
+    """A product with a vector, as a pass over the rows of `matrix` in the order of its memory.
+
+    Attributes:
+        position: That of the vector among the operands.
+        sums: Whether the vector weights the rows, which are summed. If not, it meets each row.
+    """
+
+    matrix: Variable
+    position: int
+    sums: bool
+
+    @property
+    def width(self) -> int:
+        return self.matrix.type.shape[1] or 0
+
+
+def row_product(node: Apply) -> RowProduct:
+    position = int(node.out.lengths[-1] == 1)
+    matrix = node.inputs[1 - position]
+    is_turned = matrix.op == Transpose((1, 0))
+    return RowProduct(
+        matrix.args[0] if is_turned else matrix, position, is_turned == bool(position)
+    )
 
 
 class Spaces:
@@ -141,10 +172,10 @@ class Spaces:
         (a, b), (*batch, m, n) = node.inputs, node.outputs[0].lengths
         k = a.lengths[-1] if type(a.lengths[-1]) is int else b.lengths[-2]
         lengths = (*batch, m, k, n)
-        looped = self._small_product(node, lengths) or _thin_product(lengths)
+        looped = self._small_product(node, lengths) or _thin_product(lengths) or _on_square(node)
         if looped is None:
-            if a.dtype[0] == "f" and [m, k, n].count(1) < 2:  # BLAS is quicker
-                return None
+            if a.dtype[0] == "f" and [m, k, n].count(1) < 2:  # too much for one turn
+                return None if self.in_loop else _by_blocks(node)
             looped = self._looped(lengths)
         domain, roles = nest(lengths, looped)
         *outer, rows, inner, columns = roles
@@ -192,6 +223,41 @@ def _thin_product(lengths: Lengths) -> list[bool] | None:
         return None
     longest = max(range(len(lengths)), key=lambda axis: (_size(lengths[axis]), axis))
     return [axis == longest for axis in range(len(lengths))]
+
+
+def _on_square(node: Apply) -> list[bool] | None:
+    """The inner products of points in few dimensions, or their pullback. The loops are a square."""
+    (a, b), result = node.inputs, node.out
+    for short, square in ((0, b), (1, result), (2, a)) if result.ndim == 2 else ():
+        (rows, columns), length = square.lengths, (*a.lengths, b.lengths[1])[short]
+        fits = rows == columns != 0 and _size(rows) >= tuning.LONG_AXIS
+        if fits and 1 < _size(length) <= tuning.POINT_AXIS and _has_dense_rows(square):
+            return [axis != short for axis in range(3)]
+    return None
+
+
+def _by_blocks(node: Apply) -> Space | None:
+    """Both products of a matrix loop over its rows, so a value and its gradient read it once."""
+    if node.out.ndim != 2 or 1 not in node.out.lengths:
+        return None
+    matrix, position, sums = product = row_product(node)
+    rows = matrix.lengths[0]
+    is_wide = tuning.LONGEST_ROW < product.width <= tuning.LONGEST_BLOCKED_ROW
+    if not is_wide or _size(rows) * product.width < tuning.SMALLEST_BLOCKED:
+        return None
+    if rows == 0 or _size(rows) < tuning.LONG_AXIS or not _has_dense_rows(matrix):
+        return None
+    column, row = (Role(0), UNIT), (UNIT, Role(0))
+    if not sums:
+        return Space((rows,), column, [None, None], [column if position else row], by_blocks=True)
+    read, kept = [None, column] if position else [row, None], tuple(map(unrolled, node.out.lengths))
+    return Space((rows,), column, read, None, kept, by_blocks=True)
+
+
+def _has_dense_rows(x: Variable) -> bool:
+    while type(x.op) is SpecifyShape or (type(x.op) is Slice and x.op.spec[-1] == WHOLE):
+        x = x.args[0]
+    return not is_view(x) or type(x.op) is Reshape
 
 
 def _folding(domain: Lengths, roles: Roles, read: Sequence[Roles], axes: Sequence[int]) -> Space:

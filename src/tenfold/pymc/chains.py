@@ -1,6 +1,7 @@
 """Running chains: on threads here, or wherever an executor puts them.
 
 A chain is a function of the program, its start and its seed, so where it runs changes nothing.
+Cores that the chains here leave over are dealt out to them, as a team of threads for each.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ from threadpoolctl import threadpool_limits
 from tenfold.compile.pointer import c_function
 from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.op import Primitive
+from tenfold.native.runtime import usable_cores
 from tenfold.ops.core import CoreOp
 from tenfold.pymc.nuts import Chain, Pointers, run_chain
 from tenfold.rewrite import Selection
@@ -55,13 +57,21 @@ class Program(NamedTuple):
             int(recorded.lengths[0]),  # type: ignore[arg-type]
         )
 
-    def limited_blas(self) -> AbstractContextManager[Any]:
+    def limited_blas(self, team: int = 1) -> AbstractContextManager[Any]:
         ops = (node.op for node in self.graph.nodes)
         may_call = any(
             isinstance(op, CoreOp | Nested) or not isinstance(op, Primitive) for op in ops
         )
-        limited = may_call and self.blas_threads is not None  # finding the libraries takes a while
-        return threadpool_limits(self.blas_threads, "blas") if limited else nullcontext()
+        # Finding the libraries takes a while.
+        limited = may_call and (team > 1 or self.blas_threads is not None)
+        threads = self.blas_threads if team == 1 else 1
+        return threadpool_limits(threads, "blas") if limited else nullcontext()
+
+    def team_size(self, pointers: Pointers, cores: int, chains: int) -> int:
+        """The threads of each chain. Spare cores go to its team or to BLAS, never to both."""
+        if pointers.density.wakes_blas and self.blas_threads != 1:
+            return 1
+        return max(min(cores, usable_cores()) // min(cores, chains), 1)
 
 
 class Launch(NamedTuple):
@@ -86,15 +96,17 @@ def run_here(
     progress: Progress | None,
 ) -> dict[int, Chain]:
     """Run `cores` chains at a time. After Ctrl-C, give what they have drawn."""
-    stop = threading.Event()
+    stop, team = threading.Event(), program.team_size(pointers, cores, len(launches))
 
     def run(number: int) -> Chain | None:
         if stop.is_set():
             return None
         report = partial(progress, number) if progress else None
-        return run_chain(pointers, *launches[number], program.settings, report, stop)
+        with pointers.density.on_threads(team) as density:
+            own = pointers._replace(density=density)
+            return run_chain(own, *launches[number], program.settings, report, stop)
 
-    with program.limited_blas(), ThreadPoolExecutor(cores) as pool:
+    with program.limited_blas(team), ThreadPoolExecutor(cores) as pool:
         futures = {}
         try:
             for number in launches:

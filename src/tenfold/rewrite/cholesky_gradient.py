@@ -1,4 +1,4 @@
-"""Cheap pullbacks of a Cholesky factor `L`, where its cotangent `G` has structure.
+"""Cheap pullbacks of a Cholesky factor `L`, whose cotangent is `G`.
 
 Written out, here or by PyTensor, the pullback is `S + S.T`, where `S = inv(L).T @ X @ inv(L)` and
 `X` is the lower half of `P = L.T @ G`: a product and two solves, all cubic. It is linear in `G`,
@@ -10,7 +10,7 @@ and reads only the lower triangles of `G` and `P`. Where a term of `G` has a sym
     inv(L) @ y      inv(L).T @ (c W) @ W.T      c W @ W.T     c A @ A.T, with A = inv(L).T @ W
     cho_solve       M @ L, with M symmetric     L.T @ M @ L   M
 
-Other diagonal or thin terms still spare the product.
+Any other `G` goes to `SolveHalf`, which needs neither the product nor two full solves.
 """
 
 from __future__ import annotations
@@ -23,11 +23,11 @@ from typing import Any, NamedTuple
 from tenfold.graph.nodes import Variable
 from tenfold.ops.arithmetic import Add, Mul, Neg, Sub
 from tenfold.ops.core import Matmul, matmul
-from tenfold.ops.linalg.common import as_scale, diagonal, mirrored
-from tenfold.ops.linalg.triangular import Cholesky, CholeskyInverse, SolveTriangular, unwhitened
+from tenfold.ops.linalg.common import as_scale, diagonal
+from tenfold.ops.linalg.triangular import Cholesky, CholeskyInverse, SolveHalf, SolveTriangular
 from tenfold.ops.logic import And, Switch, switch
 from tenfold.ops.views import Diagonal, diagonal_matrix, expand_dims, swap_last, transpose
-from tenfold.rewrite.masks import as_mask
+from tenfold.rewrite.masks import Masked, as_mask
 from tenfold.rewrite.matrix_structure import (
     BELOW,
     DEPTH,
@@ -138,11 +138,39 @@ def _closed_form(factor: Variable, term: _Summand) -> Variable | None:
     return matmul(weights * (outer.scale * inner.scale * solved.scale), swap_last(weights))
 
 
-def _whitened(factor: Variable, term: _Summand) -> Variable | None:
-    """A matrix with the lower triangle of a term's `P`, if that takes no cubic product."""
-    if term.right is None:
-        return diagonal_matrix(term.left * diagonal(factor))
-    return matmul(matmul(swap_last(factor), term.left), term.right) if is_thin(term.left) else None
+def _cotangent_behind(factor: Variable, product: Variable) -> Variable | None:
+    """A matrix with the lower triangle of `G`, if `product` has that of `factor.T @ G`."""
+    if type(product.op) is Matmul and unswapped(product._0) is factor:
+        return product._1
+    if isinstance(product, Add | Sub | Neg):
+        parts: list[Any] = [_cotangent_behind(factor, x) for x in product.args]
+        return None if any(part is None for part in parts) else product.op(*parts)
+    if (sides := as_product(product)) and isinstance(sides[0], Matmul):  # regrouped, being thin
+        left = sides[0]._1 if unswapped(sides[0]._0) is factor else None
+        return None if left is None else matmul(left, sides[1])
+    terms = _terms_behind(factor, product)  # all that is left is a diagonal
+    return diagonal_matrix(terms[0].left) if terms else None
+
+
+def _turned(x: Variable, depth: int = DEPTH) -> Variable:
+    """The transpose, made as such where that is as cheap, so that no copy has to turn it."""
+    if type(x.op) is Matmul:
+        return matmul(swap_last(x._1), swap_last(x._0))
+    if depth and type(x.op) in (Add, Sub, Neg, Mul, Switch) and x.ndim > 1 and not x.fixed:
+        return x.op(*(_turned(y, depth - 1) if y.ndim else y for y in x.args))
+    return swap_last(expand_dims(x, range(2 - x.ndim)))
+
+
+def _guard(x: Variable) -> Masked | None:
+    """`x` as a choice, by a scalar, between some matrix and zero."""
+    if (found := as_mask(x)) and not found.condition.ndim:
+        return found
+    first, second = map(as_mask, x.args[1:]) if isinstance(x, Switch) else (None, None)
+    if not first or not second or first.condition.ndim:
+        return None
+    if first.condition is second.condition and first.keeps == second.keeps:
+        return first._replace(value=switch(x._0, first.value, second.value))
+    return None
 
 
 def _symmetrized(s: Variable) -> Variable | None:
@@ -154,16 +182,19 @@ def _symmetrized(s: Variable) -> Variable | None:
         return None
     if (half := unswapped(inner._1)) is None:
         return None
-    guard = found if (found := as_mask(half)) and not found.condition.ndim else None
+    guard = _guard(half)
     weights, product = weighted(guard.value if guard else half)
-    terms = _terms_behind(factor, product) if weights.tolist() == [1, 0.5, 0] else None
-    for route in (_closed_form, _whitened):
-        parts: list[Any] = [route(factor, term) for term in terms or ()]
-        if parts and all(part is not None for part in parts):
-            total = reduce(operator.add, (t.linear(part) for t, part in zip(terms or (), parts)))
-            total = total if route is _closed_form else unwhitened(factor, mirrored(total))
-            return guard.over(total) if guard else total
-    return None
+    if weights.tolist() != [1, 0.5, 0] or factor.dtype[0] != "f":
+        return None
+    terms = _terms_behind(factor, product) or ()
+    parts: list[Any] = [_closed_form(factor, term) for term in terms]
+    if parts and all(part is not None for part in parts):
+        total = reduce(operator.add, (term.linear(part) for term, part in zip(terms, parts)))
+    elif (cotangent := _cotangent_behind(factor, product)) is not None:
+        total = SolveHalf()(factor, _turned(cotangent))
+    else:
+        return None
+    return guard.over(total) if guard else total
 
 
 @rewrite(Add, stage=canonicalize)

@@ -28,6 +28,11 @@ def _solve_triangular(step: Traced, a: Any, b: Any) -> Any:
     return linalg.solve_triangular(a, b, int(op.transposed), op.lower, op.unit)
 
 
+def _solve_half(step: Traced, t: Any, b: Any) -> Any:
+    solve = partial(linalg.solve_triangular, t, trans=1, lower=True)
+    return solve(solve(_hermitian((jnp.triu(b) @ jnp.tril(t)).T)).T)
+
+
 def _lu(step: Traced, a: Any) -> Any:
     packed, pivots = linalg.lu_factor(a.T)
     return packed.T, pivots
@@ -94,6 +99,7 @@ _ITEMS: dict[str, Callable[..., Any]] = {
     "cholesky": _cholesky,
     "cholesky_inverse": lambda step, t: linalg.cho_solve((t, True), jnp.eye(len(t), dtype=t.dtype)),
     "solve_triangular": _solve_triangular,
+    "solve_half": _solve_half,
     "lu": _lu,
     "exchange": _exchange,
     "eigh": _eigh,

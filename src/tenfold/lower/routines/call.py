@@ -9,6 +9,7 @@ zero.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from math import prod
 from typing import Any, NamedTuple
 
@@ -46,6 +47,13 @@ class RoutineCall:
         items = [self._item(x, x.ndim - rank, indices) for x, rank in zip(values, ranks)]
         self.inputs, self.outputs = items[: -len(node.outputs)], items[-len(node.outputs) :]
         self._allocated: list[Value] = []
+        self._is_alone = not indices  # or else other items may be running on other threads
+
+    def within(self, scope: Scope) -> RoutineCall:
+        """For calls to Fortran from a function that the routine has outlined."""
+        inner = copy(self)
+        inner.scope, inner.b = scope, scope.b
+        return inner
 
     def _item(self, x: Variable, batch: int, indices: Sequence[Value]) -> Item:
         scope, start = self.scope, self.b.value(0)
@@ -66,6 +74,8 @@ class RoutineCall:
         size = self.b.value(count) * width(dtype)
         if size.op == "constant" and size.setting <= tuning.LARGEST_ON_STACK:
             return self.b.stack("uint8", size.setting)
+        if size.op == "constant" and size.setting <= tuning.LARGEST_IN_ARENA and self._is_alone:
+            return self.scope.workspace("uint8", size.setting)
         pointer = self.b.call("malloc", [size + 1], "ptr")
         self._stop(pointer.eq(0), OUT_OF_MEMORY)
         self._allocated.append(pointer)

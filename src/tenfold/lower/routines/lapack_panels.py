@@ -1,190 +1,199 @@
-"""Cholesky factors, their inverses and vector solves, for matrices that fit in cache.
+"""Cholesky factors, their inverses and pullbacks, and triangular solves, as our own code.
 
-At these sizes LAPACK spends its time packing operands and in matrix-vector steps, and importing
-SciPy takes longer than compiling. The factor and the inverse are both forward substitutions on a
-panel of columns, which stays in the first-level cache, by tiles that stay in registers. A panel is
-padded with the identity, so no tile has a ragged edge.
+Up to thousands of rows, LAPACK spends much of its time packing operands and in matrix-vector steps,
+and importing SciPy takes longer than compiling. Each routine here is a substitution on one panel
+after another: see `panel_tiles`. Each thread calls it with a `panel` of its own, of `n + width`
+rows, and with `counters` that they share, which start at zero.
+
+A *strip* is as many columns of a triangle as a tile has rows, packed so that a tile reads them in
+order.
 """
 
 from __future__ import annotations
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 
-from tenfold.ir.builder import CodeBuilder
-from tenfold.ir.core import BITS, Procedure, Value
-from tenfold.lower.scope import zero_bytes
+from tenfold.ir.core import Procedure, Value
+from tenfold.lower.routines.panel_tiles import PanelCode, Shape
 from tenfold.ops.linalg.triangular import Cholesky, SolveTriangular
 
-_ROWS, _VECTORS, _VECTOR_BITS = 4, 3, 256  # twelve sums and their operands fill sixteen registers
-
-
-def panel_width(dtype: str) -> int:
-    return _VECTORS * _VECTOR_BITS // BITS[dtype]
-
-
-def padded(n: Value) -> Value:
-    return (n + (_ROWS - 1)) & -_ROWS
-
-
-class _Code(CodeBuilder):
-    """A function on arrays of one dtype."""
-
-    def __init__(self, name: str, dtype: str, pointers: int, integers: int) -> None:
-        super().__init__(f"{name}_{dtype}", ["ptr"] * pointers + ["int64"] * integers)
-        self.contract, self.dtype = True, dtype
-        self.lanes, self.width = _VECTOR_BITS // BITS[dtype], panel_width(dtype)
-
-    def at(self, pointer: Value, index: Any) -> Value:
-        return self.offset(pointer, index, self.dtype)
-
-    def get(self, pointer: Value, index: Any, lanes: int = 1) -> Value:
-        return self.load(pointer, index, self.dtype, lanes)
-
-    def put(self, pointer: Value, index: Any, x: Any) -> None:
-        self.store(pointer, index, self.value(x, self.dtype))
-
-    def bytes(self, count: Any) -> Value:
-        return self.value(count) * (BITS[self.dtype] // 8)
-
-    def clear(self, pointer: Value, count: Any) -> None:
-        zero_bytes(pointer, self.bytes(count))
-
-    def row(self, pointer: Value, start: Any) -> list[Value]:
-        return [self.get(pointer, start + v * self.lanes, self.lanes) for v in range(_VECTORS)]
-
-    def put_row(self, pointer: Value, start: Any, vectors: Any) -> None:
-        for v, vector in enumerate(vectors):
-            self.put(pointer, start + v * self.lanes, vector)
-
-
-# In both steps on a tile, row `r` of it starts at `x[r * down]`, and the triangular matrix has
-# `t[r * t_down + c * t_across]` at row `r` and column `c`, counted from the tile's diagonal block.
-# Negative strides make a backward substitution.
-
 
 @cache
-def _subtract_earlier_rows(dtype: str) -> Procedure:
-    b = _Code("tile_subtract", dtype, 2, 4)
-    x, t, down, t_down, t_across, count = b.parameters
-    tile = [vector for r in range(_ROWS) for vector in b.row(x, down * r)]
-    with b.loop(0, count, [b.at(x, -count * down), b.at(t, -count * t_across), *tile]) as each:
-        earlier, column, *sums = each.carried
-        vectors = b.row(earlier, 0)
-        for r in range(_ROWS):
-            weight = b.get(column, t_down * r)
-            for v, vector in enumerate(vectors):
-                sums[r * _VECTORS + v] -= vector * weight
-        each.next(b.at(earlier, down), b.at(column, t_across), *sums)
-    for r in range(_ROWS):
-        b.put_row(x, down * r, each.results[2 + r * _VECTORS :][:_VECTORS])
-    b.finish()
-    return b.function
+def cholesky(shape: Shape) -> Procedure:
+    """`(a, factor, panel, counters, n)`. After a failure, the factor's last element is NaN.
 
-
-@cache
-def _solve_block(dtype: str) -> Procedure:
-    b = _Code("tile_solve", dtype, 2, 3)
-    x, t, down, t_down, t_across = b.parameters
-    solved: list[list[Value]] = []
-    for r in range(_ROWS):
-        rest = b.row(x, down * r)
-        for c, earlier in enumerate(solved):
-            weight = b.get(t, t_down * r + t_across * c)
-            rest = [own - vector * weight for own, vector in zip(rest, earlier)]
-        reciprocal = 1 / b.get(t, (t_down + t_across) * r)
-        solved.append([own * reciprocal for own in rest])
-        b.put_row(x, down * r, solved[-1])
-    b.finish()
-    return b.function
-
-
-def _substitute(b: _Code, x: Value, t: Value, strides: tuple[Any, Any, Any], count: Value) -> None:
-    b.call(_subtract_earlier_rows(b.dtype), [x, t, *strides, count])
-    b.call(_solve_block(b.dtype), [x, t, *strides])
-
-
-@cache
-def cholesky(dtype: str) -> Procedure:
-    """`(a, factor, panel, n)`. After a failure, the last element of the factor is NaN.
-
-    `panel` has room for `n + width` rows. It holds `width` rows of the factor, transposed.
+    A panel holds some rows of the factor, transposed. The last is padded with the identity.
     """
-    b = _Code("panel_cholesky", dtype, 3, 1)
-    (a, factor, panel, n), width, block = b.parameters, b.width, b.stack(dtype, _ROWS * _ROWS)
-    with b.loop(0, n, step=width) as panels:
-        first = panels.index
+    b, rows, width = PanelCode("panel_cholesky", shape, 4, 1), shape.rows, shape.width
+    (a, factor, panel, counters, n), block = b.parameters, b.stack(shape.dtype, rows * rows)
+    with b.tickets(counters, b.panels(n)) as number:
+        first = number * width
         real = b.lesser(n - first, width)
-        b.clear(b.at(panel, first * width), width * width)
-        with b.loop(real, width) as c:
-            with b.loop(0, first) as i:
-                b.put(panel, i.index * width + c.index, 0)
-            b.put(panel, (first + c.index) * width + c.index, 1)
-        with b.loop(0, real) as c, b.loop(0, first + c.index + 1) as i:
-            b.put(panel, i.index * width + c.index, b.get(a, (first + c.index) * n + i.index))
+        with b.when(real < width):
+            b.clear(panel, (first + width) * width)
+            with b.loop(real, width) as c:
+                b.put(panel, (first + c.index) * width + c.index, 1)
+        b.turn(b.at(a, first * n), n, panel, width, (real, first + real))
 
-        with b.loop(0, first, step=_ROWS) as i:
-            corner = b.at(factor, i.index * (n + 1))
-            _substitute(b, b.at(panel, i.index * width), corner, (width, n, 1), i.index)
-        with b.loop(0, real, step=_ROWS) as c:  # here the triangle is the panel's own
+        with b.loop(0, number) as earlier:
+            b.wait(counters, earlier.index, 1)
+            with b.loop(earlier.index * width, (earlier.index + 1) * width, step=rows) as i:
+                tile, row = b.at(panel, i.index * width), b.at(factor, i.index * n)
+                b.subtract(tile, panel, row, (n, 1), i.index)
+                b.solve(tile, b.at(row, i.index), width, (n, 1))
+        with b.loop(0, real, step=rows) as c:  # here the triangle is the panel's own
             tile = b.at(panel, (first + c.index) * width)
             corner = b.at(tile, c.index)
-            b.call(_subtract_earlier_rows(dtype), [tile, corner, width, 1, width, first + c.index])
-            lower = [(r, k) for r in range(_ROWS) for k in range(r + 1)]
-            given = np.empty((_ROWS, _ROWS), object)
+            b.subtract(tile, panel, b.at(panel, c.index), (1, width), first + c.index)
+            lower = [(r, k) for r in range(rows) for k in range(r + 1)]
+            given = np.empty((rows, rows), object)
             for r, k in lower:
                 given[r, k] = b.get(corner, k * width + r)
             factored = Cholesky().unrolled(b, given)
             for r, k in lower:
-                b.put(block, r * _ROWS + k, factored[r, k])
-            b.call(_solve_block(dtype), [tile, block, width, _ROWS, 1])
-            for r, k in lower:
-                b.put(corner, k * width + r, factored[r, k])
+                b.put(block, r * rows + k, factored[r, k])
+            b.solve(tile, block, width, (rows, 1))
+            with b.loop(0, rows) as i, b.loop(0, i.index + 1) as j:
+                b.put(corner, j.index * width + i.index, b.get(block, i.index * rows + j.index))
 
-        with b.loop(0, real) as c:
-            row, filled = b.at(factor, (first + c.index) * n), first + c.index + 1
-            with b.loop(0, filled) as i:
-                b.put(row, i.index, b.get(panel, i.index * width + c.index))
-            b.clear(b.at(row, filled), n - filled)
+        b.turn(panel, width, b.at(factor, first * n), n, (first + real, real))
+        with b.loop(first, first + real) as i:
+            b.clear(b.at(factor, i.index * (n + 1) + 1), n - 1 - i.index)
+        b.publish(counters, number, 1)
+    b.finish()
+    return b.function
+
+
+def _in_strips(b: PanelCode, n: Value, row: Value, column: Value) -> Value:
+    rows = b.shape.rows
+    return (column & -rows) * n + (column & (rows - 1)) + row * rows
+
+
+@cache
+def strips_of_factor(shape: Shape) -> Procedure:
+    """`(factor, strips, n)`, where `strips` has room for `padded(n) * n` elements."""
+    b, rows = PanelCode("factor_strips", shape, 2, 1), shape.rows
+    factor, strips, n = b.parameters
+    with b.loop(0, n) as i:
+        row, whole = b.at(factor, i.index * n), b.lesser(i.index + rows, n) & -rows
+        with b.loop(0, whole, step=rows) as j:
+            b.put(strips, j.index * n + i.index * rows, b.get(row, j.index, rows))
+        with b.loop(whole, i.index + 1) as j:
+            b.put(strips, _in_strips(b, n, i.index, j.index), b.get(row, j.index))
     b.finish()
     return b.function
 
 
 @cache
-def cholesky_inverse(dtype: str) -> Procedure:
-    """`(factor, inverse, panel, square, n)`, where `square` has `padded(n)` rows and columns.
+def symmetric_solution(shape: Shape, inverts: bool) -> Procedure:
+    """`(given, strips, w, panel, counters, n)`: `SolveHalf`, or if `inverts`, `CholeskyInverse`.
 
-    A panel of the identity is solved forward and backward, only from its diagonal down.
+    Each panel of `w` is a backward substitution from its diagonal up, and symmetry gives the rest
+    from the panels to its right: a third of `n ** 3` multiplications. For the inverse, the upper
+    triangle of `L.T @ w` is the reciprocal of the diagonal of `L`.
     """
-    b = _Code("panel_cholesky_inverse", dtype, 4, 1)
-    (factor, inverse, panel, square, n), width = b.parameters, b.width
-    size = padded(n)
-    with b.loop(0, n) as i:
-        rows = b.at(square, i.index * size), b.at(factor, i.index * n)
-        b.call("memcpy", [*rows, b.bytes(i.index + 1)], "ptr")
-    with b.loop(n, size) as i:
-        b.clear(b.at(square, i.index * size), size)
-        b.put(square, i.index * (size + 1), 1)
+    b, rows, width = PanelCode(f"panel_symmetric{inverts:d}", shape, 5, 1), shape.rows, shape.width
+    given, strips, w, panel, counters, n = b.parameters
+    count = b.panels(n)
+    with b.tickets(counters, count) as ticket:
+        number = count - 1 - ticket
+        first = number * width
+        real = b.lesser(n - first, width)
+        end, square, columns = first + real, b.at(panel, first * width), b.at(w, first)
 
-    with b.loop(0, n, step=width) as panels:
-        first = panels.index
-        height, real = size - first, b.lesser(n - first, width)
-        b.clear(panel, height * width)
-        with b.loop(0, real) as c:
-            b.put(panel, c.index * (width + 1), 1)
-        with b.loop(0, height, step=_ROWS) as i:
-            corner = b.at(square, (first + i.index) * (size + 1))
-            _substitute(b, b.at(panel, i.index * width), corner, (width, size, 1), i.index)
-        with b.loop(0, height, step=_ROWS) as i:
-            last = height - 1 - i.index
-            corner = b.at(square, (first + last) * (size + 1))
-            _substitute(b, b.at(panel, last * width), corner, (-width, -1, -size), i.index)
-        with b.loop(0, real) as c, b.loop(first + c.index, n) as i:
-            element = b.get(panel, (i.index - first) * width + c.index)
-            b.put(inverse, (first + c.index) * n + i.index, element)
-            b.put(inverse, i.index * n + first + c.index, element)
+        def subtract(top: Value, below: Value) -> None:
+            tile, strip = b.at(panel, top * width), b.at(strips, top * n + below * rows)
+            b.subtract(tile, b.at(panel, below * width), strip, (1, rows), n - below)
+
+        with b.when((real < width) | inverts):
+            b.clear(panel, end * width)
+        if inverts:
+            with b.loop(first, end) as i:
+                pivot = b.get(strips, _in_strips(b, n, i.index, i.index))
+                b.put(square, (i.index - first) * (width + 1), 1 / pivot)
+        else:
+            b.copy(b.at(given, first), n, panel, width, (end, real))
+        with b.loop(number + 1, count) as later:
+            b.wait(counters, later.index, later.index - number)
+        with b.when(end < n):
+            b.turn(b.at(w, first * n + end), n, b.at(panel, end * width), width, (width, n - end))
+            with b.loop(first, end, step=rows) as top:
+                subtract(top.index, end)
+        _symmetric_square(b, square, strips, n, first, real)
+
+        with b.loop(1, number + 1) as done:
+            start = first - done.index * width
+            with b.loop(0, width, step=rows) as step:
+                last = start + (width - 1) - step.index
+                subtract(last - (rows - 1), last + 1)
+                corner = b.at(strips, _in_strips(b, n, last, last))
+                b.solve(b.at(panel, last * width), corner, -width, (-1, -rows))
+            b.copy(b.at(panel, start * width), width, b.at(columns, start * n), n, (width, real))
+            b.publish(counters, number, done.index)
+        b.copy(square, width, b.at(columns, first * n), n, (n - first, real))
+    b.finish()
+    return b.function
+
+
+def _symmetric_square(
+    b: PanelCode, square: Value, strips: Value, n: Value, first: Value, size: Value
+) -> None:
+    """The block on the diagonal, from its last row up. Each row, once solved, is a column too."""
+    width = b.shape.width
+    with b.loop(0, size) as step:
+        j = size - 1 - step.index
+        row, column = b.at(square, j * width), b.at(strips, _in_strips(b, n, first, first + j))
+        reciprocal, corner = 1 / b.get(column, j * b.shape.rows), b.get(row, j)
+        with b.loop(j + 1, size, b.row(row, 0)) as k:
+            weight, solved = b.get(column, k.index * b.shape.rows), b.row(square, k.index * width)
+            k.next(*(own - vector * weight for own, vector in zip(k.carried, solved)))
+        b.put_row(row, 0, [own * reciprocal for own in k.results])
+        with b.loop(j + 1, size, [corner]) as k:
+            element = b.get(row, k.index)
+            b.put(square, k.index * width + j, element)
+            k.next(k.carried[0] - element * b.get(column, k.index * b.shape.rows))
+        b.put(row, j, k.results[0] * reciprocal)
+
+
+@cache
+def strips_of_system(shape: Shape, unit: bool) -> Procedure:
+    """`(a, strips, n, down, across)`, for the lower triangle `a[i * down + k * across]`.
+
+    `strips` has room for `padded(n) ** 2` elements, and is padded with the identity.
+    """
+    b = PanelCode(f"system_strips{unit:d}", shape, 2, 3)
+    a, strips, n, down, across = b.parameters
+    size = shape.padded(n)
+    with b.loop(0, size) as i:
+        line, is_real = b.at(strips, _in_strips(b, size, b.value(0), i.index)), i.index < n
+        count = b.select(is_real, i.index + int(not unit), 0)
+        with b.loop(0, count) as k:
+            b.put(line, k.index * shape.rows, b.get(a, i.index * down + k.index * across))
+        with b.loop(count, i.index + 1) as k:
+            b.put(line, k.index * shape.rows, b.cast(k.index.eq(i.index), shape.dtype))
+    b.finish()
+    return b.function
+
+
+@cache
+def solve_columns(shape: Shape) -> Procedure:
+    """`(strips, given, x, panel, counters, n, columns, down)`, with rows that are `down` apart."""
+    b, rows, width = PanelCode("panel_solve", shape, 5, 3), shape.rows, shape.width
+    strips, given, x, panel, counters, n, columns, down = b.parameters
+    size = shape.padded(n)
+    with b.tickets(counters, b.panels(columns)) as number:
+        first = number * width
+        real = b.lesser(columns - first, width)
+        filled = b.select(real < width, 0, n)
+        b.clear(b.at(panel, filled * width), (size - filled) * width)
+        b.copy(b.at(given, first), down, panel, width, (n, real))
+        with b.loop(0, size, step=rows) as i:
+            tile, strip = b.at(panel, i.index * width), b.at(strips, i.index * size)
+            b.subtract(tile, panel, strip, (1, rows), i.index)
+            b.solve(tile, b.at(strip, i.index * rows), width, (1, rows))
+        b.copy(panel, width, b.at(x, first), down, (n, real))
     b.finish()
     return b.function
 
@@ -192,7 +201,7 @@ def cholesky_inverse(dtype: str) -> Procedure:
 @cache
 def solve_vector(op: SolveTriangular, dtype: str) -> Procedure:
     """`(a, x, n)`, in place. It reads `a` by rows: as dot products, or transposed, as updates."""
-    b = _Code(f"solve_vector_{op.lower:d}{op.unit:d}{op.transposed:d}", dtype, 2, 1)
+    b = PanelCode(f"solve_vector_{op.lower:d}{op.unit:d}{op.transposed:d}", Shape(dtype, 256), 2, 1)
     (a, x, n), lanes = b.parameters, 2 * b.lanes
     with b.loop(0, n) as step:
         i = step.index if op.lower != op.transposed else n - 1 - step.index

@@ -126,6 +126,35 @@ class CholeskyInverse(MatrixOp):
         )
 
 
+class SolveHalf(MatrixOp):
+    """The symmetric `w` for which `t.T @ w` has the upper triangle of `b`.
+
+    `t` is the lower triangle of the first operand. This is the pullback of a Cholesky factor `t`
+    with the cotangent `b.T`, at a sixth of the arithmetic of a product and two solves.
+    """
+
+    signature = "(m,m),(m,m)->(m,m)"
+    may_overwrite = {0: [1]}
+
+    def item(self, t: Any, b: Any) -> Any:
+        t, solve = np.tril(t), SolveTriangular(True, False, True).item
+        half = np.triu(np.triu(b) @ t)
+        return solve(t, solve(t, half + np.triu(half, 1).T).T)
+
+    def unrolled(self, scalars: Any, t: Any, b: Any) -> Any:
+        w = np.empty_like(b)
+        for j in reversed(range(len(t))):
+            reciprocal, below = 1 / t[j, j], t[j + 1 :, j]
+            for i in reversed(range(j, len(t))):
+                w[i, j] = w[j, i] = less_products(b[j, i], below, w[j + 1 :, i]) * reciprocal
+        return w
+
+    def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
+        t, solve = triangle(inputs[0], True), SolveTriangular(True)
+        back = matmul(t, folded(solve(t, swap_last(solve(t, cotangents[0])))))
+        return triangle(-matmul(outputs[0], back), True), swap_last(back)
+
+
 def cholesky(a: Variable) -> Variable:
     result: Variable = Cholesky()(a)
     return result
