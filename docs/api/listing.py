@@ -23,6 +23,8 @@ MODULES = (
     "tenfold.tensor.fft",
     "tenfold.tensor.signal",
     "tenfold.tensor.linalg",
+    "tenfold.tensor.optimize",
+    "tenfold.tensor.integrate",
     "tenfold.tensor.random",
     "tenfold.tensor.random.op",
     "tenfold.gradient",

@@ -7,6 +7,7 @@ from tenfold.configuration import config
 from tenfold.control import OpFromGraph, ifelse
 from tenfold.gradient import grad, pullback, pushforward
 from tenfold.graph import serial as _serial  # noqa: F401  # makes graphs picklable
+from tenfold.iterative import ode as _ode  # noqa: F401  # stored graphs may name its primitive
 from tenfold.scan import foldl, foldr, map, reduce, scan
 
 if TYPE_CHECKING:  # loaded at first use, so that building a graph needs no compiler

@@ -120,6 +120,19 @@ SEARCHED_NEARBY = 6  # elements around the last result that are tried first. Not
 LARGEST_RADIX = 13  # of a Fourier transform's pass. Reasoned: its code grows with the square
 LONGEST_OWN_FOURIER = 1 << 17  # elements. Reasoned: its table of roots is cached with the code
 
+# --- Solvers
+
+# The step limit of a loop, up to which a batch of them advances together. Reasoned: the limit
+# bounds what waiting for the slowest item can cost, and this admits the scalar solvers' defaults.
+MOST_STEPS_IN_LOCKSTEP = 500
+UNROLLED_STAGE = 400  # x
+
+# The step times the fastest rate, from which a step counts as stiff. Reasoned: the explicit method
+# is stable up to 6.4, and takes steps below 2 where a tight tolerance limits them.
+STIFF_STEP = 2.5
+STIFF_RUN = 15  # stiff steps, less the others. Not measured
+STIFF_STEPS_AHEAD = 500  # explicit steps. Reasoned: fewer cost less than implicit ones would
+
 # --- ir and native
 
 # Work for one element of a math function: in vector code, from the C library, and from SciPy or a

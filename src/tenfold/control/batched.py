@@ -36,7 +36,7 @@ def batched_loop(node: Apply, inputs: Sequence[Variable], depth: int) -> list[Va
     carried = [state for k, state in enumerate(body.inputs[: op.n_states]) if varying >> k & 1]
     uneven = gained[0] or stops_apart or is_ragged_inside(node, gained)
     if uneven or not all(map(closure.is_plain, carried)):
-        return _item_by_item(node, inputs, depth)
+        return item_by_item(node, inputs, depth)
     operands, types = list(inputs[1:]), [parameter.type for parameter in body.inputs]
     for k, (parameter, x) in enumerate(zip(body.inputs, operands)):
         if varying >> k & 1:
@@ -62,7 +62,7 @@ def batched_loop(node: Apply, inputs: Sequence[Variable], depth: int) -> list[Va
 def batched_branch(node: Apply, inputs: Sequence[Variable], depth: int) -> list[Variable] | None:
     """One branch between batched sides, if the whole batch has one condition."""
     if inputs[0].ndim or is_ragged_inside(node, _gained(node, inputs)):
-        return _item_by_item(node, inputs, depth)
+        return item_by_item(node, inputs, depth)
     sides = [_batched(graph, [x.type() for x in inputs[1:]], depth) for graph in node.op.graphs]
     ranks = [max(a.ndim, b.ndim) for a, b in zip(sides[0].outputs, sides[1].outputs)]
     graphs = []
@@ -81,7 +81,7 @@ def batched_branch(node: Apply, inputs: Sequence[Variable], depth: int) -> list[
 def batched_inlined(node: Apply, inputs: Sequence[Variable], depth: int) -> list[Variable] | None:
     """The batched body. A stated derivative holds for one item, so it is kept in a loop."""
     if node.op.backward is not None or is_ragged_inside(node, _gained(node, inputs)):
-        return _item_by_item(node, inputs, depth)
+        return item_by_item(node, inputs, depth)
     body = _batched(node.op.body, [x.type() for x in inputs], depth)
     results: list[Variable] = Inlined(body)(*inputs, return_list=True)
     return results
@@ -90,7 +90,7 @@ def batched_inlined(node: Apply, inputs: Sequence[Variable], depth: int) -> list
 def batched_update(node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
     """A write to a slice, whose bounds may differ between the items."""
     result = node.op.batch(node, inputs, depth)
-    return _item_by_item(node, inputs, depth) if result is None else result
+    return item_by_item(node, inputs, depth) if result is None else result
 
 
 def _gained(node: Apply, inputs: Sequence[Variable]) -> list[bool]:
@@ -111,7 +111,7 @@ def _stretched(x: Variable, batch: Lengths, rank: int) -> Variable:
     return broadcast_to(x, batch + x.lengths[x.ndim - rank :])
 
 
-def _item_by_item(node: Apply, inputs: Sequence[Variable], depth: int) -> list[Variable] | None:
+def item_by_item(node: Apply, inputs: Sequence[Variable], depth: int) -> list[Variable] | None:
     if not all(map(closure.is_plain, node.outputs)):
         return None
     batch = batch_lengths(node, inputs, depth)

@@ -19,6 +19,7 @@ from tenfold.control.inlined import Inlined
 from tenfold.control.loop import Loop
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Apply, Variable
+from tenfold.iterative.ode import Integrate
 from tenfold.ops import special_bessel, special_error, special_gamma, tails, trigonometric
 from tenfold.ops.absorbing import AbsorbingMul
 from tenfold.ops.accumulate import Cumprod, Cumsum, Prod
@@ -85,6 +86,7 @@ _POLES_FROM_ZERO_DOWN = {special_gamma.Gammaln, special_gamma.Digamma, special_g
 _COMPARISONS = {Lt, Le, Gt, Ge, Eq, Neq}
 _END_IN_A_PRODUCT = (_PRODUCTS - {Mul}) | {Square, Sigmoid, Softmax}  # once expanded
 _NESTED = (Loop, Branch, Inlined)
+_ENTERED = (*_NESTED, Integrate)  # whose operands reach its graphs only through many steps
 _KEEP_SIGN = _COPIES | _PRODUCTS | (_SUMS - {Sub}) | _LONG_SUMS | {Rounded, Cast, Tanh, Log1p}
 
 
@@ -206,7 +208,7 @@ def _all_nodes(outer: list[Apply]) -> list[Apply]:
     """Each node once, those of inner graphs included."""
     nodes, entered = list(outer), set()
     for node in nodes:
-        for graph in node.op.graphs if type(node._op) in _NESTED else ():
+        for graph in node.op.graphs if type(node._op) in _ENTERED else ():
             nodes += () if id(graph) in entered else graph.nodes
             entered.add(id(graph))
     return list(dict.fromkeys(nodes)) if entered else nodes
@@ -301,7 +303,7 @@ def _changed(graph: Graph, change: Callable[[Variable, Variable], Variable]) -> 
     new: dict[Variable, Variable] = {}
     for node in graph.nodes:
         op: Any = node._op
-        if type(op) in _NESTED:
+        if type(op) in _ENTERED:
             inner = [_changed(body, change) for body in op.graphs]
             op = op if all(a is b for a, b in zip(inner, op.graphs)) else op.with_graphs(inner)
         copy = node

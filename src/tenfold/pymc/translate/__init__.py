@@ -12,6 +12,7 @@ from tenfold.pymc.translate import (  # noqa: F401
     scan,
     shapes,
     signals,
+    solvers,
 )
 from tenfold.pymc.translate.translation import Translation
 

@@ -25,9 +25,9 @@ _HOMES = {
         tensor.linalg.decomposition.schur tensor.linalg.solvers.lstsq
         tensor.linalg.solvers.linear_control tensor.linalg.solvers.tridiagonal
         tensor._linalg.solve.linear_control tensor._linalg.solve.tridiagonal
-        xtensor.basic xtensor.type xtensor.random.type""",
+        tensor.optimize xtensor.basic xtensor.type xtensor.random.type""",
     "pymc": """distributions.continuous distributions.discrete distributions.dist_math
-        distributions.multivariate logprob.utils math variational.minibatch_rv""",
+        distributions.multivariate logprob.utils math ode.ode variational.minibatch_rv""",
 }
 # What an op's class may override, and still compute and differentiate as its base does.
 _HARMLESS = """make_node filter_inputs clone default_output output_types infer_shape pushforward

@@ -1,0 +1,1 @@
+"""The front ends of `tenfold.iterative`: `tensor.optimize` and `tensor.integrate`."""
