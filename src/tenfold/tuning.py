@@ -115,6 +115,9 @@ UNKNOWN_LENGTH_IN_EINSUM = 64  # elements, when its products are ordered. Not me
 # --- Sorting, searching and Fourier transforms
 
 FEWEST_COUNTED = 64  # integers to sort. Reasoned: fewer do not repay allocating their counts
+FEWEST_DEALT = 512  # elements to sort. NumPy sorts up to 256 in registers, with no partitioning
+MOST_BUCKETS = 4096  # Reasoned: the ends of all stay in the second-level cache as they fill
+SHORT_RUN = 32  # elements of neighbouring buckets that are sorted at once
 SEARCHED_AT_ONCE = 8  # values, a power of two. Reasoned: their positions still fit in registers
 SEARCHED_NEARBY = 6  # elements around the last result that are tried first. Not measured
 LARGEST_RADIX = 13  # of a Fourier transform's pass. Reasoned: its code grows with the square

@@ -22,6 +22,9 @@ def samples(dtype, n):
         yield rng.choice(special, n).astype(dtype)
         yield ((few - 2.5) * (1 + rng.integers(0, 3 * n + 1, n) * 2.0**-52)).astype(dtype)
         yield np.arange(n, dtype=dtype)
+        yield np.where(few > 1, rng.standard_cauchy(n), rng.choice(special, n)).astype(dtype)
+        yield rng.uniform(-1, 1, n).astype(dtype) * np.finfo(dtype).max
+        yield (1 + rng.integers(0, n + 1, n) * 2.0**-52).astype(dtype)
     elif dtype != "bool":
         info = np.iinfo(dtype)
         yield rng.integers(info.min, info.max, n, dtype, endpoint=True)

@@ -34,6 +34,7 @@ from tenfold.lower.routines import (
     ordering,
     random,
     schur_forms,
+    searching,
     sequential,
 )
 from tenfold.ops import accumulate, arithmetic, fourier, gather, logic, reduce, shape, sorting
@@ -188,7 +189,7 @@ REGISTRY: dict[type[Op], Entry] = {
     sorting.Sort: Entry(_SMALL_ITEMS, Routine(ordering.sort, can_fail=never)),
     sorting.Argsort: Entry(_SMALL_ITEMS, Routine(ordering.argsort)),
     sorting.OrderRows: Entry(routine=Routine(ordering.order_rows)),
-    sorting.SearchEach: Entry(routine=Routine(ordering.search, can_fail=never)),
+    sorting.SearchEach: Entry(routine=Routine(searching.search, can_fail=never)),
     fourier.Fourier1d: Entry(routine=Routine(fft.transform)),
     reduce.ArgExtreme: Entry(routine=Routine(sequential.arg_extreme)),
     Draw: Entry(routine=Routine(random.draw)),

@@ -41,7 +41,6 @@ class Sort(CoreOp):
     """The last axis in order. It is made after differentiation, and so has no derivative."""
 
     signature = "(n)->(n)"
-    may_overwrite = {0: [0]}
 
     def reference(self, x: Any) -> Any:
         return np.sort(x)

@@ -8,12 +8,11 @@ import numpy as np
 
 from tenfold.graph.nodes import Constant, Variable
 from tenfold.ops import views
+from tenfold.ops.gather import scatter
 from tenfold.ops.join import join
-from tenfold.ops.shape import iota
 from tenfold.ops.slicing import along, take_slice
 from tenfold.tensor.checks import required
 from tenfold.tensor.conversion import as_length, as_tensor_variable, entries, one_axis, with_rank
-from tenfold.tensor.ordering import searchsorted
 from tenfold.tensor.reductions import axis_or_flat, cumsum
 from tenfold.tensor.selecting import as_positions
 from tenfold.tensor.shapes import flatten, join_dims
@@ -34,7 +33,9 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> Variable:
         return x[along(axis, np.repeat(np.arange(counts.data.size), counts.data))]
     counts = views.specify_shape(counts, [x.lengths[axis]])
     counts = required(counts, counts >= 0, "repeats cannot be negative")
-    return x[along(axis, searchsorted(cumsum(counts), iota(counts.sum()), "right"))]
+    total = counts.sum().as_length
+    ends = scatter(views.filled([total + 1], 0, "int64"), [cumsum(counts)], 1, add=True)
+    return x[along(axis, cumsum(views.specify_shape(ends[:-1], [total])))]
 
 
 def tile(A: Any, reps: Any) -> Variable:

@@ -1,4 +1,4 @@
-"""Sorting, by NumPy's own C function, and binary search.
+"""Sorting, by NumPy's own C function.
 
 NumPy's quick sort of numbers is vector code, and many times faster than its stable sort of
 positions. So `argsort` sorts integers that hold an element's key above and its position below.
@@ -12,15 +12,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from math import inf
 
 from tenfold import tuning
 from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import BITS, Procedure, Value
 from tenfold.ir.scalars import combined, identity
 from tenfold.ir.vectorize import vectorize
+from tenfold.lower.routines.buckets import sort_by_buckets
 from tenfold.lower.routines.call import Item, RoutineCall
-from tenfold.lower.scope import zero_bytes
+from tenfold.lower.scope import copy_bytes, zero_bytes
+from tenfold.plan.memory import width
 
 _LARGEST = 2**63 - 1
 _LONGEST_PACKED = 2**31  # two positions must fit one integer
@@ -29,9 +30,26 @@ _LONGEST_PACKED = 2**31  # two positions must fit one integer
 def sort(call: RoutineCall) -> None:
     b, (x,), (output,) = call.b, call.inputs, call.outputs
     with _unless_counted(call, x, output.pointer, positions=False):
-        call.copy(x, output)
-        with b.when(x.size > 1):
-            b.call(f"sort.{x.dtype}", [output.pointer, x.size, 0], "int32")
+        procedure = _sorted_copy(x.dtype, _may_be_long(x), call.scope.lowering.vector_bits)
+        b.call(procedure, [x.pointer, output.pointer, x.size])
+
+
+def _may_be_long(x: Item) -> bool:
+    return x.size.op != "constant" or x.size.setting >= tuning.FEWEST_DEALT
+
+
+@cache
+def _sorted_copy(dtype: str, long: bool, vector_bits: int) -> Procedure:
+    b = CodeBuilder("sort", ["ptr", "ptr", "int64"])
+    x, result, n = b.parameters
+    if long:
+        source, target = (Item(pointer, dtype, (n,)) for pointer in (x, result))
+        sort_by_buckets(source, target, lambda at: b.load(x, at, dtype), vector_bits // 64)
+    copy_bytes(result, x, n * width(dtype))
+    with b.when(n > 1):
+        b.call(f"sort.{dtype}", [result, n, 0], "int32")
+    b.finish()
+    return b.function
 
 
 def argsort(call: RoutineCall) -> None:
@@ -42,12 +60,12 @@ def argsort(call: RoutineCall) -> None:
 def order_rows(call: RoutineCall) -> None:
     """One stable sort for each column, from the last to the first."""
     b, (x,), (output,) = call.b, call.inputs, call.outputs
-    n, width = x.shape
+    n, columns = x.shape
     column, moves = Item(call.scratch(x.dtype, n), x.dtype, (n,)), call.scratch("int64", n)
     _count_up(b, output.pointer, n)
-    with b.loop(0, width) as back:
+    with b.loop(0, columns) as back:
         with b.loop(0, n) as row:
-            at = (b.load(output.pointer, row.index, "int64") + 1) * width - 1 - back.index
+            at = (b.load(output.pointer, row.index, "int64") + 1) * columns - 1 - back.index
             b.store(column.pointer, row.index, b.load(x.pointer, at, x.dtype))
         _find_order(call, column, moves)
         with b.loop(0, n) as row:
@@ -135,7 +153,8 @@ def _compare(call: RoutineCall, x: Item, order: Value) -> None:
     longest = _LONGEST_PACKED if BITS[x.dtype] > 16 else 0
     with b.when((n > 1) & (n <= longest)) as packed:
         if longest:
-            b.call(_packed_order(x.dtype, call.scope.lowering.vector_bits), [x.pointer, order, n])
+            procedure = _packed_order(x.dtype, _may_be_long(x), call.scope.lowering.vector_bits)
+            b.call(procedure, [x.pointer, order, n])
         packed.otherwise()
         _count_up(b, order, n)
         with b.when(n > 1):
@@ -170,7 +189,32 @@ def _sort_integers() -> Procedure:
 
 
 @cache
-def _packed_order(dtype: str, vector_bits: int) -> Procedure:
+def _sort_packed(dtype: str, long: bool, lanes: int) -> Procedure:
+    """The packed keys of two elements or more, sorted but for ties in their upper bits."""
+    b = CodeBuilder("sort_packed", ["ptr", "ptr", *["int64"] * 4])
+    x, order, n, base, lift, low = b.parameters
+
+    def packed(position: Value) -> Value:
+        key = (_key(b.load(x, position, dtype)) - base) << lift
+        return (key & ~low) | position  # type: ignore[no-any-return]
+
+    if long:
+        with b.loop(1, n, [b.constant(False, "bool")]) as loop:
+            falls = b.load(x, loop.index - 1, dtype) > b.load(x, loop.index, dtype)
+            loop.next(loop.carried[0] | falls)
+        (is_unsorted,) = vectorize(b, lanes, ["or"])
+        with b.when(is_unsorted):
+            sort_by_buckets(Item(x, dtype, (n,)), Item(order, "int64", (n,)), packed, lanes)
+    with b.loop(0, n) as loop:
+        b.store(order, loop.index, packed(loop.index))
+    vectorize(b, lanes)
+    b.call(_sort_integers(), [order, n])
+    b.finish()
+    return b.function
+
+
+@cache
+def _packed_order(dtype: str, long: bool, vector_bits: int) -> Procedure:
     b, lanes = CodeBuilder("argsort", ["ptr", "ptr", "int64"]), vector_bits // 64
     x, order, n = b.parameters
     shift = (b.bitcast(b.cast(n - 1, "float64"), "int64") >> 52) - 1022  # the bits of a position
@@ -184,10 +228,7 @@ def _packed_order(dtype: str, vector_bits: int) -> Procedure:
         least, most = _extreme_keys(x, dtype, n, lanes)
         fits = ((most - least) >> (63 - shift)).eq(0)
         base, lift = b.select(fits, least, 0), b.select(fits, shift, 0)
-    with b.loop(0, n) as loop:
-        b.store(order, loop.index, (((key(loop.index) - base) << lift) & ~low) | loop.index)
-    vectorize(b, lanes)
-    b.call(_sort_integers(), [order, n])
+    b.call(_sort_packed(dtype, long, lanes), [x, order, n, base, lift, low])
 
     def is_tie(before: Value, after: Value) -> Value:
         return ((_at(order, before) ^ _at(order, after)) & ~low).eq(0)
@@ -209,69 +250,3 @@ def _packed_order(dtype: str, vector_bits: int) -> Procedure:
     vectorize(b, lanes)
     b.finish()
     return b.function
-
-
-def search(call: RoutineCall) -> None:
-    """Values go in groups, whose searches overlap in the CPU. A group first looks close to where
-    the last one ended, which settles most values that come in order."""
-    b, (table, values), (output,) = call.b, call.inputs, call.outputs
-    n, count, group = table.size, values.size, tuning.SEARCHED_AT_ONCE
-    finder = _Finder(table, call.op.side)
-    grouped = b.select(n >= tuning.SEARCHED_NEARBY, count & -group, 0)
-    if count.op != "constant" or count.setting >= group:
-        with b.loop(0, grouped, [b.value(0)], group) as loop:
-            wanted = b.load(values.pointer, loop.index, values.dtype, group)
-            places, missed = finder.nearby(wanted, *loop.carried)
-            with b.when(b.any(missed), [places]) as far:
-                each = [b.load(values.pointer, loop.index + k, values.dtype) for k in range(group)]
-                far.give(b.pack(finder.bisected(each)))
-            b.store(output.pointer, loop.index, finder.mended(wanted, *far.results))
-            loop.next(b.lane(far.results[0], group - 1))
-    with b.loop(grouped, count) as loop:
-        wanted = b.load(values.pointer, loop.index, values.dtype)
-        b.store(output.pointer, loop.index, finder.mended(wanted, *finder.bisected([wanted])))
-
-
-class _Finder:
-    """Searches of one table. They compare plainly, and only `mended` gives NaN its place."""
-
-    def __init__(self, table: Item, side: str) -> None:
-        self.b: CodeBuilder = table.pointer.builder
-        self.table, self.n = table, table.size
-        self.test = "lt" if side == "left" else "le"
-        b, self.nan_place = self.b, self.n
-        if table.dtype[0] == "f" and side == "left":
-            with b.when(self.n > 0, [b.constant(False, "bool")]) as last:
-                element = b.load(table.pointer, self.n - 1, table.dtype)
-                last.give(element.ne(element))
-            with b.when(*last.results, [self.n]) as has_nan:
-                has_nan.give(*_Finder(table, "right").bisected([b.constant(inf, table.dtype)]))
-            (self.nan_place,) = has_nan.results
-
-    def _precedes(self, position: Value, wanted: Value) -> Value:
-        element = self.b.load(self.table.pointer, position, self.table.dtype)
-        return self.b.cast(self.b.binary(self.test, element, wanted), "int64")
-
-    def nearby(self, wanted: Value, last: Value) -> tuple[Value, Value]:
-        """Places by a few elements around `last`, and whether each may lie beyond those."""
-        b, width = self.b, tuning.SEARCHED_NEARBY
-        start = b.greater(b.lesser(last - width // 3, self.n - width), 0)
-        count = sum((self._precedes(start + k, wanted) for k in range(width)), b.value(0))
-        missed = (count.eq(0) & (start > 0)) | (count.eq(width) & (start + width < self.n))
-        return start + count, missed
-
-    def bisected(self, wanted: Sequence[Value]) -> Sequence[Value]:
-        b, zeros = self.b, [self.b.value(0)] * len(wanted)
-        with b.when(self.n > 0, zeros) as found:
-            with b.loop(0, carried=[self.n, *zeros]) as loop:
-                span, *starts = loop.carried
-                half = span >> 1
-                steps = (-self._precedes(at + half, x) & half for at, x in zip(starts, wanted))
-                loop.next(span - half, *map(Value.__add__, starts, steps), until=span - half <= 1)
-            found.give(*(at + self._precedes(at, x) for at, x in zip(loop.results[1:], wanted)))
-        return found.results
-
-    def mended(self, wanted: Value, places: Value) -> Value:
-        if wanted.dtype[0] != "f":
-            return places
-        return self.b.select(wanted.ne(wanted), self.nan_place, places)
