@@ -146,7 +146,7 @@ class _Widening:
             return self.lane(value, k)
         scalars = tuple([self.recomputed(arg, k, depth - 1) for arg in args])
         if value.op == "offset":
-            return b.offset(*scalars, f"uint{8 * value.setting}")
+            return b.offset(scalars[0], scalars[1], f"uint{8 * value.setting}")
         if value.op == "pin":
             return b.pin(scalars[0])
         return b.pure(value.op, scalars, value.dtype, 1, value.setting)
