@@ -167,7 +167,10 @@ def test_draws_are_native_advance_their_generators_and_follow_the_seed():
 
 
 def test_other_draws_run_through_perform_and_their_shapes_need_no_draw():
-    draws = pm.draw(pm.Moyal.dist(size=500), draws=2, random_seed=1, mode="TENFOLD")
+    custom = pm.CustomDist.dist(
+        random=lambda rng, size: stats.moyal.rvs(size=size, random_state=rng), size=500
+    )
+    draws = pm.draw(custom, draws=2, random_seed=1, mode="TENFOLD")
     assert (
         stats.kstest(draws.ravel(), stats.moyal.cdf).pvalue > 1e-3 and len(np.unique(draws)) == 1000
     )

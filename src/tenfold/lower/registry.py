@@ -32,6 +32,7 @@ from tenfold.lower.routines import (
     lapack,
     masks,
     ordering,
+    picking,
     random,
     schur_forms,
     searching,
@@ -53,6 +54,7 @@ from tenfold.ops.linalg import (
     triangular,
     tridiagonal,
 )
+from tenfold.ops.picking import Earliest, Shuffled
 from tenfold.ops.random import Draw
 from tenfold.ops.slicing import SetSlice
 from tenfold.ops.softmax import Peak
@@ -193,6 +195,8 @@ REGISTRY: dict[type[Op], Entry] = {
     fourier.Fourier1d: Entry(routine=Routine(fft.transform)),
     reduce.ArgExtreme: Entry(routine=Routine(sequential.arg_extreme)),
     Draw: Entry(routine=Routine(random.draw)),
+    Shuffled: Entry(routine=Routine(picking.shuffled, ("int64",))),
+    Earliest: Entry(routine=Routine(picking.earliest, ("float64",), can_fail=never)),
     Matmul: Entry(_THIN_PRODUCT, _PRODUCT, legalize=Legalizer.outer_product),
     MatmulAdd: Entry(routine=_PRODUCT),
     triangular.Cholesky: on_matrices(lapack.cholesky, True, threaded=lapack.is_too_large),

@@ -211,7 +211,8 @@ def _picked(whole: Variable, view: Variable, indices: Sequence[Variable]) -> Par
 def _before_slice(
     view: Variable, axes: Sequence[tuple[Variable, int | None]]
 ) -> list[tuple[Variable, int | None]]:
-    kept, found = iter(axes), []
+    kept = iter(axes)
+    found: list[tuple[Variable, int | None]] = []
     for entry, (start, step, size) in zip(view.op.spec, view.op.runs(view.node)):
         if size is None:
             found.append((literal(entry, "int64"), None))

@@ -8,7 +8,7 @@ from tenfold.rewrite import broadcasting, algebra, conditions, masks, cancellati
 from tenfold.rewrite import complements, logarithms, log_complements, stability  # noqa: F401
 from tenfold.rewrite import indexing, parts, stacking, sums, products, sharing  # noqa: F401
 from tenfold.rewrite import markers, user_shapes, branches, loop_operands, loops, linalg  # noqa: F401
-from tenfold.rewrite import ordering  # noqa: F401
+from tenfold.rewrite import draws, ordering  # noqa: F401
 from tenfold.rewrite import cholesky_gradient, matrix_batches, matrix_derivatives  # noqa: F401
 from tenfold.rewrite import complex_parts, equations  # noqa: F401
 

@@ -26,7 +26,7 @@ from tenfold.ops.join import Join, join
 from tenfold.ops.reduce import All, Any_, Sum
 from tenfold.ops.shape import Range
 from tenfold.ops.slicing import WHOLE, Run, SetSlice, Slice, Spec, set_slice, take_slice
-from tenfold.ops.views import Broadcast, Diagonal, Transpose, expand_dims, transpose
+from tenfold.ops.views import Broadcast, Diagonal, Reshape, Transpose, expand_dims, transpose
 from tenfold.rewrite.broadcasting import padded
 from tenfold.rewrite.patterns import number
 from tenfold.rewrite.registry import canonicalize, rewrite
@@ -80,6 +80,16 @@ def simplify_slice(value: Variable) -> Variable | None:
         return None
     see_through = _SEE_THROUGH.get(type(x.op))
     return see_through(x, runs) if see_through else None
+
+
+@rewrite(Slice, stage=canonicalize)
+def row_before_reshape(value: Variable) -> Variable | None:
+    """A reshape that keeps each row only restates their number, as for a loop that stops early."""
+    x, *bounds = value.args
+    if type(x.op) is not Reshape or not isinstance(value.op.spec[0], int):
+        return None
+    keeps_rows = x._0.ndim == x.ndim and x._0.lengths[1:] == x.lengths[1:]
+    return value.op(x._0, *bounds) if keeps_rows and 0 not in x.type.shape else None
 
 
 def _slice_of_slice(x: Variable, runs: list[Any]) -> Variable | None:

@@ -16,10 +16,8 @@ _BUFFERED, _BUFFER = 4, 5  # words of the state
 _BINOMIAL_WORDS = 32  # room for NumPy's binomial_t, a cache whose first word says if it is filled
 
 
-@cache
-def _next_uint64() -> Procedure:
-    b = CodeBuilder("pcg64_next_uint64", ["ptr"])
-    (state,) = b.parameters
+def _step(b: CodeBuilder, state: Value) -> Value:
+    """Advance the generator, and give its next 64 bits."""
     low, high, step_low, step_high = (b.load(state, k, "uint64") for k in range(4))
     new_low = low * _MULTIPLIER_LOW + step_low
     carry = b.cast(new_low < step_low, "uint64")
@@ -28,7 +26,18 @@ def _next_uint64() -> Procedure:
     b.store(state, 0, new_low)
     b.store(state, 1, new_high)
     mixed, turn = new_high ^ new_low, new_high >> 58
-    b.finish((mixed >> turn) | (mixed << ((64 - turn) & 63)))
+    return (mixed >> turn) | (mixed << ((64 - turn) & 63))
+
+
+def _share(b: CodeBuilder, state: Value) -> Value:
+    """A uniform draw from [0, 1)."""
+    return b.cast(b.cast(_step(b, state) >> 11, "int64"), "float64") * 2.0**-53
+
+
+@cache
+def _next_uint64() -> Procedure:
+    b = CodeBuilder("pcg64_next_uint64", ["ptr"])
+    b.finish(_step(b, *b.parameters))
     return b.function
 
 
@@ -39,7 +48,7 @@ def _next_uint32() -> Procedure:
     with b.when(b.load(state, _BUFFERED, "uint64").ne(0)):
         b.store(state, _BUFFERED, b.constant(0, "uint64"))
         b.finish(b.cast(b.load(state, _BUFFER, "uint64"), "uint32"))
-    word = b.call(_next_uint64(), [state])
+    word = _step(b, state)
     b.store(state, _BUFFERED, b.constant(1, "uint64"))
     b.store(state, _BUFFER, word >> 32)
     b.finish(b.cast(word, "uint32"))
@@ -49,8 +58,7 @@ def _next_uint32() -> Procedure:
 @cache
 def _next_double() -> Procedure:
     b = CodeBuilder("pcg64_next_double", ["ptr"])
-    bits = b.cast(b.call(_next_uint64(), b.parameters) >> 11, "int64")
-    b.finish(b.cast(bits, "float64") * 2.0**-53)
+    b.finish(_share(b, *b.parameters))
     return b.function
 
 
@@ -80,23 +88,36 @@ class _Drawer:
         match op.method, parameters:
             case "uniform", (low, high):
                 parameters = low, high - low
+            case "exponential", (scale,):  # as NumPy's does, with one call fewer
+                unit = self.b.call("random.random_standard_exponential", [self.bitgen], "float64")
+                return scale * unit
             case "binomial", (n, p):
-                parameters = p, n, self.binomial
+                return self.successes(n, p)
             case "integers", (low, high):  # the zeros ask for Lemire's method, with no mask
                 symbol, parameters = "bounded_uint64", (low, high - low - 1, *[self.b.value(0)] * 2)
         return self.b.call(
             f"random.random_{symbol}", [self.bitgen, *parameters], op.sampler.dtypes[-1]
         )
 
+    def successes(self, n: Value, p: Value) -> Value:
+        """One trial takes the same number as NumPy's inversion, without its `exp` and `log`."""
+        b = self.b
+        with b.when(n.eq(1) & (p > 0)) as way:
+            share = b.call(_next_double(), [self.state])
+            way.give(b.cast(b.select(p > 0.5, share <= p, share > 1 - p), "int64"))
+            way.otherwise()
+            way.give(b.call("random.random_binomial", [self.bitgen, p, n, self.binomial], "int64"))
+        return way.results[0]
+
     def category(self, running: Value, count: Value) -> Value:
         b = self.b
         target = b.call(_next_double(), [self.state]) * b.load(running, count - 1, "float64")
-        with b.loop(0, carried=[b.value(0), count - 1]) as search:
-            low, high = search.carried
-            middle = (low + high) >> 1
-            beyond = (b.load(running, middle, "float64") <= target) & (low < high)
-            low, high = b.select(beyond, middle + 1, low), b.select(beyond, high, middle)
-            search.next(low, high, until=low >= high)
+        # Every search takes as many turns, and moves by arithmetic, so no branch is mispredicted.
+        with b.loop(0, carried=[b.value(0), count]) as search:
+            low, size = search.carried
+            half = size >> 1
+            beyond = b.load(running, b.greater(low + half - 1, 0), "float64") <= target
+            search.next(low + half * b.cast(beyond, "int64"), size - half, until=size <= 2)
         return search.results[0]
 
     def counts(self, n: Value, p: Value, count: Value, target: Value) -> None:

@@ -6,38 +6,26 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
+from tenfold.graph.lengths import product
 from tenfold.graph.nodes import Variable
-from tenfold.ops.arithmetic import maximum, minimum
 from tenfold.ops.elementwise import cast
+from tenfold.ops.gather import gather
+from tenfold.ops.shape import iota, length_variable
+from tenfold.ops.views import expand_dims, reshape, specify_shape
+from tenfold.pymc.translate import distributions
 from tenfold.pymc.translate.rules import translates
 from tenfold.pymc.translate.stretching import stretched, stretched_together
 from tenfold.pymc.translate.translation import Site
 from tenfold.pymc.translate.values import is_opaque
+from tenfold.pymc.versions import PYMC_5
 from tenfold.rewrite.linalg import given_factor
-from tenfold.tensor import broadcast_arrays, random
-from tenfold.tensor.random.vectors import factored_normal
+from tenfold.tensor import random
+from tenfold.tensor.random.source import Source, batch_lengths
+from tenfold.tensor.random.vectors import distinct, factored_normal
 
 _SAME_NAME = """Uniform Triangular Beta Normal HalfNormal LogNormal Pareto Gumbel Exponential
     Weibull Logistic VonMises Dirichlet Poisson Geometric HyperGeometric Cauchy HalfCauchy InvGamma
     Wald Bernoulli Laplace Binomial GenGamma Multinomial Categorical Integers"""
-
-
-def _shifted_wald(mean: Variable, scale: Variable, shift: Variable, **options: Any) -> Any:
-    generator, draws = random.wald(*broadcast_arrays(mean, scale, shift)[:2], **options)
-    return generator, draws + shift
-
-
-def _open_beta(a: Variable, b: Variable, **options: Any) -> Any:
-    """PyMC keeps its draws off 0 and 1."""
-    generator, draws = random.beta(a, b, **options)
-    zero, one = np.array([0, 1], options["dtype"])
-    return generator, minimum(maximum(draws, np.nextafter(zero, one)), np.nextafter(one, zero))
-
-
-def _closed_integers(low: Variable, high: Variable, **options: Any) -> Any:
-    return random.integers(low, cast(high, "int64") + 1, **options)
 
 
 def _multivariate_normal(mean: Variable, cov: Variable, method: str, **options: Any) -> Any:
@@ -55,10 +43,20 @@ _DISTRIBUTIONS: dict[str, Callable[..., Any]] = {
     "BetaBinomialRV": random.betabinom,
     "MvNormalRV": _multivariate_normal,
     "GammaRV": lambda shape, scale, **options: random.gamma(shape, scale=scale, **options),
-    "pymc.WaldRV": _shifted_wald,
-    "pymc.BetaClippedRV": _open_beta,
-    "pymc.DiscreteUniformRV": _closed_integers,
+    "pymc.WaldRV": distributions.shifted_wald,
+    "pymc.BetaClippedRV": distributions.open_beta,
+    "pymc.DiscreteUniformRV": distributions.closed_integers,
+    "pymc.TruncatedNormalRV": distributions.truncated_normal,
+    "pymc.SkewNormalRV": distributions.skew_normal,
+    "pymc.SkewStudentTRV": distributions.skew_t,
+    "pymc.RiceRV": distributions.rice,
+    "pymc.MoyalRV": distributions.moyal,
+    "pymc.InterpolatedRV": distributions.interpolated,
+    "pymc.MatrixNormalRV": distributions.matrix_normal,
+    "pymc.StickBreakingWeightsRV": distributions.stick_breaking,
 }
+if PYMC_5:  # the class of this name in PyMC 6 holds a graph
+    _DISTRIBUTIONS["pymc.WishartRV"] = distributions.wishart
 
 
 def _native_draw(
@@ -80,17 +78,72 @@ def _native_draw(
     if (declared.dtype[0] == "f") != (kind.dtype[0] == "f"):
         return None
     options = {"rng": generator, "return_next_rng": True, "dtype": declared.dtype}
-    if is_opaque(size):
-        fitted = stretched_together(parameters, ndims_params)
-    else:
-        options["size"] = entries = site.translation.entries(size, declared.ndim - ndim_supp)
-        lengths = [cast(entry, "int64").as_length for entry in entries]
-        fitted = [stretched(x, lengths, core) for x, core in zip(parameters, ndims_params)]
+    if distribution is distributions.interpolated and not all(_is_one(x, 1) for x in parameters):
+        return None
+    options["size"], fitted = _fitted(site, size, parameters, ndims_params, ndim_supp)
     return distribution(*fitted, *[method] * (method is not None), **options)
+
+
+def _fitted(
+    site: Site, size: Variable, parameters: Sequence[Variable], ranks: Sequence[int], support: int
+) -> tuple[list[Variable] | None, list[Variable]]:
+    """The entries of the size, if there is one, and parameters that broadcast as NumPy's would."""
+    if is_opaque(size):
+        return None, stretched_together(parameters, ranks)
+    entries = site.translation.entries(size, site.node.outputs[1].type.ndim - support)
+    lengths = [cast(entry, "int64").as_length for entry in entries]
+    return entries, [stretched(x, lengths, core) for x, core in zip(parameters, ranks)]
+
+
+def _is_one(x: Variable, core: int) -> bool:
+    """Whether a parameter is the same for all of a batch."""
+    return all(n == 1 for n in x.lengths[: x.ndim - core])
 
 
 for _name, _distribution in _DISTRIBUTIONS.items():
     translates(_name, opaque=True, real=True)(partial(_native_draw, _distribution))
+
+
+@translates("ChoiceWithoutReplacement PermutationRV", opaque=True, ignores="signature")
+def draw_without_replacement(
+    site: Site,
+    generator: Variable,
+    size: Variable,
+    *given: Variable,
+    ndim_supp: int,
+    ndims_params: Sequence[int],
+) -> Any:
+    """The parameters are the items or their number, and for a choice any weights and its shape."""
+    rank, shape = ndims_params[0], None
+    if len(given) > 1:
+        *_, core = given
+        if not _is_one(core, 1):
+            return None
+        if core.ndim > 1:
+            core = reshape(core, core.lengths[-1:])
+        shape = batch_lengths(site.translation.entries(core, ndim_supp - max(rank - 1, 0)), [])
+        given, ndims_params = given[:-1], ndims_params[:-1]
+    entries, (items, *weights) = _fitted(site, size, given, ndims_params, ndim_supp)
+    own = items.lengths[: items.ndim - rank]
+    batch = batch_lengths(entries, [own, *(p.lengths[:-1] for p in weights)])
+    if rank:
+        count = length_variable(items.lengths[len(own)])
+    elif _is_one(items, 0):
+        count = cast(reshape(items, ()), "int64")
+    elif shape is not None and not weights:
+        count = cast(items, "int64")
+    else:
+        return None
+    p = specify_shape(weights[0], [*weights[0].lengths[:-1], count]) if weights else None
+    wanted, source = count if shape is None else length_variable(product(shape)), Source(generator)
+    picks = distinct(source, count, wanted, p, batch)
+    if shape is not None:
+        picks = reshape(picks, batch + shape)
+    if rank:
+        ends = range(picks.ndim - len(batch) + len(own), 0, -1)
+        owners = [expand_dims(iota(n), range(1, end)) for n, end in zip(own, ends)]
+        picks = gather(items, [*owners, picks])
+    return source.rng, picks
 
 
 @translates("RandomVariable", opaque=True, ignores="signature ndim_supp", allows=lambda _: True)

@@ -16,10 +16,10 @@ from tenfold.ops.elementwise import cast
 from tenfold.ops.exponential import log
 from tenfold.ops.gather import gather
 from tenfold.ops.linalg.common import as_column, as_row, diagonal
-from tenfold.ops.linalg.general import Exchange
 from tenfold.ops.linalg.spectral import Eigh, Svd
 from tenfold.ops.linalg.triangular import cholesky
 from tenfold.ops.logic import switch
+from tenfold.ops.picking import Earliest, Shuffled
 from tenfold.ops.reduce import All, reduce
 from tenfold.ops.shape import iota, length_variable
 from tenfold.ops.softmax import Softmax
@@ -36,7 +36,7 @@ def _positive(factor: Variable) -> Variable:
     return check(factor, reduce(All, diagonal(factor) > 0))  # type: ignore[no-any-return]
 
 
-def _root(cov: Variable, method: str) -> Variable:
+def root_of(cov: Variable, method: str) -> Variable:
     """A matrix whose product with its transpose is `cov`."""
     if one_of("method", method, ("cholesky", "svd", "eigh")) == "cholesky":
         return _positive(cholesky(cov))
@@ -52,7 +52,7 @@ def multivariate_normal(
 ) -> Variable:
     """Normal vectors. `method` is "cholesky", or for a singular `cov`, "svd" or "eigh"."""
     mean, cov = source.over(size, mean, cov, ranks=(1, 2))
-    return _correlated(source, mean, _root(cov, method or "cholesky"))
+    return _correlated(source, mean, root_of(cov, method or "cholesky"))
 
 
 @with_keywords
@@ -83,10 +83,11 @@ def dirichlet(source: Source, alphas: Any, size: Any = None) -> Variable:
     return Softmax((logs.ndim - 1,))(logs)  # type: ignore[no-any-return]
 
 
-def _weights(x: Variable) -> Variable:
-    total = x.sum(-1)
-    allowed = (x >= 0).all(-1) & (total > 0) & (total < np.inf)
-    return require(x, allowed, f"probabilities {_WEIGHTS}")
+def _if_weights(p: Variable, picks: Variable) -> Variable:
+    """The picks bear the check, since a checked `p` would be a copy."""
+    total = p.sum(-1)
+    allowed = (p >= 0).all(-1) & (total > 0) & (total < np.inf)
+    return require(picks, allowed, f"probabilities {_WEIGHTS}")
 
 
 @distribution
@@ -101,7 +102,7 @@ def multinomial(source: Source, n: Any, p: Any, size: Any = None) -> Variable:
 
 def _category(source: Source, p: Any, size: Any) -> Variable:
     (p,) = source.over(size, p, ranks=(1,))
-    return source.draw("categorical", Cumsum(p.ndim - 1)(_weights(p)))
+    return _if_weights(p, source.draw("categorical", Cumsum(p.ndim - 1)(p)))
 
 
 @distribution
@@ -116,19 +117,26 @@ def _population(a: Any) -> tuple[Variable, Variable]:
     return a, length_variable(a.lengths[0] if a.ndim else a)
 
 
-def _shuffled(source: Source, count: Variable, size: Any) -> Variable:
-    """Random orders of the numbers below `count`, by Fisher and Yates's exchanges."""
-    positions = iota(count)
-    source.lengths = batch_lengths(size, []) + positions.lengths
-    pivots = source.draw("integers", positions, count)
-    return Exchange(False)(pivots, as_column(positions))[..., 0]  # type: ignore[no-any-return]
+def distinct(source: Source, count: Variable, wanted: Variable, p: Any, size: Any) -> Variable:
+    """Rows of `wanted` different numbers below `count`, in the order in which they are drawn."""
+    ranks, needs = iota(wanted), "as many possible items as it takes"
+    if p is None:  # Fisher and Yates's exchanges, as far as they are wanted
+        source.lengths = batch_lengths(size, [count.lengths]) + ranks.lengths
+        if wanted is not count:
+            count = require(count, wanted <= count, needs)
+        return Shuffled()(source.draw("integers", ranks, as_column(count)))  # type: ignore[no-any-return]
+    # Each item arrives at the rate of its probability, and the first to come are taken.
+    (p,) = source.over(size, p, ranks=(1,))
+    source.lengths += p.lengths[-1:]
+    picks = Earliest()(source.draw("exponential", 1.0) / abs(p), ranks)
+    return require(_if_weights(p, picks), wanted <= (p > 0).sum(-1), needs)
 
 
 @distribution
 def permutation(source: Source, x: Any, size: Any = None) -> Variable:
     """`x` shuffled along its first axis, or the numbers below an integer `x` in a random order."""
     x, count = _population(x)
-    order = _shuffled(source, count, size)
+    order = distinct(source, count, count, None, size)
     return gather(x, [order]) if x.ndim else order
 
 
@@ -146,12 +154,5 @@ def choice(
     else:
         lengths = batch_lengths(size, [])
         wanted = length_variable(product(lengths))
-        if p is None:
-            order, available = _shuffled(source, count, None), count
-        else:  # each item arrives at the rate of its probability, and the first to come are taken
-            (p,) = source.over(None, p)
-            arrivals = source.draw("exponential", 1.0) / abs(_weights(p))
-            order, available = arrivals.argsort(), (p > 0).sum()
-        order = require(order, wanted <= available, "as many possible items as it takes")
-        picks = reshape(gather(order, [iota(wanted)]), lengths)
+        picks = reshape(distinct(source, count, wanted, p, None), lengths)
     return gather(a, [picks]) if a.ndim else picks
