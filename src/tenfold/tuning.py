@@ -110,6 +110,9 @@ MOST_DIRECT_UNKNOWNS = 36
 # Elements of a matrix whose reduction for `eigh` or `svd` is unrolled. Reasoned: the code grows
 # with the cube of the side, and the iteration that follows takes ever more of the time.
 LARGEST_UNROLLED_REDUCTION = 25
+# Multiplications in a product with few columns, beyond which it is not left to BLAS. On an AMD EPYC
+# four columns took 12 us against OpenBLAS's 11 beside 250 by 250, and 158 against 442 beside 800.
+NARROW_PRODUCTS = 10**6
 UNKNOWN_LENGTH_IN_EINSUM = 64  # elements, when its products are ordered. Not measured
 
 # --- Sorting, searching and Fourier transforms

@@ -8,6 +8,7 @@ from tenfold.ir.core import Value
 from tenfold.lower.chunks import parts
 from tenfold.lower.effort import item_work
 from tenfold.lower.interface import Failure
+from tenfold.lower.routines import narrow
 from tenfold.lower.routines.call import RoutineCall
 from tenfold.lower.scope import zero_bytes
 from tenfold.plan.memory import width
@@ -22,6 +23,8 @@ def can_fail(node: Apply) -> bool:
 
 
 def is_threaded(node: Apply) -> bool:
+    if narrow.short_axis(node) is not None:
+        return False
     work = item_work(node)
     return not isinstance(work, int) or work >= tuning.BLAS_THREADED_WORK
 
@@ -42,6 +45,9 @@ def multiply(call: RoutineCall) -> None:
     elif k.op != "constant" or not k.setting:
         with b.when(k.eq(0)):  # with nothing to add up, gemv leaves its output alone
             zero_bytes(out.pointer, out.size * width(out.dtype))
+    if narrow.short_axis(node) is not None:
+        narrow.multiply(call, [(left.by_rows, left_lead), (right.by_rows, right_lead)])
+        return
     alpha = added[1].pointer if added else call.by_address(1.0)
     beta = call.by_address(1.0 if added else 0.0)
     rows, columns = node.out.lengths[-2:]
