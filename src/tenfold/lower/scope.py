@@ -198,7 +198,8 @@ class Outlined(Scope):
                 self._imported[key] = b.parameter(argument.dtype)
             else:
                 here, b.block = b.block, b.root
-                self._imported[key] = b.load(self.packed, position, argument.dtype, stable=True)
+                word = b.offset(self.packed, position, "int64")
+                self._imported[key] = b.load(word, 0, argument.dtype, stable=True)
                 b.block = here
             self.arguments.append(argument)
         return self._imported[key]
@@ -239,10 +240,10 @@ _ON_LENGTHS: dict[str, Callable[..., Value]] = {
 
 
 def packed(b: CodeBuilder, words: Sequence[Value]) -> Value:
-    """The address of these words, on the stack."""
+    """The address of these scalars on the stack, each in a word of its own."""
     address = b.stack("int64", len(words))
     for k, word in enumerate(words):
-        b.store(address, k, word)
+        b.store(b.offset(address, k, "int64"), 0, word)
     return address
 
 

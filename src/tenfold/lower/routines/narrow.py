@@ -51,7 +51,7 @@ def multiply(call: RoutineCall, layouts: Sequence[tuple[bool, Value]]) -> None:
     if short_axis(call.node) == 0:
         x, y, out, by_rows = y.T, x.T, out.T, not layouts[1][0]
     b, count = call.b, out.columns.setting
-    alpha = call.inputs[3].pointer if adds else call.by_address(1.0)
+    alpha = b.load(call.inputs[3].pointer, 0, out.dtype) if adds else b.constant(1, out.dtype)
     procedure = _product(out.dtype, count, by_rows, adds)
     places = [b.value(part) for z in (x, y, out) for part in (z.pointer, z.down, z.across)]
     arguments = [*places, x.columns, alpha]
@@ -61,14 +61,10 @@ def multiply(call: RoutineCall, layouts: Sequence[tuple[bool, Value]]) -> None:
 
 @cache
 def _product(dtype: str, count: int, by_rows: bool, adds: bool) -> Procedure:
-    """For a range of rows, which comes last among its parameters.
-
-    Before that are each matrix's address and strides, the inner length, and a factor's address.
-    """
-    kinds = [*["ptr", "int64", "int64"] * 3, "int64", "ptr", "int64", "int64"]
+    """Takes each matrix's address and strides, the inner length, a factor, and a range of rows."""
+    kinds = [*["ptr", "int64", "int64"] * 3, "int64", dtype, "int64", "int64"]
     b = CodeBuilder(f"narrow_product_{dtype}_{count}_{by_rows:d}{adds:d}", kinds)
-    b.contract, (*places, inner, factor, first, last) = True, b.parameters
-    alpha = b.load(factor, 0, dtype)
+    b.contract, (*places, inner, alpha, first, last) = True, b.parameters
     x, y, out = (
         Strided(places[k], dtype, last, inner, *places[k + 1 : k + 3]) for k in range(0, 9, 3)
     )
