@@ -30,6 +30,21 @@ def descend(xp, w, i, j, picks):
     return w - 0.1 * tenfold.grad((w[picks] ** 2).sum(), w)
 
 
+def descend_on_pair(xp, w, i, j, picks):
+    if xp is np:
+        return put(put(w, i, -0.1 * w[j], add=True), j, -0.1 * w[i], add=True)
+    return w - 0.1 * tenfold.grad(w[i] @ w[j], w)
+
+
+def lazily(xp, condition, then, otherwise):
+    return (np.where if xp is np else tenfold.ifelse)(condition, then, otherwise)
+
+
+def write_lazily(xp, w, i, j, picks):
+    new = put(put(w, (picks, j), w[i, :3], add=True), 2, w[j] + 1)
+    return lazily(xp, i >= j, w, put(put(new, i, 7), np.s_[3, 1:5], 1.5, add=True))
+
+
 TABLE_UPDATES = {
     "element": lambda xp, w, i, j, picks: put(w, (i, j), w[j, i] + 1),
     "row": lambda xp, w, i, j, picks: put(w, i, xp.tanh(w[j]) + w[i]),
@@ -43,6 +58,9 @@ TABLE_UPDATES = {
     "rows": lambda xp, w, i, j, picks: put(w, picks, xp.sin(w[picks]), add=True),
     "conditional": lambda xp, w, i, j, picks: xp.where(i < j, put(w, i, w[j] + 1), w),
     "descent": descend,
+    "descent_on_pair": descend_on_pair,
+    "lazy_row": lambda xp, w, i, j, picks: lazily(xp, i < j, put(w, i, w[j]), w),
+    "lazy_chain": write_lazily,
 }
 
 
@@ -72,6 +90,20 @@ def test_tables_of_any_length_are_written_in_place_once_nothing_can_fail():
         f(3, 250)
     assert not first.any() and (a.get_value().sum(), b.get_value().sum()) == (20, 60)
     assert heavy_work(f.inspect()[1], 1000, unknown=100) == []
+
+
+def test_a_write_in_a_branch_fails_only_if_it_is_taken():
+    x = pt.dvector()
+    steps = scan(lambda k, b: tenfold.ifelse(k < j, b[k].set(b[0] + k), b), [picks], [x])
+    f = tenfold.function([x, picks, j], steps[-1])
+    f(np.ones(200), [2], 3)
+    bodies = [body for step in f.inspect()[1].steps for body in step.inner]
+    assert [heavy_work(body, 100) for body in bodies] == [[]]
+    for n in range(200, 206):  # the last take the variant for any length
+        assert f(np.ones(n), [2, 900, -1], 900)[[1, 2, -1]].tolist() == [1, 3, 0]
+    assert f([], [5], 0).size == 0
+    with pytest.raises(IndexError, match="900"):
+        f(np.ones(200), [2, 900], 901)
 
 
 def test_a_borrowed_value_is_not_changed():

@@ -65,6 +65,25 @@ def test_batched_draws_are_independent():
     assert_array_equal(result, np.random.default_rng(0).normal([[0], [100]], size=(2, 3)))
 
 
+COMPOSED = {
+    "cauchy": lambda rng, x: rng.cauchy(x),
+    "t": lambda rng, x: rng.t(3, x),
+    "multivariate_normal": lambda rng, x: rng.multivariate_normal(x, np.eye(20)),
+    "permutation": lambda rng, x: rng.permutation(x),
+    "choice": lambda rng, x: rng.choice(x, size=9),
+    "weighted": lambda rng, x: rng.choice(20, size=9, replace=False, p=x),
+}
+
+
+@pytest.mark.parametrize("name", COMPOSED)
+def test_items_of_a_batch_do_not_share_the_noise_beneath_their_draws(name):
+    x, rows, batches = pt.dvector(), pt.dmatrix(), pt.dtensor3()
+    draws = COMPOSED[name](pt.random.shared_rng(seed=0), x)[1]
+    draws = vectorize_graph(vectorize_graph(draws, {x: rows}), {rows: batches})
+    f = tenfold.function([batches], draws, mode="FAST_COMPILE")
+    assert len(np.unique(f(np.tile(np.arange(1.0, 21), (2, 3, 1))).reshape(6, -1), axis=0)) == 6
+
+
 def test_types_and_empty_draws():
     assert pt.random.normal(np.zeros((2, 1)), np.ones(3)).type.shape == (2, 3)
     assert pt.random.dirichlet(np.ones(4), size=5).type.shape == (5, 4)

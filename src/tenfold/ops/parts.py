@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from tenfold import tuning
 from tenfold.graph.lengths import Length, Lengths, at_most, broadcast, product, smaller
-from tenfold.graph.nodes import Variable, literal
+from tenfold.graph.nodes import Apply, Variable, literal
 from tenfold.ops.arithmetic import minimum
 from tenfold.ops.elementwise import cast
 from tenfold.ops.gather import Gather, Position, Scatter, scatter, selected
@@ -83,6 +83,13 @@ class Part(NamedTuple):
         start = length_variable(runs(self.spec, self.whole, self.operands)[0].start)
         picks = minimum(start + iota(smaller(key.stop - key.start, n)), length_variable(n - 1))
         return Part(self.whole, None, [picks], repeats=True)
+
+
+def writes_little(node: Apply) -> bool:
+    if type(node.op) not in (Scatter, SetSlice):
+        return False
+    spec = node.op.spec if type(node.op) is SetSlice else None
+    return Part(node.inputs[0], spec, node.inputs[2:]).is_little
 
 
 class Write(NamedTuple):

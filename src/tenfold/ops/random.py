@@ -17,9 +17,10 @@ from tenfold.graph.generator import pack, random_generator_type, unpack
 from tenfold.graph.lengths import Requirement, stretches
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Cotangents, Primitive, Result
+from tenfold.ops.markers import Anchored
 from tenfold.ops.shape import length_variable, sizes
 from tenfold.ops.undefined import grad_undefined
-from tenfold.ops.views import aligned_to, batch_lengths
+from tenfold.ops.views import Broadcast, aligned_to, batch_lengths
 
 _LARGEST_MEAN = 9.2e18  # of a count that must fit in int64
 _LARGEST_URN = 10**9
@@ -174,14 +175,19 @@ class Draw(Primitive):
     def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
         """One generator serves the whole batch, so its items are independent."""
         (old, old_lengths), (new, lengths) = self.split(node.inputs), self.split(inputs)
-        if inputs[0].ndim > 1 or any(length.ndim for length in lengths):
+        state, anchors = inputs[0], list[Variable]()
+        if type(state.op) is Anchored:  # which is batched if any parameter of the distribution is
+            state, *anchors = state.args
+            state = state._0 if type(state.op) is Broadcast else state
+        if state.ndim > 1 or any(length.ndim for length in lengths):
             return None
         padded = [
             aligned_to(len(old_lengths) + kind.isupper(), was, x)
             for was, x, kind in zip(old, new, self.sampler.kinds)
         ]
         batch = batch_lengths(node, inputs, depth)
-        return self(inputs[0], *padded, *map(length_variable, batch), *lengths)
+        state = Anchored()(state, *anchors) if anchors else state  # for a batch of these batches
+        return self(state, *padded, *map(length_variable, batch), *lengths)
 
 
 def _categories(running: Any, shares: Any) -> Any:

@@ -9,18 +9,9 @@ from __future__ import annotations
 from tenfold import tuning
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Apply, Variable
-from tenfold.ops.gather import Scatter
-from tenfold.ops.parts import Part, is_little
-from tenfold.ops.slicing import SetSlice
+from tenfold.ops.parts import is_little, writes_little
 from tenfold.plan.data import Contract
 from tenfold.plan.layout import Layouts, is_view
-
-
-def writes_little(node: Apply) -> bool:
-    if type(node.op) not in (Scatter, SetSlice):
-        return False
-    spec = node.op.spec if type(node.op) is SetSlice else None
-    return Part(node.inputs[0], spec, node.inputs[2:]).is_little
 
 
 def endangered_views(graph: Graph, contract: Contract, layouts: Layouts) -> dict[Apply, list[int]]:

@@ -14,9 +14,9 @@ from math import prod
 from tenfold import tuning
 from tenfold.graph.lengths import Lengths
 from tenfold.graph.nodes import Variable
+from tenfold.ops.parts import writes_little
 from tenfold.plan.access import place_of
 from tenfold.plan.data import JoinStep, LearnStep, RequireStep, Stage
-from tenfold.plan.overwrites import writes_little
 from tenfold.plan.tasks import Task, Tasks
 
 # Ranks, of which the lowest that is ready runs next. A kernel with loops adds its turns.

@@ -14,7 +14,7 @@ from tenfold.graph.nodes import Variable
 from tenfold.graph.types import dtype_name
 from tenfold.ops.elementwise import cast
 from tenfold.ops.logic import eq
-from tenfold.ops.markers import UndefinedGrad
+from tenfold.ops.markers import Anchored, UndefinedGrad
 from tenfold.ops.random import Draw
 from tenfold.ops.shape import length_variable
 from tenfold.tensor.checks import required
@@ -51,11 +51,17 @@ class Source:
     def __init__(self, rng: Variable) -> None:
         self.rng = rng
         self.lengths: Lengths = ()
+        self._anchors: list[Variable] = []
+
+    def depend_on(self, *parameters: Variable) -> None:
+        """Give each item of a batch of these its own draws, although no sampler may read them."""
+        self._anchors += [x for x in parameters if not x.fixed]
 
     def over(self, size: Any, *parameters: Any, ranks: Sequence[int] = ()) -> list[Variable]:
         """Settle `lengths`, and give the parameters in float64. `ranks` counts their core axes."""
         variables = [cast(_parameter(x), "float64") for x in parameters]
         self._settle(size, variables, ranks or [0] * len(variables))
+        self.depend_on(*variables)
         return [x if x.fixed else _underivable(x) for x in variables]
 
     def _settle(self, size: Any, parameters: Sequence[Variable], ranks: Sequence[int]) -> None:
@@ -69,7 +75,8 @@ class Source:
         """Draws of the settled lengths."""
         op = Draw(method)
         given = [_as_dtype(_parameter(x), to) for x, to in zip(parameters, op.sampler.dtypes)]
-        self.rng, draws = op(self.rng, *given, *map(length_variable, self.lengths))
+        state = Anchored()(self.rng, *self._anchors) if self._anchors else self.rng
+        self.rng, draws = op(state, *given, *map(length_variable, self.lengths))
         return draws  # type: ignore[no-any-return]
 
     def sample(self, size: Any, method: str, *parameters: Any) -> Variable:

@@ -111,9 +111,10 @@ def categorical(source: Source, p: Any, size: Any = None) -> Variable:
     return _category(source, p, size)
 
 
-def _population(a: Any) -> tuple[Variable, Variable]:
+def _population(source: Source, a: Any) -> tuple[Variable, Variable]:
     """`a`, and the number of items that it holds or stands for."""
     a = as_tensor_variable(a)
+    source.depend_on(a)
     return a, length_variable(a.lengths[0] if a.ndim else a)
 
 
@@ -135,7 +136,7 @@ def distinct(source: Source, count: Variable, wanted: Variable, p: Any, size: An
 @distribution
 def permutation(source: Source, x: Any, size: Any = None) -> Variable:
     """`x` shuffled along its first axis, or the numbers below an integer `x` in a random order."""
-    x, count = _population(x)
+    x, count = _population(source, x)
     order = distinct(source, count, count, None, size)
     return gather(x, [order]) if x.ndim else order
 
@@ -145,7 +146,7 @@ def choice(
     source: Source, a: Any, size: Any = None, replace: bool = True, p: Any = None
 ) -> Variable:
     """Items from the first axis of `a`, or numbers below an integer `a`, with probabilities `p`."""
-    a, count = _population(a)
+    a, count = _population(source, a)
     p = None if p is None else specify_shape(as_tensor_variable(p), [count])
     if replace or size is None:
         picks = (
