@@ -47,6 +47,14 @@ def both(single: tuple[int, int], double: tuple[int, int]) -> dict[str, tuple[in
     return {"float32": single, "float64": double}
 
 
+def double(above: int, below: int = 1) -> dict[str, tuple[int, int]]:
+    return {"float64": (above, below)}
+
+
+def far_bessel(order: int, w: Any) -> Any:
+    return mp.besseli(order, 1 / w) * mp.exp(-1 / w) / mp.sqrt(w)
+
+
 def erfcx(x: Any) -> Any:
     return mp.exp(x * x) * mp.erfc(x)
 
@@ -97,6 +105,17 @@ FITS = [
     Fit("TRI_GAMMA", "1 / tri_gamma(1 + x) = x + 1/2 + P(x) / Q(x), for x >= 0",
         lambda x: 1 / mp.psi(1, 1 + x) - x - 0.5, lambda x: mp.psi(1, 1 + x) ** 2 / mp.psi(1, x),
         positive(3), both((3, 4), (8, 9))),
+    Fit("I0", "i0(x) = 1 + x^2 P(x^2), for |x| <= 16",
+        squared(lambda x: (mp.besseli(0, x) - 1) / x**2),
+        squared(lambda x: x**2 / (mp.besseli(0, x) - 1)), between(0, mpf(256)), double(20)),
+    Fit("I1", "i1(x) = x / 2 + x^3 P(x^2), for |x| <= 16",
+        squared(lambda x: (mp.besseli(1, x) - x / 2) / x**3),
+        squared(lambda x: x**3 / mp.besseli(1, x)), between(0, mpf(256)), double(20)),
+    Fit("I0_FAR", "i0e(1 / w) = sqrt(w) P(w), for w <= 1 / 16",
+        lambda w: far_bessel(0, w), lambda w: 2.5, between(0, mpf(1) / 16), double(14)),
+    Fit("I1_FAR", "i1e(1 / w) - i0e(1 / w) = w sqrt(w) P(w), for w <= 1 / 16",
+        lambda w: (far_bessel(1, w) - far_bessel(0, w)) / w, lambda w: 5,
+        between(0, mpf(1) / 16), double(16)),
 ]
 # fmt: on
 
@@ -135,6 +154,43 @@ def table(name: str, rows: dict[str, list[Any]]) -> str:
     return "\n".join([*lines, "}"])
 
 
+def debye_polynomials(count: int) -> list[list[Any]]:
+    """By the recurrence DLMF 10.41.9."""
+    rows = [[mpf(1)]]
+    for k in range(count - 1):
+        row = [mpf(0)] * (k + 2)
+        for j, coefficient in enumerate(rows[-1]):
+            power = mpf(k + 2 * j)
+            row[j] += coefficient * (power / 2 + 1 / (8 * (power + 1)))
+            row[j + 1] -= coefficient * (power / 2 + 5 / (8 * (power + 3)))
+        rows.append(row)
+    return rows
+
+
+def gauss_rule(count: int) -> list[list[Any]]:
+    """The positive half of the rule with twice as many nodes, by Newton's method."""
+    n, rows = 2 * count, []
+    for k in range(count):
+        x = mp.cospi((k + mpf(0.75)) / (n + mpf(0.5)))
+        for _ in range(ROUNDS):
+            before, at = mpf(1), x
+            for j in range(1, n):
+                before, at = at, ((2 * j + 1) * x * at - j * before) / (j + 1)
+            slope = n * (before - x * at) / (1 - x * x)
+            x -= at / slope
+        rows.append([x * x, 2 / ((1 - x * x) * slope**2)])
+    return rows
+
+
+def listing(name: str, meaning: str, rows: list[list[Any]]) -> str:
+    lines = [f"\n# {meaning}.", f"{name}: tuple[tuple[float, ...], ...] = ("]
+    for row in rows:
+        numbers = [f"{float(c)!r}," for c in row]
+        parts = [" ".join(numbers[k : k + 3]) for k in range(0, len(row), 3)]
+        lines.append("    (" + "\n     ".join(parts) + "),")
+    return "\n".join([*lines, ")"])
+
+
 def main() -> None:
     print('"""Coefficients, lowest power first. Written by tools/fit_coefficients.py."""\n')
     print("Table = dict[str, tuple[float, ...]]\n\n# fmt: off")
@@ -145,6 +201,8 @@ def main() -> None:
         print(table(fit.name, {dtype: found[0] for dtype, found in solved.items()}))
         if fit.sizes["float64"][1] > 1:
             print(table(f"{fit.name}_BELOW", {dtype: found[1] for dtype, found in solved.items()}))
+    print(listing("DEBYE", "Row k is Debye's U_k(p) / p^k, in p^2", debye_polynomials(14)))
+    print(listing("GAUSS", "For an even function on (0, 1): node^2, and weight", gauss_rule(22)))
 
 
 if __name__ == "__main__":

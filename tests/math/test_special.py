@@ -10,7 +10,7 @@ from mpmath import mp
 import tenfold
 import tenfold.tensor as pt
 from tenfold.graph.op import Primitive
-from tenfold.ir.math import EXPANSIONS, SCALAR_FUNCTIONS
+from tenfold.ir.math import MATH
 from tenfold.lower import formulas, series  # noqa: F401  (they define math functions)
 from tenfold.ops import special
 from tenfold.ops.exponential import log1mexp, sigmoid, softplus
@@ -32,7 +32,8 @@ DOMAINS = {
         ("pow", [POSITIVE, ANY]),
         ("poch log_poch digamma_rise", [(16, 40), ANY]),
         ("arctan2 owens_t", [ANY, ANY]),
-        ("jv ive kve", [ANY, POSITIVE]),
+        ("jv ive_dx kve log_kve_dv", [ANY, POSITIVE]),
+        ("ive log_ive_dv", [(-0.9, 3), POSITIVE]),
         ("gammainc gammaincc gammainc_da", [SHAPE, POSITIVE]),
         ("log_ive log_ive_dx log_kve log_kve_dx", [(-0.9, 45), (0.2, 40)]),
         ("log_gammainc log_gammainc_da log_gammainc_dx", [SHAPE, POSITIVE]),
@@ -46,7 +47,7 @@ DOMAINS = {
     for name in names.split()
 }
 # These have a derivative in their last operand only.
-LAST_ONLY = {name for name in DOMAINS if re.search("^jv|ive|kve|_d[abc]$", name)}
+LAST_ONLY = {name for name in DOMAINS if re.search("^jv|ve_dx|_d[abc]$", name)}
 
 
 def points(name):
@@ -67,7 +68,7 @@ def test_every_op_has_a_row_and_native_code():
         and not any(child.__module__.startswith("tenfold.") for child in op.__subclasses__())
     }
     assert ops == {*DOMAINS, "polygamma"}
-    assert ops - {*EXPANSIONS, *SCALAR_FUNCTIONS} == {
+    assert ops - {*MATH} == {
         "sigmoid",
         "softplus",
         "log1mexp",
@@ -93,7 +94,7 @@ def test_compiled_values_match_numpy_and_scipy(dtype, length):
         np.testing.assert_allclose(result, wanted, rtol=tolerance, err_msg=name)
 
 
-@pytest.mark.parametrize("name", DOMAINS)
+@pytest.mark.parametrize("name", [name for name in DOMAINS if not name.endswith("_dv")])
 def test_partials_match_finite_differences(name):
     op, values = op_named(name), points(name)
     inputs = [pt.dvector() for _ in values]

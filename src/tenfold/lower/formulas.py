@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from tenfold.graph.op import Primitive
 from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Value
-from tenfold.ir.math import define
+from tenfold.ir.math import MATH, define
 from tenfold.ir.math.external import scipy_call
 from tenfold.ir.math.support import Body
 from tenfold.ops import special  # noqa: F401  (it registers the ops)
@@ -60,5 +60,5 @@ def _body(kind: type[Formula]) -> Body:
 
 
 for _name, _kind in Primitive.by_name.items():
-    if issubclass(_kind, Formula) and not _kind.__subclasses__():
+    if issubclass(_kind, Formula) and not _kind.__subclasses__() and _name not in MATH:
         define(_name, _body(_kind))

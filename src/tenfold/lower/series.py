@@ -1,7 +1,7 @@
-"""Derivatives of special functions in their shape parameters, and polygamma: float64 scalars.
+"""The derivatives of hyp2f1 in its shape parameters, and polygamma: float64 scalars.
 
 The formulas and the limits are those of `ops.special_series`. Here a dual number carries each
-value with its derivative through the series or the continued fraction.
+value with its derivative through the series.
 """
 
 from __future__ import annotations
@@ -17,24 +17,6 @@ from tenfold.ir.math import define
 from tenfold.ir.math.external import scipy_call
 from tenfold.ops.special_formula import Dual
 from tenfold.ops.special_series import MOST_TERMS
-
-
-def gammainc_slope(b: CodeBuilder, a: Value, x: Value) -> Value:
-    valid, zero = (a > 0) & (x >= 0), b.like(0, x)
-    inside = valid & (x > 0) & (x < math.inf) & (a < math.inf)
-    with b.when(inside, [b.select(valid, zero, math.nan)]) as branch:
-        s, logarithm = Dual(a, b.like(1, a)), b.math("log", x)
-        with b.when(x < a + 1) as side:
-            total = _series(b, lambda n: (s + (n + 1)).inverse() * x, zero)
-            rate = logarithm - b.math("digamma", a + 1) + total.rate
-            side.give(scipy_call(b, "gammainc", a, x) * rate)
-            side.otherwise()
-            first = -s + (x + 1)
-            total = _fraction(b, first, lambda n: ((s + -n) * n, first + 2 * n))
-            rate = logarithm - b.math("digamma", a) - total.rate
-            side.give(-scipy_call(b, "gammaincc", a, x) * rate)
-        branch.give(side.results[0])
-    return branch.results[0]
 
 
 def hyp2f1_slope(
@@ -133,23 +115,7 @@ def _series(b: CodeBuilder, ratio: Callable[[Value], Dual], least: Value) -> Dua
     return _iterated(b, 0, [_one(b), _one(b)], step)
 
 
-def _fraction(b: CodeBuilder, first: Dual, link: Callable[[Value], tuple[Dual, Dual]]) -> Dual:
-    """first + a1 / (b1 + a2 / (b2 + ...)), where `link(n)` gives an and bn."""
-
-    def step(n: Value, total: Dual, change: Dual, earlier: Dual) -> tuple[list[Dual], Value]:
-        top, bottom = link(n)
-        inverse = (bottom + top * earlier).inverse()
-        change *= -top * earlier * inverse
-        total += change
-        return [total, change, inverse], change.leaves(total)
-
-    top, bottom = link(b.constant(1, "float64"))
-    change = top * bottom.inverse()
-    return _iterated(b, 2, [first + change, change, bottom.inverse()], step)
-
-
 define("polygamma", polygamma)
 define("hurwitz_sum", hurwitz_sum)  # no op: polygamma calls it
-define("gammainc_da", gammainc_slope)
 define("hyp2f1_da", partial(hyp2f1_slope, direction=(1, 0)))
 define("hyp2f1_dc", partial(hyp2f1_slope, direction=(0, 1)))

@@ -85,7 +85,8 @@ class Module:
         target: Target | None = None,
     ) -> None:
         self.exported = functions
-        self.lacking = (target or host()).lacking
+        target = target or host()
+        self.lacking, self._vector_bits = target.lacking, target.vector_bits
         self.provided = {function.name for function in provided}
         self.symbols: dict[str, None] = {}
         self._hot_size = 0  # instructions that LLVM would optimize
@@ -111,7 +112,7 @@ class Module:
     def name(self, target: Procedure) -> str:
         """Define a function, unless one with the same body is defined already."""
         if target not in self._names:
-            expand_math(target)
+            expand_math(target, self._vector_bits)
             verify(target)
             body = _Writer(self).function(target)
             name = f"{target.name}.{len(self._definitions)}"

@@ -1,6 +1,7 @@
-"""Bessel functions of real order and argument. None has a derivative in its order.
+"""Bessel functions of real order and argument.
 
-The modified functions are SciPy's near the origin, and Debye's expansion from `_RADIUS` on.
+The NumPy references of the modified functions are SciPy's near the origin, and Debye's expansion
+from `_RADIUS` on. Those have first derivatives in their order, which `jv` lacks.
 """
 
 from __future__ import annotations
@@ -45,7 +46,7 @@ class I0(Special):
 
 class I1(Special):
     def partials(self, x: Variable, out: Variable) -> Partials:
-        return (0.5 * (i0(x) + iv(2, x)),)
+        return ((ive_dx(1, x) + sign(x) * ive(1, x)) * exp(absolute(x)),)
 
 
 @cache
@@ -76,19 +77,21 @@ class _Debye:
         self.radius, self.cosine = larger * root, m.select(x > v, 1, ratio) / root
         self.excess = v * (v / self.radius) / (1 + self.cosine)  # the radius less x
 
-    def exponent(self) -> Number:
+    def _angle(self) -> Number:
         m, v, x = self.m, self.v, self.x
-        angle = m.branch(
+        return m.branch(
             x > v * 1e-100,
             lambda: m.call("log1p", (v + self.excess) / x),
             lambda: m.call("log", v + self.radius) - m.call("log", x),
         )
-        return self.sign * (self.excess - v * angle)
 
-    def _series(self) -> Dual:
-        """With its derivative in the logarithm of the radius."""
+    def exponent(self) -> Number:
+        return self.sign * (self.excess - self.v * self._angle())
+
+    def _series(self, in_order: bool = False) -> Dual:
+        """With its derivative in the logarithm of the radius, which x moves, or else v."""
         step, sine = self.sign / self.radius, self.v / self.radius
-        square, total = Dual(sine * sine, -2 * sine * sine), Dual(0.0, 0.0)
+        square, total = Dual(sine * sine, 2 * (in_order - sine * sine)), Dual(0.0, 0.0)
         for row in reversed(_debye_polynomials()):
             term = Dual(row[-1], 0.0)
             for coefficient in reversed(row[:-1]):
@@ -110,6 +113,11 @@ class _Debye:
         """The derivative of the logarithm in x."""
         rest = (self._series().rate - 0.5) * self.cosine / self.radius
         return self.sign * self.excess / self.x + rest
+
+    def order_rate(self) -> Number:
+        """The derivative of the logarithm in v."""
+        rest = (self._series(in_order=True).rate - 0.5) * (self.v / self.radius) / self.radius
+        return rest - self.sign * self._angle()
 
 
 class FirstKind(Formula):
@@ -153,8 +161,26 @@ class Ive(FirstKind):
         return m.select(_is_negated(m, v, x), -size, size)
 
     def partials(self, v: Variable, x: Variable, out: Variable) -> Partials:
-        near = 0.5 * (ive(v - 1, x) + ive(v + 1, x)) - sign(x) * out  # cancels for large x
-        return NotImplemented, switch(absolute(x) > _RADIUS, out * log_ive_dx(v, x), near)
+        return switch(eq(out, 0), 0, out * log_ive_dv(v, x)), ive_dx(v, x)
+
+
+class IveDx(Formula):
+    """The derivative of ive(v, x) in x. The neighbouring orders give it, but cancel far out."""
+
+    arity = 2
+
+    def formula(self, m: Arithmetic, v: Number, x: Number) -> Number:
+        def near() -> Number:
+            mean = 0.5 * (m.call("ive", v - 1, x) + m.call("ive", v + 1, x))
+            return mean - m.call("sign", x) * value
+
+        value = m.call("ive", v, x)
+        return m.branch(abs(x) > _RADIUS, lambda: value * m.call("log_ive_dx", v, x), near)
+
+    def partials(self, v: Variable, x: Variable, out: Variable) -> Partials:
+        near, rate = 0.5 * (self(v - 1, x) + self(v + 1, x)) - sign(x) * out, log_ive_dx(v, x)
+        far = out * rate + ive(v, x) * _curvature(v, x, rate, sign(x))
+        return NotImplemented, switch(absolute(x) > _RADIUS, far, near)
 
 
 class LogIve(FirstKind):
@@ -176,7 +202,31 @@ class LogIve(FirstKind):
         return m.select(_is_negated(m, v, x), math.nan, result)
 
     def partials(self, v: Variable, x: Variable, out: Variable) -> Partials:
-        return NotImplemented, log_ive_dx(v, x)
+        return log_ive_dv(v, x), log_ive_dx(v, x)
+
+
+class LogIveDv(FirstKind):
+    """The derivative of log(ive(v, x)) in v, for v above -1."""
+
+    def formula(self, m: Arithmetic, v: Number, x: Number) -> Number:
+        def step(k: Number, *state: Number) -> tuple[list[Number], Number]:
+            term = Dual(*state[:2]) * Dual(k * (k + v), k).inverse() * (0.25 * x * x)
+            total = Dual(*state[2:]) + term
+            return [term.value, term.slope, total.value, total.slope], term.leaves(total)
+
+        def near(v: Number) -> Number:
+            total = Dual(*m.iterate(step, [1.0, 0.0, 1.0, 0.0])[2:])
+            return m.call("log", x) - math.log(2) - m.call("digamma", v + 1) + total.rate
+
+        def far(debye: _Debye) -> Number:
+            return m.select(v < 0, -1, 1) * debye.order_rate()
+
+        return cases(
+            m, ((v > -1) & (x >= 0), lambda: self.regions(m, v, x, far, near)), otherwise=math.nan
+        )
+
+    def partials(self, v: Variable, x: Variable, out: Variable) -> Partials:
+        return NotImplemented, NotImplemented
 
 
 class LogIveDx(FirstKind):
@@ -237,7 +287,7 @@ class Kve(SecondKind):
         return self.regions(m, v, x, _Debye.value, tiny, lambda: m.scipy("kve", v, x))
 
     def partials(self, v: Variable, x: Variable, out: Variable) -> Partials:
-        return NotImplemented, out * log_kve_dx(v, x)
+        return out * log_kve_dv(v, x), out * log_kve_dx(v, x)
 
 
 class LogKve(SecondKind):
@@ -253,7 +303,33 @@ class LogKve(SecondKind):
         )
 
     def partials(self, v: Variable, x: Variable, out: Variable) -> Partials:
-        return NotImplemented, log_kve_dx(v, x)
+        return log_kve_dv(v, x), log_kve_dx(v, x)
+
+
+class LogKveDv(SecondKind):
+    """The derivative of log(kve(v, x)) in v."""
+
+    def formula(self, m: Arithmetic, v: Number, x: Number) -> Number:
+        order = abs(v)
+
+        def tiny() -> Number:
+            return m.select(order > 0, math.log(2) - m.call("log", x) + m.call("digamma", order), 0)
+
+        def step(k: Number, total: Number, slope: Number) -> tuple[list[Number], Number]:
+            """The trapezoidal rule, on exp(-x (cosh(t) - 1)) cosh(v t)."""
+            t = 0.1 * k
+            height = m.call("exp", order * t - x * (m.call("cosh", t) - 1))
+            mirror = m.call("expm1", -2 * order * t)
+            sums = [total + height * (2 + mirror), slope - height * t * mirror]
+            return sums, ~(height > 1e-18 * total)
+
+        def near() -> Number:
+            return m.branch(x < 1e-304, tiny, lambda: Dual(*m.iterate(step, [1.0, 0.0])).rate)
+
+        return m.select(v < 0, -1, 1) * self.regions(m, v, x, _Debye.order_rate, tiny, near)
+
+    def partials(self, v: Variable, x: Variable, out: Variable) -> Partials:
+        return NotImplemented, NotImplemented
 
 
 class LogKveDx(SecondKind):
@@ -272,6 +348,7 @@ class LogKveDx(SecondKind):
 
 j0, j1, jv, i0, i1, ive, kve = J0(), J1(), Jv(), I0(), I1(), Ive(), Kve()
 log_ive, log_ive_dx, log_kve, log_kve_dx = LogIve(), LogIveDx(), LogKve(), LogKveDx()
+ive_dx, log_ive_dv, log_kve_dv = IveDx(), LogIveDv(), LogKveDv()
 
 
 # These are products, so that a rule can take their logarithm without overflow.

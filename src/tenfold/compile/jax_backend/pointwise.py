@@ -90,13 +90,14 @@ def _cast(step: Traced, x: Any) -> Any:
     return jnp.asarray(x) if step.op.dtype[0] in "bc" else jnp.real(x)  # the walk converts results
 
 
-@lowers("ive", "log_ive", "log_ive_dx")
+@lowers("ive", "ive_dx", "log_ive", "log_ive_dx")
 def _scaled_bessel(step: Traced, v: Any, x: Any) -> Any:
     """Rules make these of `i0` and `i1`. JAX has no other order."""
     order = step.node.inputs[0]
     if not isinstance(order, Constant) or order.ndim or order.data not in (0, 1):
         raise step.unsupported()
     scaled = special.i1e if order.data else special.i0e
-    if step.op.name == "log_ive_dx":
-        return jnp.vectorize(jax.grad(scaled))(x) / scaled(x)
+    if step.op.name.endswith("_dx"):
+        slope = jnp.vectorize(jax.grad(scaled))(x)
+        return slope if step.op.name == "ive_dx" else slope / scaled(x)
     return scaled(x) if step.op.name == "ive" else jnp.log(scaled(x))

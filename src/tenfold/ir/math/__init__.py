@@ -1,17 +1,20 @@
 """The math functions of the loop IR, by name. Each body takes a builder and its operands.
 
 `EXPANSIONS` work on any number of lanes, and give the same bits at each. `SCALAR_FUNCTIONS` take
-one lane, and compute in float64. Both serve float32 and float64. They rest on every product and
-sum being rounded as written, so the builder's `contract` must be off.
+one lane, and compute in float64. The members of `FAMILIES` compute in float64 too, in vectors, and
+share their work. All serve float32 and float64. They rest on every product and sum being rounded
+as written, so the builder's `contract` must be off.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from tenfold import tuning
-from tenfold.ir.math import circular, error, exponential, gamma, logarithm
+from tenfold.ir.core import Value
+from tenfold.ir.math import bessel, circular, error, exponential, gamma, incomplete, logarithm
 from tenfold.ir.math.exact import EXACT_FUNCTIONS
 from tenfold.ir.math.external import scipy_call
 from tenfold.ir.math.support import Body, in_double, library
@@ -43,8 +46,8 @@ _FROM_C = {
     "gamma": "tgamma",
 }  # fmt: skip
 _FROM_SCIPY = (
-    "erfinv", "erfcinv", "ndtri_exp", "poch", "j0", "j1", "jv", "i0", "i1",
-    "gammainc", "gammaincc", "gammaincinv", "gammainccinv", "betainc", "betaincinv", "hyp2f1",
+    "erfinv", "erfcinv", "ndtri_exp", "poch", "j0", "j1", "jv",
+    "gammaincinv", "gammainccinv", "betaincinv", "hyp2f1",
 )  # fmt: skip
 
 
@@ -83,6 +86,42 @@ def _scalar(name: str, body: Body) -> MathFunction:
 MATH = {name: MathFunction(f, tuning.VECTOR_CALL_WORK, True) for name, f in EXPANSIONS.items()}
 MATH |= {name: _scalar(name, f) for name, f in (SCALAR_FUNCTIONS | EXACT_FUNCTIONS).items()}
 MATH["sin_cos"] = MathFunction(circular.sin_cos, tuning.VECTOR_CALL_WORK, True, ("sin", "cos"))
+
+
+class Family(NamedTuple):
+    """Functions of the same operands, of which one call gives all that a block of code needs.
+
+    Attributes:
+        body: From a builder, the names that are wanted and float64 operands, at least those results.
+        cost: The work for one element of each member.
+    """
+
+    name: str
+    body: Callable[..., dict[str, Value]]
+    members: tuple[str, ...]
+    cost: int
+
+
+_SERIES, _FIT = tuning.VECTOR_SERIES_WORK, tuning.VECTOR_CALL_WORK
+FAMILIES = (
+    Family("gamma_tails", incomplete.gamma_tails, incomplete.members("gammainc", "a"), _SERIES),
+    Family("beta_tails", incomplete.beta_tails, incomplete.members("betainc", "ab"), _SERIES),
+    Family("low_orders", bessel.low_orders, bessel.LOW_ORDERS, 2 * _FIT),
+    Family("first_kind", bessel.first_kind, bessel.FIRST_KIND, _SERIES // 2),
+    Family("second_kind", bessel.second_kind, bessel.SECOND_KIND, _SERIES),
+    Family("owens_t", error.owens_t, ("owens_t",), _SERIES),
+)
+FAMILY_OF = {name: family for family in FAMILIES for name in family.members}
+MATH |= {name: MathFunction(family.body, family.cost, True) for name, family in FAMILY_OF.items()}
+
+# Parts of those, which are no ops. As functions, each is compiled once however often it is used.
+MATH["log_kernel"] = MathFunction(incomplete.log_kernel, _FIT, True)
+MATH["digamma_gap"] = MathFunction(incomplete.digamma_gap, _FIT, True)
+for _core, _rates in ((incomplete.gamma_fraction, ("da",)), (incomplete.beta_fraction, ("da", "db"))):
+    for _sloped in (False, True):
+        _parts = ("log_of_kernel", "divisor", "log_of_width", *_rates * _sloped)
+        _entry = MathFunction(partial(_core, sloped=_sloped), _SERIES, True, _parts)
+        MATH[_core.__name__ + "_sloped" * _sloped] = _entry
 
 
 def define(name: str, body: Body) -> None:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 
 from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Value
-from tenfold.ir.math.coefficients import ERF, ERFCX, ERFCX_BELOW
+from tenfold.ir.math.coefficients import ERF, ERFCX, ERFCX_BELOW, GAUSS
 from tenfold.ir.math.support import mended, polynomial
 
+_BELL = 8.3  # deviations, beyond which a normal density has 1e-16 of its mass
 _FAR = {"float32": 1e4, "float64": 1e9}  # from here on, erfcx is 1 / (x sqrt(pi))
 
 
@@ -42,3 +44,26 @@ def _times_exp_of_product(b: CodeBuilder, factor: Value, x: Value, y: Value) -> 
     """factor exp(x y). Rounding x y would cost hundreds of ulp, so its error joins the factor."""
     product = x * y
     return b.math("exp", product) * b.muladd(factor, b.fma(x, y, -product), factor)
+
+
+def owens_t(b: CodeBuilder, wanted: Collection[str], h: Value, a: Value) -> dict[str, Value]:
+    """Gauss's rule on the integral over t from 0 to a of exp(-h^2 (1 + t^2) / 2) / (1 + t^2).
+
+    It stops where the bell has died. A wedge that is wider than 1 is a quadrant less a narrow one.
+    """
+    near, slope = b.lesser(40, abs(h)), abs(a)
+    wide, far = slope > 1, b.select(near.eq(0), 0, b.lesser(40, near * slope))
+    height = b.select(wide, far, near)
+    end = b.lesser(_BELL / height, b.select(wide, 1 / slope, slope))
+    square, decay, total = end * end, -0.5 * (height * end) * (height * end), b.like(0, h)
+    for node, weight in GAUSS:
+        total += weight * b.math("exp", decay * node) / b.muladd(square, node, 1)
+    narrow = _times_exp_of_product(b, total * (end / (2 * math.pi)), height, -0.5 * height)
+
+    def rest_of_quadrant() -> Value:
+        def tail(z: Value) -> Value:
+            return _times_exp_of_product(b, 0.5 * b.math("erfcx", z * math.sqrt(0.5)), z, -0.5 * z)
+
+        return b.muladd(tail(far), 0.5 - tail(near), 0.5 * tail(near)) - narrow
+
+    return {"owens_t": b.copysign(mended(b, wide, narrow, rest_of_quadrant), a)}

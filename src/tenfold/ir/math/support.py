@@ -13,6 +13,7 @@ from tenfold.ir.core import Value
 from tenfold.ir.math.coefficients import Table
 
 Body = Callable[..., Value]
+Method = Callable[[], Sequence[Value]]
 
 
 @dataclass(frozen=True)
@@ -72,28 +73,47 @@ def mended(b: CodeBuilder, rare: Value, result: Value, mend: Callable[[], Value]
     return branch.results[0]
 
 
+def either(b: CodeBuilder, condition: Value, first: Method, second: Method) -> Sequence[Value]:
+    """`first()` in the lanes where the condition holds, else `second()`. Each runs only if read."""
+    with b.when(b.any(condition)) as branch:
+        found = first()
+        branch.give(*found)
+        branch.otherwise()
+        branch.give(*(b.like(0, x) for x in found))
+    with b.when(b.any(~condition), branch.results) as rest:
+        rest.give(*(b.select(condition, x, y) for x, y in zip(branch.results, second())))
+    return rest.results
+
+
 def library(b: CodeBuilder, symbol: str, *operands: Value) -> Value:
     """A function of doubles from the C library, on scalars."""
     wide = [b.cast(x, "float64") for x in operands]
     return b.cast(b.call(symbol, wide, "float64"), operands[0].dtype)
 
 
-def from_library(
-    b: CodeBuilder, rare: Value, result: Value, symbol: str, operands: Sequence[Value]
+def by_lane(
+    b: CodeBuilder, rare: Value, result: Value, scalar: Body, operands: Sequence[Value]
 ) -> Value:
-    """`result`, but the C library's function in the `rare` lanes."""
+    """`result`, but `scalar(b, *operands)` in each of the `rare` lanes in turn."""
     dtype, lanes = result.dtype, result.lanes
     with b.when(b.any(rare), [result]) as branch:
         if lanes == 1:
-            branch.give(library(b, symbol, *operands))
+            branch.give(scalar(b, *operands))
         else:
             flags, results = b.cell(b.select(rare, b.like(1, result), 0)), b.cell(result)
             cells = [b.cell(x) for x in operands]
             with b.loop(0, lanes) as loop, b.when(b.load(flags, loop.index, dtype).ne(0)):
                 scalars = [b.load(cell, loop.index, dtype) for cell in cells]
-                b.store(results, loop.index, library(b, symbol, *scalars))
+                b.store(results, loop.index, scalar(b, *scalars))
             branch.give(b.load(results, 0, dtype, lanes))
     return branch.results[0]
+
+
+def from_library(
+    b: CodeBuilder, rare: Value, result: Value, symbol: str, operands: Sequence[Value]
+) -> Value:
+    """`result`, but the C library's function in the `rare` lanes."""
+    return by_lane(b, rare, result, lambda b, *scalars: library(b, symbol, *scalars), operands)
 
 
 def in_double(body: Body) -> Body:
