@@ -47,7 +47,12 @@ def tails(name, shapes, small, is_upper, point):
     tail, sign = small(*point), -1 if is_upper else 1
     slopes = {along: slope(small, point, k) for k, along in enumerate(shapes + "x")}
     own, other = (f"{name}c", name) if is_upper else (name, f"{name}c")
-    found = {own: tail, other: 1 - tail, f"log_{own}": mp.log(tail), f"log_{other}": mp.log1p(-tail)}
+    found = {
+        own: tail,
+        other: 1 - tail,
+        f"log_{own}": mp.log(tail),
+        f"log_{other}": mp.log1p(-tail),
+    }
     for along, change in slopes.items():
         found[f"{name}_d{along}"] = sign * change
         found[f"log_{own}_d{along}"] = change / tail

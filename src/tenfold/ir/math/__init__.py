@@ -92,7 +92,7 @@ class Family(NamedTuple):
     """Functions of the same operands, of which one call gives all that a block of code needs.
 
     Attributes:
-        body: From a builder, the names that are wanted and float64 operands, at least those results.
+        body: From a builder, the wanted names and float64 operands, at least those results.
         cost: The work for one element of each member.
     """
 
@@ -117,7 +117,10 @@ MATH |= {name: MathFunction(family.body, family.cost, True) for name, family in 
 # Parts of those, which are no ops. As functions, each is compiled once however often it is used.
 MATH["log_kernel"] = MathFunction(incomplete.log_kernel, _FIT, True)
 MATH["digamma_gap"] = MathFunction(incomplete.digamma_gap, _FIT, True)
-for _core, _rates in ((incomplete.gamma_fraction, ("da",)), (incomplete.beta_fraction, ("da", "db"))):
+for _core, _rates in (
+    (incomplete.gamma_fraction, ("da",)),
+    (incomplete.beta_fraction, ("da", "db")),
+):
     for _sloped in (False, True):
         _parts = ("log_of_kernel", "divisor", "log_of_width", *_rates * _sloped)
         _entry = MathFunction(partial(_core, sloped=_sloped), _SERIES, True, _parts)

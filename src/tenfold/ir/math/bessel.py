@@ -28,7 +28,9 @@ LOW_ORDERS = ("i0", "i1", *(form.format(name) for name in ("i0e", "i1e") for for
 FIRST_KIND = ("ive", "ive_dx", "log_ive", "log_ive_dx", "log_ive_dv")
 SECOND_KIND = ("kve", "log_kve", "log_kve_dx", "log_kve_dv")
 # What a function of the first kind is, at a constant order.
-AT_ORDER = {(form.format("ive"), v): form.format(f"i{abs(v)}e") for form in _FORMS for v in (0, 1, -1)}
+AT_ORDER = {
+    (form.format("ive"), v): form.format(f"i{abs(v)}e") for form in _FORMS for v in (0, 1, -1)
+}
 
 
 def low_orders(b: CodeBuilder, wanted: Collection[str], x: Value) -> dict[str, Value]:

@@ -111,7 +111,9 @@ def gamma_fraction(b: CodeBuilder, idle: Value, a: Value, x: Value, sloped: bool
     log_kernel = b.math("log_kernel", a, x, log_x, x - a)
     total = fraction(b, first, link, idle, stride=4)
     part = x * unit
-    divisor = b.select(upper, total.value, a * total.value) / b.select(upper, unit, total.value + part)
+    divisor = b.select(upper, total.value, a * total.value) / b.select(
+        upper, unit, total.value + part
+    )
     if not sloped:
         return [log_kernel, divisor, log_x]
     rate = total.slopes[0] / total.value * b.select(upper, 1, part / (total.value + part))
