@@ -145,8 +145,8 @@ STIFF_STEPS_AHEAD = 500  # explicit steps. Reasoned: fewer cost less than implic
 # series. The first is not measured. On an AMD EPYC the second took 10 to 40 ns, and the third 15 to
 # 4,000 ns, with a median near 300: it is taken low, so that threads are never woken for nothing.
 VECTOR_CALL_WORK, LIBRARY_CALL_WORK, SPECIAL_CALL_WORK = 25, 400, 2500
-# The same for a series or a continued fraction in vector code. With 512 bits those took 15 to 40 ns,
-# which a value shares with its slopes.
+# The same for a series or a continued fraction in vector code. With 512 bits those took 15 to 40
+# ns, which a value shares with its slopes.
 VECTOR_SERIES_WORK = 250
 # Instructions from which a module gets LLVM's quick code generator, if a call does less than this
 # work for each. On chains of 9,000 and 10,000 instructions it took 0.3 and 0.25 of the time, which

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from tenfold.ops.exponential import RealFunction
 
 class Special(RealFunction):
     """An op whose reference is the function of its name in `scipy.special`, in float64."""
+
+    iterates: ClassVar[bool] = False  # a series, a fraction or a search: the time of many an exp
 
     def reference(self, *operands: Any) -> Any:
         from scipy import special

@@ -33,7 +33,7 @@ class J1(Special):
 
 
 class Jv(Special):
-    arity = 2
+    arity, iterates = 2, True
 
     def partials(self, v: Variable, x: Variable, out: Variable) -> Partials:
         return NotImplemented, 0.5 * (jv(v - 1, x) - jv(v + 1, x))
@@ -123,7 +123,7 @@ class _Debye:
 class FirstKind(Formula):
     """What ive and its log forms share. Each gives its result in three regions of v and x."""
 
-    arity = 2
+    arity, iterates = 2, True
 
     def regions(self, m: Arithmetic, v: Number, x: Number, far: Any, near: Any) -> Number:
         """`far(expansion)` where that holds, and else `near(v)`, both as if x were positive."""
@@ -167,7 +167,7 @@ class Ive(FirstKind):
 class IveDx(Formula):
     """The derivative of ive(v, x) in x. The neighbouring orders give it, but cancel far out."""
 
-    arity = 2
+    arity, iterates = 2, True
 
     def formula(self, m: Arithmetic, v: Number, x: Number) -> Number:
         def near() -> Number:
@@ -261,7 +261,7 @@ def _curvature(v: Variable, x: Variable, rate: Variable, scaling: Any) -> Variab
 class SecondKind(Formula):
     """What kve and its log forms share."""
 
-    arity = 2
+    arity, iterates = 2, True
 
     def regions(
         self, m: Arithmetic, v: Number, x: Number, far: Any, tiny: Any, near: Any

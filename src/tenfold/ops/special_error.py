@@ -60,7 +60,7 @@ class NdtriExp(Special):
 
 
 class OwensT(Formula):
-    arity = 2
+    arity, iterates = 2, True
 
     def formula(self, m: Arithmetic, h: Number, a: Number) -> Number:
         def narrow() -> Number:

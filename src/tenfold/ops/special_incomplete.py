@@ -48,7 +48,7 @@ def _shift(slope: Variable, density: Variable) -> Variable:
 class Gammainc(Special):
     """The regularized lower incomplete gamma function."""
 
-    arity = 2
+    arity, iterates = 2, True
 
     def partials(self, a: Variable, x: Variable, out: Variable) -> Partials:
         return gammainc_da(a, x), _gamma_density(a, x)
@@ -57,7 +57,7 @@ class Gammainc(Special):
 class Gammaincc(Special):
     """The regularized upper incomplete gamma function."""
 
-    arity = 2
+    arity, iterates = 2, True
 
     def partials(self, a: Variable, x: Variable, out: Variable) -> Partials:
         return -gammainc_da(a, x), -_gamma_density(a, x)
@@ -66,7 +66,7 @@ class Gammaincc(Special):
 class GammaincDa(Special):
     """The derivative of gammainc(a, x) in a, with small relative error in both tails."""
 
-    arity = 2
+    arity, iterates = 2, True
 
     def reference(self, a: Any, x: Any) -> Any:
         return series.gammainc_slope(a, x)
@@ -76,7 +76,7 @@ class GammaincDa(Special):
 
 
 class Gammaincinv(Special):
-    arity = 2
+    arity, iterates = 2, True
 
     def partials(self, a: Variable, p: Variable, out: Variable) -> Partials:
         density = _gamma_density(a, out)
@@ -84,7 +84,7 @@ class Gammaincinv(Special):
 
 
 class Gammainccinv(Special):
-    arity = 2
+    arity, iterates = 2, True
 
     def partials(self, a: Variable, p: Variable, out: Variable) -> Partials:
         density = _gamma_density(a, out)
@@ -94,7 +94,7 @@ class Gammainccinv(Special):
 class Betainc(Special):
     """The regularized incomplete beta function."""
 
-    arity = 3
+    arity, iterates = 3, True
 
     def partials(self, a: Variable, b: Variable, x: Variable, out: Variable) -> Partials:
         return betainc_da(a, b, x), betainc_db(a, b, x), _beta_density(a, b, x)
@@ -165,7 +165,7 @@ def _betainc_slope(m: Arithmetic, a: Number, b: Number, x: Number, in_a: bool) -
 class BetaincDa(Formula):
     """The derivative of betainc(a, b, x) in a."""
 
-    arity = 3
+    arity, iterates = 3, True
 
     def formula(self, m: Arithmetic, a: Number, b: Number, x: Number) -> Number:
         return _betainc_slope(m, a, b, x, in_a=True)
@@ -178,7 +178,7 @@ class BetaincDa(Formula):
 class BetaincDb(Formula):
     """The derivative of betainc(a, b, x) in b."""
 
-    arity = 3
+    arity, iterates = 3, True
 
     def formula(self, m: Arithmetic, a: Number, b: Number, x: Number) -> Number:
         return _betainc_slope(m, a, b, x, in_a=False)
@@ -189,7 +189,7 @@ class BetaincDb(Formula):
 
 
 class Betaincinv(Special):
-    arity = 3
+    arity, iterates = 3, True
 
     def partials(self, a: Variable, b: Variable, p: Variable, out: Variable) -> Partials:
         density = _beta_density(a, b, out)
@@ -200,7 +200,7 @@ class Betaincinv(Special):
 class Hyp2f1(Special):
     """Gauss's hypergeometric function, which is symmetric in a and b."""
 
-    arity = 4
+    arity, iterates = 4, True
 
     def partials(
         self, a: Variable, b: Variable, c: Variable, z: Variable, out: Variable
@@ -212,7 +212,7 @@ class Hyp2f1(Special):
 class Hyp2f1Da(Special):
     """The derivative of hyp2f1(a, b, c, z) in a."""
 
-    arity = 4
+    arity, iterates = 4, True
 
     def reference(self, a: Any, b: Any, c: Any, z: Any) -> Any:
         return series.hyp2f1_slope(a, b, c, z, (1, 0))
@@ -228,7 +228,7 @@ class Hyp2f1Da(Special):
 class Hyp2f1Dc(Special):
     """The derivative of hyp2f1(a, b, c, z) in c."""
 
-    arity = 4
+    arity, iterates = 4, True
 
     def reference(self, a: Any, b: Any, c: Any, z: Any) -> Any:
         return series.hyp2f1_slope(a, b, c, z, (0, 1))

@@ -40,7 +40,7 @@ def _times(density: Variable, score: Variable) -> Variable:
 class GammaTail(Formula):
     """The logarithm of the lower or `upper` tail, or its derivative in the operand `along`."""
 
-    arity = 2
+    arity, iterates = 2, True
     upper: ClassVar[bool] = False
     along: ClassVar[str | None] = None
 
@@ -118,7 +118,7 @@ class LogGammainccDx(GammaTail):
 class BetaTail(Formula):
     """The logarithm of the lower or `upper` tail, or its derivative in the operand `along`."""
 
-    arity = 3
+    arity, iterates = 3, True
     upper: ClassVar[bool] = False
     along: ClassVar[str | None] = None
 

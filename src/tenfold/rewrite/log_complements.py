@@ -14,7 +14,7 @@ import numpy as np
 from tenfold.graph.nodes import Constant, Variable
 from tenfold.ops.arithmetic import Add, Mul, Neg, Sub, roughly
 from tenfold.ops.exponential import Log, Log1mexp, Log1p, Softplus, exp, log, log1mexp, softplus
-from tenfold.ops.logic import Switch, eq, switch
+from tenfold.ops.logic import eq, switch
 from tenfold.ops.special_logs import (
     LogBetainc,
     LogBetaincc,
@@ -34,8 +34,8 @@ from tenfold.ops.tails import (
     log_half_erfc,
 )
 from tenfold.rewrite.complements import complement_of
-from tenfold.rewrite.log_forms import Logarithm, log_of_beta
-from tenfold.rewrite.patterns import negated, number
+from tenfold.rewrite.log_forms import Logarithm
+from tenfold.rewrite.patterns import negated
 from tenfold.rewrite.registry import rewrite, stabilize
 from tenfold.rewrite.search import SELECTING, Search, computed
 
@@ -47,20 +47,6 @@ def _unwrapped(x: Variable) -> Variable:
 def _of_log(x: Variable) -> Any:
     rest = complement_of(_unwrapped(x._0))
     return None if rest is None else log(rest)
-
-
-def _of_two_sided_beta(x: Variable) -> Any:
-    """The other tail of the sum that `log_of_beta` makes."""
-    own, mirrored = x.args
-    if {type(own.op), type(mirrored.op)} != {LogBetainc, LogBetaincc}:
-        return None
-    if own.args[:2] != mirrored.args[1::-1] or {type(own._2.op), type(mirrored._2.op)} != {Switch}:
-        return None
-    upper = type(own.op) is LogBetaincc
-    (near, end, point), (also_near, rest, other_end) = own._2.args, mirrored._2.args
-    if near is not also_near or (number(end), number(other_end)) != (1 - upper, upper):
-        return None
-    return log_of_beta(not upper, own._0, own._1, point, rest)
 
 
 def _of_hazard(x: Variable) -> Any:
@@ -82,7 +68,6 @@ _FORMS: dict[type, Callable[[Variable], Any]] = {
     LogGammaincc: lambda x: log_gammainc(*x.args),
     LogBetainc: lambda x: log_betaincc(*x.args),
     LogBetaincc: lambda x: log_betainc(*x.args),
-    Add: _of_two_sided_beta,
     Neg: _of_hazard,
     Mul: _of_hazard,
 }

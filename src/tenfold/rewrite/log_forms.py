@@ -83,14 +83,15 @@ def _near_zero(value: Variable, first_order: Variable) -> Any:
     return switch(roughly(first_order) < NEGLIGIBLE_EXPONENT, first_order, log(as_written(value)))
 
 
-def log_of_beta(upper: bool, a: Variable, b: Variable, x: Variable, rest: Variable | None) -> Any:
-    """The logarithm of either tail. Near 1, `x` has lost digits that `rest`, 1 - x, may have."""
-    own, mirrored = (log_betaincc, log_betainc) if upper else (log_betainc, log_betaincc)
-    if rest is None:
-        return own(a, b, x)
-    # The side that is not wanted is asked for the end at which it is 0, which costs nothing.
+def _log_betainc(a: Variable, b: Variable, x: Variable) -> Any:
+    """Near 1, `x` has lost digits that its complement may have."""
+    if (rest := complement_of(x)) is None:
+        return log_betainc(a, b, x)
+    # Both tails of the same operands are one call.
     near = roughly(rest) < 0.5
-    return own(a, b, switch(near, 1 - upper, x)) + mirrored(b, a, switch(near, rest, int(upper)))
+    shapes = (a, b) if a is b else (switch(near, b, a), switch(near, a, b))
+    operands = *shapes, switch(near, rest, x)
+    return switch(near, log_betaincc(*operands), log_betainc(*operands))
 
 
 # The logarithms of functions that are never negative, from the function's value.
@@ -103,7 +104,7 @@ _OF_POSITIVE: dict[type, Callable[[Variable], Any]] = {
     Cosh: lambda f: logaddexp(f._0, negated(f._0)) - _LOG_2,
     Gammainc: lambda f: log_gammainc(*f.args),
     Gammaincc: lambda f: log_gammaincc(*f.args),
-    Betainc: lambda f: log_of_beta(False, f._0, f._1, f._2, complement_of(f._2)),
+    Betainc: lambda f: _log_betainc(*f.args),
     I0: lambda f: log_ive(0, f._0) + abs(f._0),
     Kve: lambda f: log_kve(*f.args),
 }
