@@ -59,6 +59,11 @@ def erfcx(x: Any) -> Any:
     return mp.exp(x * x) * mp.erfc(x)
 
 
+def erfinv_rest(w: Any) -> Any:
+    x = mp.sqrt(-mp.expm1(-w))
+    return (mp.erfinv(x) / x - mp.sqrt(mp.pi) / 2) / w
+
+
 def stirling_remainder(x: Any) -> Any:
     return mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2
 
@@ -88,11 +93,16 @@ FITS = [
     Fit("COS", "cos(r) = 1 + r^2 P(r^2), for |r| <= 0.8",
         squared(lambda r: (mp.cos(r) - 1) / r**2), squared(lambda r: r * r / mp.cos(r)),
         between(0, mpf("0.64")), both((4, 1), (7, 1))),
+    Fit("ARCTAN", "arctan(t) = t + t^3 P(t^2), for |t| <= 1 / 2",
+        squared(lambda t: (mp.atan(t) - t) / t**3), lambda z: z,
+        between(0, mpf(1) / 4), both((5, 1), (12, 1))),
     Fit("ERF", "erf(x) = x + x P(x^2), for |x| <= 1",
         squared(lambda x: mp.erf(x) / x - 1), squared(lambda x: x / mp.erf(x)),
         between(0, mpf(1)), both((7, 1), (12, 1))),
     Fit("ERFCX", "erfcx(x) = P(x) / Q(x), for x >= 0",
         erfcx, lambda x: 1 / erfcx(x), positive(3), both((6, 7), (11, 12))),
+    Fit("ERFINV", "erfinv(x) / x = sqrt(pi) / 2 + w P(w) / Q(w), for w = -log(1 - x^2) <= 6.25",
+        erfinv_rest, lambda w: w / (1 + w / 4), between(0, mpf("6.25")), both((4, 5), (10, 10))),
     Fit("GAMMALN", "gammaln(1 + t) = t (t - 1) P(t) / Q(t), for 0 <= t <= 7",
         lambda t: mp.loggamma(1 + t) / (t * (t - 1)), lambda t: t * (t - 1) / mp.loggamma(1 + t),
         lambda u: 8**u - 1, both((5, 5), (10, 10))),

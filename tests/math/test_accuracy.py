@@ -42,12 +42,35 @@ CASES = {
     "log1p_unit": (mp.log1p, [(0, 1), (0, 1e-5), (0, 1e-40)], []),
     "sin": (mp.sin, [(-7, 7), (-7e4, 7e4), (1e12, 1.2e12)], [1, -1]),
     "cos": (mp.cos, [(-7, 7), (-7e4, 7e4), (1e12, 1.2e12)], [1, -1]),
+    "tan": (mp.tan, [(-7, 7), (-7e4, 7e4)], [1, -1]),
+    "arcsin": (mp.asin, [(-1, 1), (0.9999, 1), (0, 1e-40)], []),
+    "arccos": (mp.acos, [(-1, 1), (0.9999, 1)], []),
+    "arctan": (mp.atan, [(-3, 3)], [1, -1]),
+    "sinh": (saturating(mp.sinh), [(-3, 3), (87, 90), (709, 711)], [1, -1]),
+    "cosh": (saturating(mp.cosh), [(-3, 3), (87, 90), (709, 711)], [1, -1]),
+    "arcsinh": (mp.asinh, [(-3, 3)], [1, -1]),
+    "arccosh": (mp.acosh, [(1, 3), (1, 1.0001), (1, 2e9), (1e38, 3e38)], []),
+    "arctanh": (mp.atanh, [(-1, 1), (0.9999, 1), (0, 1e-40)], []),
     "erf": (saturating(mp.erf), [(-1.2, 1.2), (-6, 6)], [1, -1]),
     "erfc": (saturating(mp.erfc), [(-2, 2), (0, 11), (-7, 28)], [1, -1]),
     "erfcx": (exact_erfcx, [(-2, 4), (-27, 30), (100, 2e4), (1e6, 2e9)], [1, -1]),
     "gammaln": (mp.loggamma, [(0, 8), (7, 20), (0.999, 1.001), (1.999, 2.001)], [1]),
     "digamma": (mp.digamma, [(0, 3), (3, 100)], [1]),
     "tri_gamma": (lambda x: mp.psi(1, x), [(-4, 9)], [1]),
+}
+# For each inverse: the function that it undoes, its slope, and the intervals to sample.
+INVERSES = {
+    "erfinv": (mp.erf, lambda y: 2 * mp.exp(-y * y) / mp.sqrt(mp.pi), [(-1, 1), (0.998, 0.99999)]),
+    "erfcinv": (
+        mp.erfc,
+        lambda y: -2 * mp.exp(-y * y) / mp.sqrt(mp.pi),
+        [(0, 2), (0, 2e-3), (1e-43, 1e-41)],
+    ),
+    "ndtri_exp": (
+        lambda y: mp.log(mp.ncdf(y)) if y < 0 else mp.log1p(-mp.ncdf(-y)),
+        lambda y: mp.npdf(y) / mp.ncdf(y),
+        [(-9, 0), (-0.7, -0.69), (-1e-30, 0), (-1e9, 0)],
+    ),
 }
 # Digamma has a zero at 1.46, so below 1 in size its bound is absolute.
 FLOORS = {"digamma": 1.0}
@@ -68,7 +91,7 @@ def at_any_width(name, operands, dtype, cpu):
 
 
 def test_every_vector_function_has_a_case():
-    assert set(EXPANSIONS) == {*CASES, "pow"}
+    assert set(EXPANSIONS) == {*CASES, *INVERSES, "pow", "arctan2"}
 
 
 @CPUS
@@ -85,13 +108,39 @@ def test_error_is_within_the_stated_bound(name, dtype, cpu):
 
 @CPUS
 @DTYPES
-@pytest.mark.parametrize("name", [name for name in CASES if name != "log1p_unit"])
+@pytest.mark.parametrize("name", [name for name in CASES | INVERSES if name != "log1p_unit"])
 def test_edges_agree_with_the_reference(name, dtype, cpu):
     x = np.array(EDGES, dtype)
     with np.errstate(all="ignore"):
         expected = np.asarray(op_named(name).reference(x), dtype)
     result = at_any_width(name, [x], dtype, cpu)
     np.testing.assert_allclose(result, expected, rtol=8 * np.finfo(dtype).eps)
+    zeros = expected == 0
+    np.testing.assert_array_equal(np.signbit(result[zeros]), np.signbit(expected[zeros]))
+
+
+@CPUS
+@DTYPES
+@pytest.mark.parametrize("name", INVERSES)
+def test_an_inverse_is_within_its_bound(name, dtype, cpu):
+    function, slope, intervals = INVERSES[name]
+    rng = np.random.default_rng(1)
+    x = np.concatenate([rng.uniform(low, high, 30) for low, high in intervals]).astype(dtype)
+    y = at_any_width(name, [x], dtype, cpu)
+    errors = ulp_errors(y, lambda x, y: y - (function(y) - x) / slope(y), [x, y])  # Newton's step
+    assert errors.max() <= op_named(name).max_ulp, x[errors.argmax()]
+
+
+@CPUS
+@DTYPES
+def test_arctan2_in_every_quadrant_and_at_every_pair_of_edges(dtype, cpu):
+    rng = np.random.default_rng(2)
+    y, x = (np.append(rng.normal(size=COUNT), magnitudes(rng, dtype)).astype(dtype) for _ in "yx")
+    errors = ulp_errors(at_any_width("arctan2", [y, x], dtype, cpu), mp.atan2, [y, x])
+    assert errors.max() <= op_named("arctan2").max_ulp
+    y, x = (axis.ravel().astype(dtype) for axis in np.meshgrid(EDGES, EDGES))
+    result, expected = at_any_width("arctan2", [y, x], dtype, cpu), np.arctan2(y, x)
+    np.testing.assert_allclose(result, expected, rtol=4 * np.finfo(dtype).eps)
     zeros = expected == 0
     np.testing.assert_array_equal(np.signbit(result[zeros]), np.signbit(expected[zeros]))
 

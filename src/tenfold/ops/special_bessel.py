@@ -7,33 +7,66 @@ from `_RADIUS` on. Those have first derivatives in their order, which `jv` lacks
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 from tenfold.graph.nodes import Variable
 from tenfold.ops.arithmetic import absolute, sign
-from tenfold.ops.elementwise import Partials, cast
+from tenfold.ops.elementwise import Partials
 from tenfold.ops.exponential import exp
 from tenfold.ops.logic import eq, switch
 from tenfold.ops.special_base import Special
 from tenfold.ops.special_formula import Arithmetic, Dual, Formula, Number, cases, is_whole
 
 _RADIUS, _TERMS = 30, 14  # the first term left out is below 3e-16 there
+_HANKEL_FROM = 1e4
 _TINY = 1e-8  # an argument whose square is lost beside 1
 
 
-class J0(Special):
+def _oscillating(m: Arithmetic, v: Number, x: Number, near: Callable[[], Number]) -> Number:
+    """jv(v, x). Far out, SciPy rounds the phase; Hankel's expansion takes the sine of x itself."""
+    size = abs(x)
+
+    def step(k: Number, real: Number, imaginary: Number, p: Number, q: Number) -> Any:
+        ratio = (v - (k - 0.5)) * ((v + (k - 0.5)) / size) / (2 * k)
+        real, imaginary = -ratio * imaginary, ratio * real
+        return [real, imaginary, p + real, q + imaginary], abs(real) + abs(imaginary) < 1e-17
+
+    def far() -> Number:
+        *_, p, q = m.iterate(step, [1.0, 0.0, 1.0, 0.0])
+        lag = ((v - 4 * m.call("floor", 0.25 * v)) + 0.5) * (math.pi / 2)
+        sine, cosine = m.call("sin", lag), m.call("cos", lag)
+        wave = (p * cosine + q * sine) * m.call("cos", size)
+        wave += (p * sine - q * cosine) * m.call("sin", size)
+        scale = math.sqrt(2 / math.pi) / m.call("sqrt", size)
+        return m.select(_is_negated(m, v, x), -scale, scale) * wave
+
+    is_far = (size > _HANKEL_FROM) & (size < math.inf) & (v * v < 8 * size)
+    return m.branch(is_far & ((x > 0) | is_whole(m, v)), far, near)
+
+
+class J0(Formula):
+    def formula(self, m: Arithmetic, x: Number) -> Number:
+        return _oscillating(m, 0.0, x, lambda: m.scipy("j0", x))
+
     def partials(self, x: Variable, out: Variable) -> Partials:
         return (-j1(x),)
 
 
-class J1(Special):
+class J1(Formula):
+    def formula(self, m: Arithmetic, x: Number) -> Number:
+        return _oscillating(m, 1.0, x, lambda: m.scipy("j1", x))
+
     def partials(self, x: Variable, out: Variable) -> Partials:
         return (0.5 * (j0(x) - jv(2, x)),)
 
 
-class Jv(Special):
+class Jv(Formula):
     arity, iterates = 2, True
+
+    def formula(self, m: Arithmetic, v: Number, x: Number) -> Number:
+        return _oscillating(m, v, x, lambda: m.scipy("jv", v, x))
 
     def partials(self, v: Variable, x: Variable, out: Variable) -> Partials:
         return NotImplemented, 0.5 * (jv(v - 1, x) - jv(v + 1, x))
@@ -106,6 +139,10 @@ class _Debye:
     def value(self) -> Number:
         return self.m.call("exp", self.exponent()) * self.factor()
 
+    def unscaled(self) -> Number:
+        root = self.m.call("exp", 0.5 * (self.exponent() + self.sign * self.x))
+        return root * self.factor() * root
+
     def logarithm(self) -> Number:
         return self.exponent() + self.m.call("log", self.factor())
 
@@ -162,6 +199,19 @@ class Ive(FirstKind):
 
     def partials(self, v: Variable, x: Variable, out: Variable) -> Partials:
         return switch(eq(out, 0), 0, out * log_ive_dv(v, x)), ive_dx(v, x)
+
+
+class Iv(FirstKind):
+    def formula(self, m: Arithmetic, v: Number, x: Number) -> Number:
+        def near(v: Number) -> Number:
+            return _scipy_ive(m, v, abs(x)) * m.call("exp", abs(x))
+
+        size = self.regions(m, v, x, _Debye.unscaled, near)
+        return m.select(_is_negated(m, v, x), -size, size)
+
+    def partials(self, v: Variable, x: Variable, out: Variable) -> Partials:
+        in_x = 0.5 * self(v - 1, x) + 0.5 * self(v + 1, x)
+        return switch(eq(out, 0), 0, out * log_ive_dv(v, x)), in_x
 
 
 class IveDx(Formula):
@@ -290,6 +340,17 @@ class Kve(SecondKind):
         return out * log_kve_dv(v, x), out * log_kve_dx(v, x)
 
 
+class Kv(SecondKind):
+    def formula(self, m: Arithmetic, v: Number, x: Number) -> Number:
+        def near() -> Number:
+            return m.call("kve", v, x) * m.call("exp", -x)
+
+        return self.regions(m, v, x, _Debye.unscaled, near, near)
+
+    def partials(self, v: Variable, x: Variable, out: Variable) -> Partials:
+        return out * log_kve_dv(v, x), out * (log_kve_dx(v, x) - 1)
+
+
 class LogKve(SecondKind):
     """log(kve(v, x)), also where kve overflows."""
 
@@ -351,17 +412,16 @@ log_ive, log_ive_dx, log_kve, log_kve_dx = LogIve(), LogIveDx(), LogKve(), LogKv
 ive_dx, log_ive_dv, log_kve_dv = IveDx(), LogIveDv(), LogKveDv()
 
 
-# These are products, so that a rule can take their logarithm without overflow.
 def iv(v: Any, x: Any) -> Variable:
     """The modified Bessel function of the first kind, of real order `v`."""
-    scaled: Variable = ive(v, x)
-    return scaled * exp(absolute(cast(x, scaled.dtype)))
+    result: Variable = Iv()(v, x)
+    return result
 
 
 def kv(v: Any, x: Any) -> Variable:
     """The modified Bessel function of the second kind, of real order `v`."""
-    scaled: Variable = kve(v, x)
-    return scaled * exp(-cast(x, scaled.dtype))
+    result: Variable = Kv()(v, x)
+    return result
 
 
 def kn(n: Any, x: Any) -> Variable:

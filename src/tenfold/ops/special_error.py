@@ -42,17 +42,23 @@ class Erfcx(Special):
 
 
 class Erfinv(Special):
+    max_ulp = 8
+
     def partials(self, x: Variable, out: Variable) -> Partials:
         return (exp(out * out) / _SLOPE,)
 
 
 class Erfcinv(Special):
+    max_ulp = 8
+
     def partials(self, x: Variable, out: Variable) -> Partials:
         return (exp(out * out) / -_SLOPE,)
 
 
 class NdtriExp(Special):
     """The normal quantile of exp(x)."""
+
+    max_ulp = 8
 
     def partials(self, x: Variable, out: Variable) -> Partials:
         # The normal's distribution function over its density, neither of which need be finite.

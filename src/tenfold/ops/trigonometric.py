@@ -27,6 +27,7 @@ class Cos(Floating):
 
 
 class Tan(Floating):
+    max_ulp = 4
     reference = np.tan
 
     def partials(self, x: Variable, out: Variable) -> Partials:
@@ -34,6 +35,7 @@ class Tan(Floating):
 
 
 class Arcsin(Floating):
+    max_ulp = 4
     reference = np.arcsin
 
     def partials(self, x: Variable, out: Variable) -> Partials:
@@ -41,6 +43,7 @@ class Arcsin(Floating):
 
 
 class Arccos(Floating):
+    max_ulp = 4
     reference = np.arccos
 
     def partials(self, x: Variable, out: Variable) -> Partials:
@@ -48,6 +51,7 @@ class Arccos(Floating):
 
 
 class Arctan(Floating):
+    max_ulp = 4
     reference = np.arctan
 
     def partials(self, x: Variable, out: Variable) -> Partials:
@@ -58,6 +62,7 @@ class Arctan2(RealFunction):
     """The angle of the point (x, y). The operands are y, then x."""
 
     arity = 2
+    max_ulp = 4
     reference = np.arctan2
 
     def partials(self, y: Variable, x: Variable, out: Variable) -> Partials:
@@ -66,6 +71,7 @@ class Arctan2(RealFunction):
 
 
 class Sinh(Floating):
+    max_ulp = 4
     reference = np.sinh
 
     def partials(self, x: Variable, out: Variable) -> Partials:
@@ -73,6 +79,7 @@ class Sinh(Floating):
 
 
 class Cosh(Floating):
+    max_ulp = 4
     reference = np.cosh
 
     def partials(self, x: Variable, out: Variable) -> Partials:
@@ -80,6 +87,7 @@ class Cosh(Floating):
 
 
 class Arcsinh(Floating):
+    max_ulp = 4
     reference = np.arcsinh
 
     def partials(self, x: Variable, out: Variable) -> Partials:
@@ -87,6 +95,7 @@ class Arcsinh(Floating):
 
 
 class Arccosh(Floating):
+    max_ulp = 4
     reference = np.arccosh
 
     def partials(self, x: Variable, out: Variable) -> Partials:
@@ -94,6 +103,7 @@ class Arccosh(Floating):
 
 
 class Arctanh(Floating):
+    max_ulp = 4
     reference = np.arctanh
 
     def partials(self, x: Variable, out: Variable) -> Partials:

@@ -11,6 +11,7 @@ from tenfold.rewrite import markers, user_shapes, branches, loop_operands, loops
 from tenfold.rewrite import draws, ordering  # noqa: F401
 from tenfold.rewrite import cholesky_gradient, matrix_batches, matrix_derivatives  # noqa: F401
 from tenfold.rewrite import complex_parts, equations  # noqa: F401
+from tenfold.rewrite import bessel  # noqa: F401
 
 # The rules that look at data take turns in this order: those that make a matrix an index, those
 # that merge rows, and those that reorder what is left.

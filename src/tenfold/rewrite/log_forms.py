@@ -47,7 +47,7 @@ from tenfold.ops.logaddexp import logaddexp
 from tenfold.ops.logic import eq, switch
 from tenfold.ops.reduce import Sum
 from tenfold.ops.softmax import LogSoftmax, Logsumexp, Softmax
-from tenfold.ops.special_bessel import I0, I1, Ive, Kve, log_ive, log_kve
+from tenfold.ops.special_bessel import I0, I1, Iv, Ive, Kv, Kve, log_ive, log_kve
 from tenfold.ops.special_error import Erf, Erfc, erf, erfcx
 from tenfold.ops.special_gamma import Gamma, gammaln
 from tenfold.ops.special_incomplete import Betainc, Gammainc, Gammaincc
@@ -106,6 +106,7 @@ _OF_POSITIVE: dict[type, Callable[[Variable], Any]] = {
     Gammaincc: lambda f: log_gammaincc(*f.args),
     Betainc: lambda f: _log_betainc(*f.args),
     I0: lambda f: log_ive(0, f._0) + abs(f._0),
+    Kv: lambda f: log_kve(*f.args) - f._1,
     Kve: lambda f: log_kve(*f.args),
 }
 # And of those that may be, where the logarithm is NaN.
@@ -113,6 +114,7 @@ _OF_SIGNED: dict[type, Callable[[Variable], Any]] = {
     Expm1: lambda f: f._0 + log1mexp(negated(f._0)),
     Sinh: lambda f: f._0 + log1mexp(-2 * f._0) - _LOG_2,
     I1: lambda f: log_ive(1, f._0) + abs(f._0),
+    Iv: lambda f: log_ive(*f.args) + abs(f._1),
     Ive: lambda f: log_ive(*f.args),
     Gamma: lambda f: gammaln(f._0) + log(gamma_sign(f._0)),
     Poch: lambda f: log_poch(*f.args) + log(gamma_sign(f._0) * gamma_sign(f._0 + f._1)),

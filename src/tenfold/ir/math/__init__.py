@@ -14,7 +14,18 @@ from typing import Any, NamedTuple
 
 from tenfold import tuning
 from tenfold.ir.core import Value
-from tenfold.ir.math import bessel, circular, error, exponential, gamma, incomplete, logarithm
+from tenfold.ir.math import (
+    angles,
+    bessel,
+    circular,
+    error,
+    exponential,
+    gamma,
+    hyperbolic,
+    incomplete,
+    logarithm,
+    quantile,
+)
 from tenfold.ir.math.exact import EXACT_FUNCTIONS
 from tenfold.ir.math.external import scipy_call
 from tenfold.ir.math.support import Body, in_double, library
@@ -32,23 +43,29 @@ EXPANSIONS: dict[str, Body] = {
     "pow": logarithm.power,
     "sin": circular.sin,
     "cos": circular.cos,
+    "tan": circular.tan,
+    "arcsin": angles.arcsin,
+    "arccos": angles.arccos,
+    "arctan": angles.arctan,
+    "arctan2": angles.arctan2,
+    "sinh": hyperbolic.sinh,
+    "cosh": hyperbolic.cosh,
+    "arcsinh": hyperbolic.arcsinh,
+    "arccosh": hyperbolic.arccosh,
+    "arctanh": hyperbolic.arctanh,
     "erf": error.erf,
     "erfc": error.erfc,
     "erfcx": error.erfcx,
+    "erfinv": quantile.erfinv,
+    "erfcinv": quantile.erfcinv,
+    "ndtri_exp": quantile.ndtri_exp,
     "gammaln": gamma.gammaln,
     "digamma": gamma.digamma,
     "tri_gamma": gamma.tri_gamma,
 }
 
-_FROM_C = {
-    "tan": "tan", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2",
-    "sinh": "sinh", "cosh": "cosh", "arcsinh": "asinh", "arccosh": "acosh", "arctanh": "atanh",
-    "gamma": "tgamma",
-}  # fmt: skip
-_FROM_SCIPY = (
-    "erfinv", "erfcinv", "ndtri_exp", "poch", "j0", "j1", "jv",
-    "gammaincinv", "gammainccinv", "betaincinv", "hyp2f1",
-)  # fmt: skip
+_FROM_C = {"gamma": "tgamma"}
+_FROM_SCIPY = ("poch", "gammaincinv", "gammainccinv", "betaincinv", "hyp2f1")
 
 
 def _calling(call: Body, name: str) -> Body:

@@ -1,4 +1,4 @@
-"""The modified Bessel functions, scaled, with their logarithms and derivatives, in vectors.
+"""The modified Bessel functions, plain and scaled, with their logarithms and slopes, in vectors.
 
 The orders 0 and 1 are polynomials. Any other takes Debye's expansion where hypot(v, x) is large.
 Nearer the origin, the first kind is its power series and the second an integral: every term of
@@ -25,8 +25,8 @@ _NEGLIGIBLE = 1e-17  # a term, beside its sum
 
 _FORMS = ("{}", "{}_dx", "log_{}", "log_{}_dx")
 LOW_ORDERS = ("i0", "i1", *(form.format(name) for name in ("i0e", "i1e") for form in _FORMS))
-FIRST_KIND = ("ive", "ive_dx", "log_ive", "log_ive_dx", "log_ive_dv")
-SECOND_KIND = ("kve", "log_kve", "log_kve_dx", "log_kve_dv")
+FIRST_KIND = ("iv", "ive", "ive_dx", "log_ive", "log_ive_dx", "log_ive_dv")
+SECOND_KIND = ("kv", "kve", "log_kve", "log_kve_dx", "log_kve_dv")
 # What a function of the first kind is, at a constant order.
 AT_ORDER = {
     (form.format("ive"), v): form.format(f"i{abs(v)}e") for form in _FORMS for v in (0, 1, -1)
@@ -171,7 +171,9 @@ def first_kind(b: CodeBuilder, wanted: Collection[str], v: Value, x: Value) -> d
         mean = 0.5 * (from_scipy(tiny, slope, -1) + from_scipy(tiny, slope, 1))
         slope = b.select(tiny, mean - b.select(size > 0, value, 0), slope)
     negative, is_odd = x < 0, ~_is_whole(b, 0.5 * v)
+    unscaled = _exp_times(b, exponent + size, factor)
     results = {
+        "iv": b.select(negative & is_odd, -unscaled, unscaled),
         "ive": b.select(negative & is_odd, -value, value),
         "ive_dx": b.select(negative & ~is_odd, -slope, slope),
         "log_ive": b.select(negative & is_odd, math.nan, exponent + b.math("log", factor)),
@@ -180,6 +182,12 @@ def first_kind(b: CodeBuilder, wanted: Collection[str], v: Value, x: Value) -> d
     results = {name: b.select(negative & ~whole, math.nan, y) for name, y in results.items()}
     order_rate = b.select(far & (v < 0), -order_rate, order_rate)
     return results | {"log_ive_dv": b.select(negative | (v <= -1), math.nan, order_rate)}
+
+
+def _exp_times(b: CodeBuilder, exponent: Value, factor: Value) -> Value:
+    """Finite wherever the product is."""
+    root = b.math("exp", 0.5 * exponent)
+    return root * factor * root
 
 
 def _scipy_ive(b: CodeBuilder, v: Value, x: Value) -> Value:
@@ -241,6 +249,7 @@ def second_kind(b: CodeBuilder, wanted: Collection[str], v: Value, x: Value) -> 
         ),
     )
     results = {
+        "kv": _exp_times(b, exponent - size, factor),
         "kve": b.math("exp", exponent) * factor,
         "log_kve": exponent + b.math("log", factor),
         "log_kve_dx": rate,

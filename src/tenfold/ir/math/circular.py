@@ -1,4 +1,4 @@
-"""Vector sine and cosine.
+"""Vector sine, cosine and tangent.
 
 The argument is n pi / 2 + r. Three pieces of pi / 2 give r to full precision while n is moderate;
 beyond that the C library, which holds enough digits of pi, does the lane.
@@ -25,6 +25,11 @@ def sin(b: CodeBuilder, x: Value) -> Value:
 def cos(b: CodeBuilder, x: Value) -> Value:
     _, result = _moderate(b, x)
     return from_library(b, abs(x) > _LARGEST[x.dtype], result, "cos", (x,))
+
+
+def tan(b: CodeBuilder, x: Value) -> Value:
+    sine, cosine = _moderate(b, x)
+    return from_library(b, abs(x) > _LARGEST[x.dtype], sine / cosine, "tan", (x,))
 
 
 def sin_cos(b: CodeBuilder, x: Value) -> tuple[Value, Value]:
