@@ -44,7 +44,7 @@ def test_censoring_on_both_sides_with_its_gradient():
     assert_allclose(in_x, (exact(2.5, X + 1e-6) - exact(2.5, X - 1e-6)) / 2e-6, rtol=1e-6)
     read = np.count_nonzero(FEW | OTHERS)
     assert sizes(f) == {(-(-read // 10) * 10,)}
-    assert tenfold.explain(f).findings == (f"a special function is read at {read} of {N} elements",)
+    assert tenfold.explain(f).findings == [f"a special function is read at {read} of {N} elements"]
 
 
 @pytest.mark.parametrize(

@@ -211,7 +211,7 @@ TERMS = {
     "undefined": pytensor.gradient.undefined_grad,
     "python": wrap_py([pt.dscalar], [pt.dscalar])(lambda x: np.asarray(np.sin(x))),
     "python_integer": wrap_py([pt.dscalar], [pt.lscalar])(lambda x: np.asarray(x > 0, "int64")),
-    "bessel_order": lambda x: pt.iv(x**2, 2.0),
+    "bessel_order": lambda x: pt.jv(x**2, 2.0),
 }
 
 

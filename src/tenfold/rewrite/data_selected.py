@@ -119,9 +119,9 @@ def special_only_where_read(graph: Graph) -> dict[Variable, Variable]:
     """switch(c, f(x), y), for a fixed `c` that seldom holds, computes f(x[c])."""
     groups: dict[tuple[Variable, ...], list[Apply]] = {}
     for node in graph.nodes:
-        if isinstance(node.op, Special) and node.op.iterates and not node.out.fixed:
-            if None not in node.out.type.shape and size(node.out) >= _FEWEST:
-                groups.setdefault(tuple(node.inputs), []).append(node)
+        is_costly = isinstance(node.op, Special) and node.op.iterates and not node.out.fixed
+        if is_costly and None not in node.out.type.shape and size(node.out) >= _FEWEST:
+            groups.setdefault(tuple(node.inputs), []).append(node)
     readings = _readings(graph) if groups else {}
     changes: dict[Variable, Variable] = {}
     for nodes in groups.values():
