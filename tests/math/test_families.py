@@ -1,7 +1,8 @@
 """The special functions that share vector code, at the bounds that docs/accuracy.md states."""
 
 import itertools
-from functools import cache
+from functools import cache, partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -96,6 +97,11 @@ def exact_low_orders(x):
     return found
 
 
+def exact_any_order(name, function, sign, v, x):
+    found = bessel(f"{name}e", lambda v, x: function(v, x) * mp.exp(sign * x), (v, x))
+    return found | {name: found[f"{name}e"] * mp.exp(-sign * x)}
+
+
 def exact_owens_t(h, a):
     end = min(a, 15 / h)
     cuts = [0, *(2**k for k in range(int(mp.log(end, 2)))), end]
@@ -108,8 +114,8 @@ EXACT = {
     "gamma_tails": exact_gamma,
     "beta_tails": exact_beta,
     "low_orders": exact_low_orders,
-    "first_kind": lambda *point: bessel("ive", lambda v, x: mp.besseli(v, x) * mp.exp(-x), point),
-    "second_kind": lambda *point: bessel("kve", lambda v, x: mp.besselk(v, x) * mp.exp(x), point),
+    "first_kind": partial(exact_any_order, "iv", mp.besseli, -1),
+    "second_kind": partial(exact_any_order, "kv", mp.besselk, 1),
     "owens_t": exact_owens_t,
 }
 
@@ -249,3 +255,63 @@ def test_a_value_and_its_slopes_are_one_call():
     expand_math(b.function)
     callees = [value.setting.name for value in b.function.block.body if value.op == "call"]
     assert callees == ["gamma_tails.float64x8", "low_orders.float64x8"]
+
+
+def kv_by_recurrence(v, x):
+    """mpmath's own loses all its digits at a large order."""
+    low = mp.frac(v)
+    before, at = mp.besselk(low - 1, x), mp.besselk(low, x)
+    for k in range(int(v)):
+        before, at = at, before + 2 * (low + k) / x * at
+    return at
+
+
+@pytest.mark.parametrize("mode", ["FAST_RUN", "FAST_COMPILE"])
+def test_modified_bessel_functions_are_finite_wherever_their_result_is(mode):
+    v, x = pt.dscalars("v", "x")
+    plain = [pt.iv(v, x), pt.kv(v, x)]
+    outputs = [y for f in plain for y in (f, *tenfold.grad(f, [v, x]))]
+    function = tenfold.function([v, x], outputs, mode=mode)
+    with mp.workdps(40):
+        for point in [(1000.5, 800), (2000.5, 1400), (2.5, 700)]:
+            at = [*map(mp.mpf, point)]
+            exact = [
+                float(y)
+                for f in (mp.besseli, kv_by_recurrence)
+                for y in (f(*at), slope(f, at, 0), slope(f, at, 1))
+            ]
+            assert_allclose(function(*point), exact, rtol=2e-12)
+    assert_allclose(pt.iv(1000, 800.0).eval(mode=mode), float(mp.besseli(1000, 800)), rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda m, x: m.iv(2.5, x) / m.iv(1.5, x),
+        lambda m, x: 3 * m.iv(1, x) / (x * m.iv(0, x)),
+        lambda m, x: m.iv(2, x) * m.exp(-x) * x,
+        lambda m, x: m.kv(0.5, x) / m.kv(1.5, x),
+        lambda m, x: m.kv(0.5, x) * m.iv(0.5, x),
+        lambda m, x: m.exp(-abs(x)) / m.kv(0.5, x),
+    ],
+)
+def test_growth_cancels_in_a_product(formula):
+    x = pt.dscalar("x")
+    y = formula(pt, x)
+    function = tenfold.function([x], [y, tenfold.grad(y, x)], mode="FAST_COMPILE")
+    exact = partial(formula, SimpleNamespace(iv=mp.besseli, kv=mp.besselk, exp=mp.exp))
+    with mp.workdps(40):
+        for at in map(mp.mpf, (0.7, 3000)):
+            wanted = [float(exact(at)), float(slope(exact, [at], 0))]
+            assert_allclose(function(float(at)), wanted, rtol=1e-9)
+
+
+def test_the_phase_of_jv_is_right_at_any_argument():
+    points = itertools.product([0, 1, -3, 2.3, 270], [1.1e4, 3e9, 7e15, 1e22, 1e300, -1e18])
+    v, x = np.array([point for point in points if point[1] > 0 or point[0] != 2.3]).T
+    with mp.workdps(40):
+        exact = np.array([mp.besselj(*map(mp.mpf, point)).real for point in zip(v, x)], float)
+    found = [(native("jv", [v, x]), ...), (op_named("jv").reference(v, x), ...)]
+    found += [(native(f"j{order}", [x]), v == order) for order in (0, 1)]
+    for result, where in found:
+        assert (abs(result - exact) * np.sqrt(abs(x)))[where].max() < 1e-14

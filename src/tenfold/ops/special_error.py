@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+from typing import Any
+
+import numpy as np
 
 from tenfold.graph.nodes import Variable
 from tenfold.ops.elementwise import Partials
@@ -43,6 +46,9 @@ class Erfcx(Special):
 
 class Erfinv(Special):
     max_ulp = 8
+
+    def reference(self, x: Any) -> Any:
+        return np.copysign(super().reference(x), x)  # SciPy drops the sign of a zero
 
     def partials(self, x: Variable, out: Variable) -> Partials:
         return (exp(out * out) / _SLOPE,)

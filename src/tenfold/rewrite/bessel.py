@@ -34,9 +34,8 @@ def _factors(x: Variable, power: int, depth: int) -> list[tuple[Variable, int]]:
 def _growth(factor: Variable, x: Variable) -> int:
     """1 if the factor goes as exp(x) for a positive x, -1 if as exp(-x), and else 0."""
     if type(factor.op) is not Exp:
-        return (
-            _GROWTH[type(factor.op)] if type(factor.op) in _GROWTH and factor.args[-1] is x else 0
-        )
+        growth = _GROWTH.get(type(factor.op), 0)
+        return growth if growth and factor.args[-1] is x else 0
     sign, exponent = 1, factor._0
     while exponent is not x and type(exponent.op) in (Neg, Abs):
         if type(exponent.op) is Abs:
