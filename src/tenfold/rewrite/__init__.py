@@ -15,6 +15,7 @@ from tenfold.rewrite import bessel  # noqa: F401
 
 # The rules that look at data take turns in this order: those that make a matrix an index, those
 # that merge rows, and those that reorder what is left.
+from tenfold.rewrite import data_subsets  # noqa: F401
 from tenfold.rewrite import data_counts  # noqa: F401
 from tenfold.rewrite import data_selected  # noqa: F401
 
