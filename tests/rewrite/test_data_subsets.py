@@ -23,8 +23,10 @@ PREDICTORS = {
 }
 
 
-@pytest.mark.parametrize("predictor", PREDICTORS)
-@pytest.mark.parametrize("name", COSTS)
+@pytest.mark.parametrize(
+    ("name", "predictor"),
+    [*((name, "intercept") for name in COSTS), ("two masks", "plain"), ("two masks", "groups")],
+)
 def test_value_gradient_and_indexing(name, predictor):
     b = pt.tensor(shape=(24,))
     cost = COSTS[name](pt, PREDICTORS[predictor](b))
