@@ -131,7 +131,9 @@ LONGEST_OWN_FOURIER = 1 << 17  # elements. Reasoned: its table of roots is cache
 # The step limit of a loop, up to which a batch of them advances together. Reasoned: the limit
 # bounds what waiting for the slowest item can cost, and this admits the scalar solvers' defaults.
 MOST_STEPS_IN_LOCKSTEP = 500
-UNROLLED_STAGE = 400  # x
+# Scalar operations in one explicit stage of a differential equation, up to which the twelve stages
+# are written out. On a Xeon that halved the time with 120 and 165, and added 0.1 s to the compile.
+LARGEST_WRITTEN_STAGE = 300
 
 # The step times the fastest rate, from which a step counts as stiff. Reasoned: the explicit method
 # is stable up to 6.4, and takes steps below 2 where a tight tolerance limits them.

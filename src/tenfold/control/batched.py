@@ -1,7 +1,7 @@
 """Batching loops, branches and inlined graphs: by batching what they hold, where that is possible.
 
 Where the items of a batch may take different paths or have different lengths, the node
-is run for each by one native loop.
+is run for each by one native loop, unless it is a loop that suits `lockstep`.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from tenfold.control import closure
 from tenfold.control.branch import Branch
 from tenfold.control.influence import influences
 from tenfold.control.inlined import Inlined
+from tenfold.control.lockstep import in_lockstep, suits_lockstep
 from tenfold.control.loop import Loop
 from tenfold.control.ragged import is_ragged_inside, varying_parameters
 from tenfold.graph.frozen import Graph
@@ -35,6 +36,8 @@ def batched_loop(node: Apply, inputs: Sequence[Variable], depth: int) -> list[Va
     stops_apart = op.until and influences(body, body.outputs[-1:])[0] & varying
     carried = [state for k, state in enumerate(body.inputs[: op.n_states]) if varying >> k & 1]
     uneven = gained[0] or stops_apart or is_ragged_inside(node, gained)
+    if stops_apart and not gained[0] and suits_lockstep(node):
+        return in_lockstep(op, inputs, batch)
     if uneven or not all(map(closure.is_plain, carried)):
         return item_by_item(node, inputs, depth)
     operands, types = list(inputs[1:]), [parameter.type for parameter in body.inputs]

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
 
+from tenfold import tuning
 from tenfold.control import closure
 from tenfold.control.adjoint import graph_pullback
 from tenfold.control.batched import item_by_item
@@ -151,6 +152,7 @@ class Integrate(Nested):
     def expand(self, *inputs: Any, **_: Any) -> Any:
         tolerances = self.rtol, self.atol
         rtol, atol = (constant(x if x[1:] else x[0], dtype="float64") for x in tolerances)
+        initial = self._initial(inputs)
         problem = Problem(
             lambda state, time: self._slope(inputs, state, time),
             lambda y, time: self._transposed_jacobian(inputs, y, time),
@@ -159,8 +161,17 @@ class Integrate(Nested):
             atol,
             self.mxstep,
             self.hmax,
+            self._is_small(initial),
         )
-        return integrated(problem, self._initial(inputs), self.stiff)
+        return integrated(problem, initial, self.stiff)
+
+    def _is_small(self, state: Variable) -> bool:
+        rows, n = state.type.shape
+        if rows is None or n is None or self.rhs.nesting:
+            return False
+        sizes = (product(x.lengths) for node in self.rhs.nodes for x in node.outputs)
+        work = rows * (sum(sizes) + 7 * n)  # a stage adds to seven sums, on average
+        return isinstance(work, int) and work <= tuning.LARGEST_WRITTEN_STAGE
 
     def reference(self, *values: Any) -> Any:
         inputs = [x.type() for x in self.rhs.inputs]

@@ -2,13 +2,15 @@
 
 The state is a matrix. Its first row is the solution, and each other row is a derivative of that,
 which the error control covers too. Steps end exactly at the times asked for. The stages of a step
-are a loop, so each method holds the right-hand side once, however many stages it has.
+are a loop, so a method holds the right-hand side once; only small explicit ones are written out.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from math import inf, nan
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +40,7 @@ class Problem(NamedTuple):
         slope: The derivative of the state, given it and the time.
         transposed_jacobian: That of the first row alone, given that row and the time.
         mxstep: The most steps, rejected ones included, from one time to the next.
+        small: Whether a stage is so little code that the explicit ones may be written out.
     """
 
     slope: Callable[[Variable, Variable], Variable]
@@ -47,6 +50,7 @@ class Problem(NamedTuple):
     atol: Variable
     mxstep: int
     hmax: float
+    small: bool
 
 
 class _Progress(NamedTuple):
@@ -139,9 +143,24 @@ def _stages(
     return lambda k: sums[..., k], kept
 
 
+def _written_out(
+    tableau: Tableau, stage: Callable[..., Sequence[Variable]], state: Variable
+) -> tuple[Callable[[int], Variable], list[Variable]]:
+    """As `_stages` with no loop: the sums stay in registers, and zeros in the table cost nothing."""
+    table, increments = tableau.table, list[Variable]()
+
+    def terms(k: int) -> list[Variable]:
+        return [weight * x for weight, x in zip(table[:, k].tolist(), increments) if weight]
+
+    for number, node in enumerate(tableau.nodes.tolist()):
+        increments += stage(reduce(add, terms(number), state), node, number)
+    return lambda k: reduce(add, terms(k)), []
+
+
 def _weights(problem: Problem, size: Variable) -> Variable:
     """What turns an error into tolerances. It is NaN for a state that has overflowed."""
-    return switch(size < inf, 1 / (problem.atol + problem.rtol * size), nan)  # type: ignore[no-any-return]
+    # LLVM makes a branch of a choice after a division, and then runs the states one after another.
+    return 1 / switch(size < inf, problem.atol + problem.rtol * size, nan)  # type: ignore[no-any-return]
 
 
 def _largest(x: Variable) -> Variable:
@@ -153,7 +172,7 @@ def _explicit(problem: Problem, state: Variable, time: Variable, width: Variable
     def stage(reached: Variable, node: Variable, _: Variable) -> Any:
         return (width * problem.slope(reached, time + node * width),)
 
-    total, _ = _stages(DORMAND_PRINCE, stage, state)
+    total, _ = (_written_out if problem.small else _stages)(DORMAND_PRINCE, stage, state)
     new = state + total(tableaus.SOLUTION)
     weights = _weights(problem, maximum(abs(state), abs(new)))
     fine, rough, inputs = (

@@ -12,6 +12,7 @@ from math import prod
 from typing import NamedTuple
 
 from tenfold.control import closure
+from tenfold.control.lockstep import suits_lockstep
 from tenfold.control.loop import Loop
 from tenfold.graph.lengths import product
 from tenfold.graph.nodes import Apply, Variable
@@ -148,6 +149,8 @@ class _Split:
 
     def _can_leave(self, node: Apply) -> bool:
         op = node.op
+        if suits_lockstep(node):
+            return all(map(self._fits, node.outputs))
         if op.opaque or not isinstance(op, _BATCHED) or not all(map(closure.is_plain, node.inputs)):
             return False
         if not self.varying.isdisjoint(node.inputs[len(op.operands(node)) :]):
