@@ -126,7 +126,7 @@ def resolver(package: str) -> Callable[[str], Any]:
             return sys.modules[beneath]
         if package == "tenfold" and name in _SUBPACKAGES:
             return import_module(beneath)
-        if path in PATHS and not name.startswith("_"):
+        if path in PATHS and (name == "__all__" or not name.startswith("_")):
             return getattr(import_module(f"tenfold.{PATHS[path]}"), name)
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 

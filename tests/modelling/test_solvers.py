@@ -11,6 +11,7 @@ from pytensor.graph.replace import graph_replace
 from pytensor.tensor import optimize
 from tail_sweep import ROUTES
 
+import tenfold.pymc
 from tenfold.graph.interpreter import interpret
 
 pytestmark = pytest.mark.filterwarnings("ignore:DifferentialEquation should:FutureWarning")
@@ -69,6 +70,22 @@ def test_nothing_is_left_to_python_in_pytensor_s_own_gradient(term):
     a, b = pt.dscalars("a", "b")
     value = term(a, b)
     assert performed(translated([a, b], [value, *pytensor.grad(value, [a, b])])) == []
+
+
+def test_an_equation_follows_the_data_that_its_function_reads():
+    with pm.Model() as model:
+        raw, inflow = pm.Flat("raw", shape=1), pm.Data("inflow", 2.0)
+        slope = lambda y, t, p: inflow * p[0] + 0 * y[0]
+        equation = pm.ode.DifferentialEquation(slope, [1.0, 3.0], n_states=1, n_theta=1)
+        pm.Potential("filled", equation(y0=[0.0], theta=raw).sum())
+        density = model.compile_logp(mode="TENFOLD")
+        assert_allclose(density({"raw": np.ones(1)}), 8)
+        pm.set_data({"inflow": 5.0})
+    assert_allclose(density({"raw": np.ones(1)}), 20)
+    assert tenfold.explain(density.f.vm.tenfold_function).python_ops == []
+    assert tenfold.pymc.explain(model).python_ops == []
+    for route in ROUTES.values():
+        assert_allclose(np.hstack(route(model, [np.full(1, 2.0)])[0]), [40, 20])
 
 
 def test_the_sensitivities_have_pymc_s_layout():

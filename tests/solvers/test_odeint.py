@@ -85,11 +85,12 @@ def test_derivatives_in_the_start_the_times_and_a_variable_that_is_read():
         assert_allclose(*f(2, given, 0.7), 1e-6, 1e-9)
 
 
-def test_a_second_derivative():
+def test_forward_mode_and_a_second_derivative_where_the_first_is_zero():
     rate = pt.dscalar("rate")
     y = odeint(lambda y, t: -rate * y, 1.0, [0, 2], stiff=False)[-1]
-    curvature = tenfold.grad(tenfold.grad(y, rate), rate)
-    assert_allclose(tenfold.function([rate], curvature)(0.5), 4 * np.exp(-1), 1e-7)
+    curvature = tenfold.grad(tenfold.grad((y - 1) ** 2, rate), rate)
+    f = tenfold.function([rate], [tenfold.pushforward(y, rate, pt.ones_like(rate)), curvature])
+    assert_allclose([f(0), f(0.5)], [[-2, 8], [-2 / np.e, 16 / np.e**2 - 8 / np.e]], 1e-6)
 
 
 def test_a_value_and_its_gradient_take_one_solve():
@@ -147,6 +148,7 @@ def test_the_interpreter_solves_too_and_keeps_float32():
         ({"func": 3}, "needs a function"),
         ({"func": lambda y, t: None}, "returned None"),
         ({"func": lambda y, t: [y[0]] * 3}, r"shape \(3,\), but y0 has the shape \(2,\)"),
+        ({"y0": np.zeros(0)}, "at least one element"),
         ({"t": 1.0}, "vector of times"),
         ({"y0": [1j, 2]}, "real numbers"),
         ({"args": 2.0}, "as a tuple"),

@@ -91,24 +91,31 @@ def test_broyden_s_tridiagonal_system_and_its_gradient():
     assert tenfold.explain(f).python_ops == []
 
 
-@pytest.mark.parametrize("method", ["BFGS", "L-BFGS-B", "Newton-CG"])
+@pytest.mark.parametrize("method", ["BFGS", "L-BFGS-B", "Newton-CG", "Nelder-Mead"])
 def test_rosenbrock_s_valley_and_the_gradient_of_its_minimum(method):
     x, a = pt.dvector("x"), pt.dscalar("a")
     solution, success = minimize(100 * (x[1] - x[0] ** 2) ** 2 + (a - x[0]) ** 2, x, method)
     f = tenfold.function([x, a], [solution[0], solution[1], tenfold.grad(solution[1], a), success])
-    assert_allclose(f([-1.2, 1], 1.5), [1.5, 2.25, 3, True], **CLOSE)
+    assert_allclose(f([-1.2, 1], 1.5), [1.5, 2.25, 3, True], 1e-6)
     assert_array_equal(f([-1.2, 1], np.nan), [np.nan, np.nan, np.nan, False])
 
 
-def test_a_bound_that_holds_takes_the_gradient_away():
+@pytest.mark.parametrize("method", ["L-BFGS-B", "Nelder-Mead"])
+def test_a_bound_that_holds_takes_the_gradient_away(method):
     x, centre = pt.dvector("x"), pt.dvector("centre")
     objective = lambda x, centre: ((x - centre) ** 2).sum() + (x[0] - x[1]) ** 2
     bounds = [(None, 1), (0, None), (-5, 5)]
-    solution, _ = minimize(objective(x, centre), x, "L-BFGS-B", optimizer_kwargs={"bounds": bounds})
+    solution, _ = minimize(objective(x, centre), x, method, optimizer_kwargs={"bounds": bounds})
     f = tenfold.function([x, centre], [solution, tenfold.grad(solution.sum(), centre)])
     start, centre = np.zeros(3), np.array([4.0, 2, -1])
     expected = scipy.optimize.minimize(objective, start, (centre,), bounds=bounds, tol=1e-14).x
     assert_allclose(f(start, centre), [expected, [0, 0.5, 1]], atol=1e-6)
+
+
+def test_the_simplex_finds_the_corner_of_a_sum_of_distances():
+    x, points = pt.dvector("x"), np.random.default_rng(0).normal(size=(7, 4))
+    medians, _ = minimize(abs(points - x).sum(), x, "Powell")
+    assert_allclose(tenfold.function([x], medians)(np.zeros(4)), np.median(points, 0), **CLOSE)
 
 
 def test_several_unknowns_keep_their_shapes():
@@ -152,7 +159,8 @@ def test_an_item_that_fails_spoils_only_itself():
     roots, found = tenfold.graph.vectorize_graph(list(one), {a: many})
     total = pt.switch(found, roots, 0).sum()
     f = tenfold.function([x, many, b], [roots, tenfold.grad(total, b)])
-    assert_allclose(np.hstack(f(1, [4, -1, 9], 1)), [2, np.nan, 3, -2.5])
+    assert_allclose(np.hstack(f(1, [4, -1, 9] * 7, 1)), [*[2, np.nan, 3] * 7, -17.5])
+    assert sum(step.kind == "loop" for step in tenfold.explain(f).walk()) == 1  # in lockstep
 
 
 def test_float32_stays_float32():

@@ -32,7 +32,9 @@ def suits_lockstep(node: Apply) -> bool:
         return False
     values = [*body.inputs, *(x for inner in body.nodes for x in (*inner.inputs, *inner.outputs))]
     return all(closure.is_plain(x) and not x.ndim for x in values) and all(
-        isinstance(inner.op, Elementwise) and not inner.op.opaque and inner.out.dtype[0] in "fb"
+        isinstance(inner.op, Elementwise)
+        and not inner.op.opaque
+        and inner.outputs[0].dtype[0] in "fb"
         for inner in body.nodes
     )
 

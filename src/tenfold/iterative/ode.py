@@ -23,10 +23,11 @@ from tenfold.graph.op import Cotangents, Result
 from tenfold.graph.origin import Origin
 from tenfold.graph.types import tensor_type
 from tenfold.iterative.runge_kutta import Problem, integrated
+from tenfold.ops.absorbing import absorbing_mul
 from tenfold.ops.elementwise import cast
 from tenfold.ops.join import join
 from tenfold.ops.linalg.common import identity
-from tenfold.ops.logic import eq, switch
+from tenfold.ops.logic import eq
 from tenfold.ops.shape import iota, length_variable
 from tenfold.ops.slicing import take_slice
 from tenfold.ops.undefined import is_null
@@ -85,6 +86,7 @@ class Integrate(Nested):
     def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
         (n,), (count,) = inputs[START].lengths, inputs[TIMES].lengths
         needs.append(Requirement(1, "<=", count, "the times must begin with that of y0"))
+        needs.append(Requirement(1, "<=", n, "y0 must have at least one element"))
         for name, values in (("rtol", self.rtol), ("atol", self.atol)):
             if len(values) != 1:
                 needs.append(
@@ -192,14 +194,14 @@ class Integrate(Nested):
         needed = [wanted[START] or wanted[TIMES], False, *wanted[2:]]
         op = self.carrying([k for k, need in enumerate(needed) if need])
         # Times that were not reached are NaN, which must not spoil a cost that does not read them.
-        totals = switch(eq(g, 0), 0, g * op(*inputs)).sum((0, 2))
+        totals = absorbing_mul(g, op(*inputs)).sum((0, 2))
         starts = op._starts(inputs)
         for k, first, end in zip(op.along, starts, starts[1:]):
             results[k] = reshape(take_slice(totals, [slice(first, end)]), inputs[k].lengths)
         if wanted[TIMES]:
             given = dict(zip(self.rhs.inputs, [outputs[0][:, 0], *inputs[1:]]))
             slopes = broadcast_to(batch_graph(self.rhs.outputs, given, 1)[0], g[:, 0].lengths)
-            later = switch(eq(g[:, 0], 0), 0, g[:, 0] * slopes).sum(1)
+            later = absorbing_mul(g[:, 0], slopes).sum(1)
             results[TIMES] = later[0].inc(-(results[START] * slopes[0]).sum())
         return [results.get(k) for k in range(len(inputs))]
 

@@ -146,7 +146,7 @@ def _stages(
 def _written_out(
     tableau: Tableau, stage: Callable[..., Sequence[Variable]], state: Variable
 ) -> tuple[Callable[[int], Variable], list[Variable]]:
-    """As `_stages` with no loop: the sums stay in registers, and zeros in the table cost nothing."""
+    """As `_stages` with no loop: the sums stay in registers, and the table's zeros cost nothing."""
     table, increments = tableau.table, list[Variable]()
 
     def terms(k: int) -> list[Variable]:

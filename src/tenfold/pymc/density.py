@@ -32,7 +32,7 @@ from tenfold.pymc.diagnosis import not_finite
 from tenfold.pymc.evaluation import generator_states, lowered
 from tenfold.pymc.guards import unguarded
 from tenfold.pymc.starts import Start
-from tenfold.pymc.translate import Translation
+from tenfold.pymc.translate import Translation, frozen
 from tenfold.transform.backprop import backpropagate
 
 
@@ -88,7 +88,7 @@ class Density:
 
     def _translation(self, outputs: Sequence[Any]) -> Translation:
         given = dict(zip(self._foreign, self._parts)) | generator_states(outputs)
-        return Translation(given, self._checks)
+        return Translation(given, self._checks, hidden=frozen)
 
     def _require_repeatable(self, outputs: Sequence[Variable]) -> None:
         for leaf in graph_inputs(outputs):

@@ -159,7 +159,8 @@ def _differentiate(copy: _Copy, translation: Translation) -> None:
     given |= {inputs[x]: own for x, own in wrt.items()}
 
     cost = counterparts[copy.cost]
-    terms, conditions = unguarded([cost], Translation(given, translation.checks))
+    anchored = Translation(given, translation.checks, hidden=translation.hidden)
+    terms, conditions = unguarded([cost], anchored)
     (total,) = prepared(terms, set(wrt.values()))
     slopes = backpropagate([total], [literal(1, total.dtype)], [*wrt.values()], return_null=True)
     if any(slope is not None and is_null(slope) for slope in slopes):

@@ -56,7 +56,8 @@ def unguarded(
             pending += [(x, path) for x in inputs]
         else:
             kept.append(variable)
-    return Translation(dict(zip(kept, translation(kept))), "ignore")(terms), conditions
+    given = dict(zip(kept, translation(kept)))
+    return Translation(given, "ignore", hidden=translation.hidden)(terms), conditions
 
 
 def _keeps_alignment(op: Any, path: Path) -> bool:

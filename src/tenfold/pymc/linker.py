@@ -14,6 +14,7 @@ from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.link.basic import Container, Linker
 
 from tenfold.compile.cells import bind_cells
+from tenfold.graph.nodes import Variable
 from tenfold.graph.passes import collection_paused
 from tenfold.pymc.derivatives import differentiate_again, note_gradients
 from tenfold.pymc.translate import Translation
@@ -81,7 +82,12 @@ class TenfoldLinker(Linker):
         inputs = [own_type(x.type)(x.name) for x in fgraph.inputs]
         notes = (vars(node.tag).get("tenfold_checks") for node in fgraph.apply_nodes)
         checks = next(filter(None, notes), "raise")
-        translation = Translation(dict(zip(fgraph.inputs, inputs)), checks)
+        unlisted: dict[Any, Variable] = {}  # shared variables that ops read by themselves
+
+        def hidden(x: Any) -> Variable:
+            return unlisted.setdefault(x, own_type(x.type)(x.name))
+
+        translation = Translation(dict(zip(fgraph.inputs, inputs)), checks, hidden=hidden)
         differentiate_again(translation, fgraph.outputs)
         outputs = translation(fgraph.outputs)
         outputs = [plain(output) for output in outputs]
@@ -90,7 +96,9 @@ class TenfoldLinker(Linker):
         exporters = [exporter(y.type) for y in fgraph.outputs]
         cells = [[None] if convert else cell for convert, cell in zip(importers, storage)]
         shared = [x for x, foreign in zip(inputs, fgraph.inputs) if hasattr(foreign, "get_value")]
-        bound = bind_cells(inputs, outputs, cells, shared_like=shared)
+        cells += [x.container.storage for x in unlisted]
+        more = list(unlisted.values())
+        bound = bind_cells(inputs + more, outputs, cells, shared_like=shared + more)
         if any(importers) or any(exporters):
             incoming: list[Any] = [row for row in zip(importers, storage, cells) if row[0]]
             outgoing = [(k, convert) for k, convert in enumerate(exporters) if convert]

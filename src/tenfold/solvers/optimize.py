@@ -19,7 +19,7 @@ from tenfold.graph.frozen import substitute
 from tenfold.graph.lengths import product
 from tenfold.graph.nodes import Constant, Variable, constant
 from tenfold.graph.traversal import ancestors
-from tenfold.iterative import minima, roots, scalar_minima
+from tenfold.iterative import minima, roots, scalar_minima, simplex
 from tenfold.iterative.building import Found, as_function, derivative, epsilon, jacobian
 from tenfold.iterative.implicit import implicit
 from tenfold.iterative.roots import Tolerance
@@ -34,6 +34,12 @@ from tenfold.tensor.conversion import as_tensor_variable
 __all__ = ["minimize", "minimize_scalar", "root", "root_scalar"]
 
 _BRACKETING = ("bisect", "brentq", "brenth", "ridder", "toms748")
+_FOR_SYSTEMS = (
+    *("hybr", "lm", "broyden1", "broyden2", "anderson", "linearmixing", "diagbroyden"),
+    *("excitingmixing", "krylov", "df-sane"),
+)
+_LIMITED_MEMORY = ("L-BFGS-B", "CG", "TNC", "SLSQP", "trust-constr")
+_DERIVATIVE_FREE = ("Nelder-Mead", "Powell", "COBYLA", "COBYQA")
 _NEWTON_LIKE = ("Newton-CG", "dogleg", "trust-ncg", "trust-krylov", "trust-exact")
 
 
@@ -63,7 +69,7 @@ def root_scalar(
     tolerance = Tolerance(
         options.tolerance("xtol", default=xtol),
         options.tolerance("rtol", default=0.0),
-        options.count("maxiter", iterations),
+        options.count("maxiter", default=iterations),
     )
     second = options.take("x1") if method == "secant" else None
     options.finish()
@@ -93,11 +99,11 @@ def root(
     solution has the same form.
 
     Args:
-        method: "hybr" or "lm". Both are a trust-region method on the exact Jacobian.
+        method: Any of SciPy's. All are one trust-region method on the exact Jacobian.
         jac, use_vectorized_jac: Without effect.
-        optimizer_kwargs: `tol` or `xtol`, `factor`, and `maxfev` ("hybr") or `maxiter` ("lm").
+        optimizer_kwargs: `tol` or `xtol`, `maxfev` or `maxiter`, and `factor`.
     """
-    options = Options("root", method, ("hybr", "lm"), optimizer_kwargs)
+    options = Options("root", method, _FOR_SYSTEMS, optimizer_kwargs)
     problem, unpacked = _Problem.of_tensors(options.title, equations, variables)
     x, values = problem.x, problem.value.ravel()
     counts = values.type.shape[0], x.type.shape[0]
@@ -105,7 +111,7 @@ def root(
         raise Unsupported("root has {} equations for {} unknowns; try minimize".format(*counts))
     values = specify_shape(values, x.lengths)
     xtol = options.tolerance("xtol", "tol", default=epsilon(x) ** 0.5)
-    limit = options.count("maxfev" if options.method == "hybr" else "maxiter", None)
+    limit = options.count("maxfev", "maxiter")
     factor = options.tolerance("factor", default=100.0)
     options.finish()
     function = as_function(x, values, jacobian(values, x))
@@ -136,7 +142,7 @@ def minimize_scalar(
     problem, method = _Problem.of_scalar(options.title, objective, x), options.method
     bracket, bounds = _points(options, "bracket", bracket, x), _points(options, "bounds", bounds, x)
     x, value, resolution = problem.x, problem.value, epsilon(x) ** 0.5
-    function, iterations = as_function(x, value), options.count("maxiter", 500)
+    function, iterations = as_function(x, value), options.count("maxiter", default=500)
     if method == "bounded":
         xatol = options.tolerance("xatol", "tol", default=3e-11)
         options.finish()
@@ -165,43 +171,61 @@ def minimize(
     use_vectorized_jac: bool = False,
     optimizer_kwargs: dict[str, Any] | None = None,
 ) -> tuple[Any, Variable]:
-    """The value of `x` at a local minimum of the smooth `objective`, and whether it was found.
+    """The value of `x` at a local minimum of `objective`, and whether it was found.
 
     `x` is a tensor or a list of them. The solution has the same form.
 
     Args:
-        method: "BFGS" or "L-BFGS-B". "Newton-CG", "dogleg", "trust-ncg", "trust-krylov" and
-            "trust-exact" are all Newton's method, with the exact Hessian and a line search.
+        method: Any of SciPy's. "Nelder-Mead", "Powell", "COBYLA" and "COBYQA" read values alone,
+            and the others need a smooth objective.
         jac, hess, use_vectorized_jac: Without effect.
-        optimizer_kwargs: `tol` or `gtol`, `xtol` or `xrtol`, `ftol`, `maxiter` and `maxls`; and for
-            "L-BFGS-B", `bounds` and `maxcor`.
+        optimizer_kwargs: `tol`, `maxiter` (or `maxfun`, `maxfev`), `xtol` (or `xrtol`, `xatol`)
+            and `ftol` (or `fatol`). With gradients also `gtol`, `maxls` and, for "L-BFGS-B",
+            `maxcor`. `bounds`, except with "BFGS" and with the methods that use the Hessian.
     """
-    options = Options("minimize", method, ("BFGS", "L-BFGS-B", *_NEWTON_LIKE), optimizer_kwargs)
+    methods = ("BFGS", *_LIMITED_MEMORY, *_NEWTON_LIKE, *_DERIVATIVE_FREE)
+    options = Options("minimize", method, methods, optimizer_kwargs)
     _require_scalar(options.title, as_tensor_variable(objective))
     problem, unpacked = _Problem.of_tensors(options.title, objective, x)
-    x, value, bounds = problem.x, problem.value, None
-    gradient = derivative(value, x)
-    model: minima.Model = minima.DenseBfgs()
-    iterations = 200 * (x.lengths[0] + 1)
-    if options.method in _NEWTON_LIKE:
-        model = minima.Newton(as_function(x, jacobian(gradient, x)))
-    elif options.method == "L-BFGS-B":
-        model, iterations = minima.LimitedBfgs(options.count("maxcor", 10)), 15_000
-        if (given := options.take("bounds")) is not None:
-            sides = (problem.operand(constant(side, dtype=x.dtype)) for side in _sides(given))
-            low, high = (broadcast_to(side, x.lengths) for side in sides)
-            bounds = low, high
-    stopping = minima.Stopping(
-        options.tolerance("gtol", "tol"),
-        options.tolerance("xtol", "xrtol") or None,
-        options.tolerance("ftol"),
-        options.count("maxiter", iterations),
-        options.count("maxls", 50),
-    )
+    x, value, method, bounds = problem.x, problem.value, options.method, None
+    if (
+        method in _LIMITED_MEMORY + _DERIVATIVE_FREE
+        and (given := options.take("bounds")) is not None
+    ):
+        sides = (problem.operand(constant(side, dtype=x.dtype)) for side in _sides(given))
+        low, high = (broadcast_to(side, x.lengths) for side in sides)
+        bounds = low, high
+    if method in _DERIVATIVE_FREE:
+        found = simplex.nelder_mead(as_function(x, value), x, bounds, _stopping(options, x))
+    else:
+        gradient = derivative(value, x)
+        model, stopping = _curvature(options, x, gradient), _stopping(options, x)
+        found = minima.descend(as_function(x, value, gradient), model, x, bounds, stopping)
     options.finish()
-    found = minima.descend(as_function(x, value, gradient), model, x, bounds, stopping)
-    solution, success = problem.solved(found, lambda: _stationary(x, gradient, bounds))
+    solution, success = problem.solved(found, lambda: _stationary(x, derivative(value, x), bounds))
     return unpacked(solution), success
+
+
+def _curvature(options: Options, x: Variable, gradient: Variable) -> minima.Model:
+    if options.method in _NEWTON_LIKE:
+        return minima.Newton(as_function(x, jacobian(gradient, x)))
+    if options.method in _LIMITED_MEMORY:
+        return minima.LimitedBfgs(options.count("maxcor", default=10))
+    return minima.DenseBfgs()
+
+
+def _stopping(options: Options, x: Variable) -> minima.Stopping:
+    tol, smooth = options.tolerance("tol"), options.method not in _DERIVATIVE_FREE
+    iterations = (200 if smooth else 5000) * (x.lengths[0] + 1)
+    if options.method in _LIMITED_MEMORY:
+        iterations = 15_000
+    return minima.Stopping(
+        options.tolerance("gtol", default=tol) if smooth else None,
+        options.tolerance("xtol", "xrtol", "xatol", default=None if smooth else tol) or None,
+        options.tolerance("ftol", "fatol", default=None if smooth else tol),
+        options.count("maxiter", "maxfun", "maxfev", default=iterations),
+        options.count("maxls", default=50) if smooth else 0,
+    )
 
 
 class _Problem:

@@ -50,9 +50,9 @@ class Options:
             raise ValueError(f"{self.title}: {names[0]} must be a number from 0 up, not {value!r}")
         return float(value)
 
-    def count(self, name: str, default: Any) -> Any:
-        value = self.take(name)
-        return default if value is None else positive_count(f"{self.title}: {name}", value)
+    def count(self, *names: str, default: Any = None) -> Any:
+        value = self.take(*names)
+        return default if value is None else positive_count(f"{self.title}: {names[0]}", value)
 
     def finish(self) -> None:
         """Refuse what nobody has taken."""

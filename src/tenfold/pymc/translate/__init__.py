@@ -14,6 +14,6 @@ from tenfold.pymc.translate import (  # noqa: F401
     signals,
     solvers,
 )
-from tenfold.pymc.translate.translation import Translation
+from tenfold.pymc.translate.translation import Translation, frozen
 
-__all__ = ["Translation"]
+__all__ = ["Translation", "frozen"]

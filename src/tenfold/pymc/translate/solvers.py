@@ -9,6 +9,8 @@ from collections.abc import Callable, Sequence
 from math import nan
 from typing import Any
 
+from pytensor.tensor import TensorType
+
 from tenfold.graph.frozen import substitute
 from tenfold.graph.nodes import Variable, constant
 from tenfold.graph.traversal import toposort
@@ -67,16 +69,18 @@ def differential_equation(
 ) -> list[Variable] | None:
     """The right-hand side is the graph that the op compiled: `func` may have changed since."""
     graph = site.op._augmented_func.maker.fgraph
-    if len(graph.inputs) > 4:  # shared variables, whose later values only the op can see
+    hidden, shared = site.translation.hidden, graph.inputs[4:]
+    if shared and (hidden is None or any(type(x.type) is not TensorType for x in shared)):
         return None
     start = specify_shape(cast(y0, "float64"), [n_states])
     theta = specify_shape(cast(theta, "float64"), [n_theta])
     y, t, parameters = start.type(), filled([], 0, "float64").type(), theta.type()
     unread = [filled([n], 0, "float64") for n in (n_states, n_states * (n_states + n_theta))]
     arguments = [y, t, join([unread[0], parameters]), unread[1]]
+    arguments += map(hidden, shared) if hidden else ()
     (slope,) = site.translation.inner(graph.inputs, arguments, graph.outputs[:1])
     if any(type(node.op) is Perform for node in toposort([slope])):
-        return None
+        return None  # its derivative is in the op's own compiled function
     op, captured = integration([y, t, parameters], specify_shape(slope, [n_states]))
     operands = start, constant([t0, *times], dtype="float64"), theta, *captured
     return [op(*operands)[1:, 0], swap_last(op.carrying((0, 2))(*operands)[1:, 1:])]

@@ -7,7 +7,7 @@ result can be differentiated here: a node whose derivative is PyTensor's is aske
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -73,13 +73,19 @@ class Translation:
             present value.
         checks: What a failed parameter check of PyMC's does: "raise", "minus_infinity" or "ignore".
         outer: The translation of the graph that holds this one.
+        hidden: Gives our variable for a shared one that an op reads without having it as an input.
+            Without this, such an op runs in Python.
     """
 
     def __init__(
-        self, given: Mapping[Any, Variable], checks: str = "raise", outer: Translation | None = None
+        self,
+        given: Mapping[Any, Variable],
+        checks: str = "raise",
+        outer: Translation | None = None,
+        hidden: Callable[[Any], Variable] | None = None,
     ) -> None:
         self.values = {x: with_tags(value, x) for x, value in given.items()}
-        self.checks = checks
+        self.checks, self.hidden = checks, hidden
         self.findings: Findings = outer.findings if outer else Findings()
         # The origin of the node in hand, and the line of a node with none of the user's behind it.
         self.origin: Origin = outer.origin if outer else caller()
@@ -94,7 +100,7 @@ class Translation:
             if variable in values:
                 pending.pop()
             elif node is None:
-                values[variable] = with_tags(_leaf(variable), variable)
+                values[variable] = with_tags(frozen(variable), variable)
             else:
                 sources = node.inputs
                 if type(node.op) is Elemwise:
@@ -111,7 +117,7 @@ class Translation:
     ) -> list[Variable]:
         """The outputs of an inner graph, over our `arguments` in place of its `inputs`."""
         given = {x: conformed(value, x.type) for x, value in zip(inputs, arguments, strict=True)}
-        return Translation(given, self.checks, self)(outputs)
+        return Translation(given, self.checks, self, self.hidden)(outputs)
 
     def _unpadded(self, variable: Any) -> Any:
         """`variable` without the leading unit axes that PyTensor adds and we do not need."""
@@ -214,7 +220,8 @@ class Translation:
         return [take_slice(vector, [k]) for k in range(count)]
 
 
-def _leaf(variable: Any) -> Variable:
+def frozen(variable: Any) -> Variable:
+    """The constant for one of PyTensor's, or for the present value of a shared variable."""
     if isinstance(variable, ForeignConstant):
         return own_constant(variable.type, variable.data)
     if hasattr(variable, "get_value"):
