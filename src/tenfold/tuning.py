@@ -160,6 +160,16 @@ POLL_NANOSECONDS = 50_000_000  # between looks for an interrupt. Reasoned: too s
 HUGE_PAGES_FROM = 4 << 20  # bytes. Reasoned: NumPy asks for huge pages from the same size
 SMALLEST_SPARE, LARGEST_SPARE = 32 << 10, 16 << 20  # bytes of a block kept for reuse. Not measured
 
+# --- Rules on rows of data
+
+FEWEST_ROWS = 1000  # Reasoned: a pass over fewer takes a microsecond or two, and a look some ms
+# Rows for each that is left. Reasoned: merging adds only a weight to each, while a mean, a
+# direction of a factor or a look-up in a table adds about as much again as the row cost.
+MERGING_GAIN, SUMMARY_GAIN = 2, 4
+WIDEST_FACTOR = 1024  # columns. Reasoned: QR costs about as much as one call for every ten
+COSTLY_CALLS = 3  # to exp or its like, in one row. Reasoned: a gather costs about one
+DATA_BLOCK = 1 << 15  # elements that are hashed or factored at a time. Reasoned: they stay in cache
+
 # --- compile
 
 # Which constants are data, whose values code may not see. Not measured.
