@@ -17,6 +17,7 @@ from tenfold.rewrite import bessel  # noqa: F401
 # that merge rows, and those that reorder what is left.
 from tenfold.rewrite import data_subsets  # noqa: F401
 from tenfold.rewrite import data_counts  # noqa: F401
+from tenfold.rewrite import rows  # noqa: F401
 from tenfold.rewrite import data_selected  # noqa: F401
 
 # isort: on

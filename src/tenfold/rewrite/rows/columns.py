@@ -60,7 +60,9 @@ class Reading(NamedTuple):
     masks: int = 0
 
     def joined(self, other: Reading) -> Reading:
-        return Reading(self.columns | other.columns, self.keys | other.keys, self.masks | other.masks)
+        return Reading(
+            self.columns | other.columns, self.keys | other.keys, self.masks | other.masks
+        )
 
     def keyed(self) -> Reading:
         return Reading(self.columns, self.columns)

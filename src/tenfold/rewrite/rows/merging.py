@@ -43,6 +43,8 @@ def merge_rows(graph: Graph) -> dict[Variable, Variable]:
     # Those with the most keys go first, so that the others can use their groups.
     found.sort(key=lambda x: -(merger.reading(x) or Reading()).keys.bit_count())
     divided = [(reduction, *merger.divide(reduction)) for reduction in found]
+    for summary in merger.summaries.values():
+        summary.report()
     changes = {}
     for reduction, terms, rest in divided:
         total = reduction.of(rest).over() if terms and rest is not None else None
@@ -63,7 +65,7 @@ class _Merger:
         self.clients, self.columns = clients, Columns()
         self.scales, self.costs = Scales(self.columns), Costs(self.columns.rows)
         self._forms: dict[int, Forms] = {}
-        self._summaries: dict[tuple[int, int, Scale], Summary] = {}  # by rows, keys and scale
+        self.summaries: dict[tuple[int, int, Scale], Summary] = {}  # by rows, keys and scale
         self._hopeful: dict[tuple[Apply, Along], bool] = {}
         self._steps = 0
 
@@ -143,7 +145,9 @@ class _Merger:
             if number(y) == 0 or (wanted and self._take(reduction.of(within(y)), terms)):
                 left[k] = None
             else:
-                left[k] = self._divided(reduction, source, within, everything, terms) if source else y
+                left[k] = (
+                    self._divided(reduction, source, within, everything, terms) if source else y
+                )
         if all(y is None for y in left.values()):
             return None
         return x if all(y is x.args[k] for k, y in left.items()) else _with_terms(x, left)
@@ -203,7 +207,7 @@ class _Merger:
         for term, scale in self._variants(reduction):
             choices = self._choices(term)
             # Finer groups that are in use already cost less than new ones, but for their factors.
-            known = [keys for rows, keys, _ in self._summaries if rows == count]
+            known = [keys for rows, keys, _ in self.summaries if rows == count]
             shared = [
                 keys
                 for keys in known
@@ -226,16 +230,11 @@ class _Merger:
             return None
         if not all(ask(is_at_hand, x.variable) for x in members(form.columns & ~form.paired)):
             return None
-        if (count, keys, scale) not in self._summaries:
+        if (count, keys, scale) not in self.summaries:
             weights = self.scales.weights(scale) if scale else None
-            self._summaries[count, keys, scale] = Summary(self._forms[keys], groups, weights)
-        self._summaries[count, keys, scale].expect(form.paired)
-        if form.degree or scale:
-            kinds = "one group" if groups.count == 1 else "{groups} groups"
-            groups.report(f"{{rows}} rows are summed beforehand, in {kinds}")
-        elif keys:
-            groups.report("{rows} rows are {groups} distinct ones")
-        return self._summaries[count, keys, scale]
+            self.summaries[count, keys, scale] = Summary(self._forms[keys], groups, weights)
+        self.summaries[count, keys, scale].expect(form)
+        return self.summaries[count, keys, scale]
 
 
 def is_at_hand(column: object) -> bool:

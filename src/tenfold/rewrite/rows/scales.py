@@ -16,7 +16,8 @@ from tenfold.ops.arithmetic import Add, Mul, Neg, Sqrt, Square, Sub, TrueDiv, mu
 from tenfold.ops.elementwise import Cast, cast
 from tenfold.ops.exponential import Exp, Log, Pow, exp, log
 from tenfold.ops.logic import Comparison, Switch
-from tenfold.ops.reduce import Min, Sum, reduce as reduce_axes
+from tenfold.ops.reduce import Min, Sum
+from tenfold.ops.reduce import reduce as reduce_axes
 from tenfold.ops.views import Broadcast, Transpose, broadcast_to, filled, reshape
 from tenfold.rewrite.patterns import is_real, number
 from tenfold.rewrite.rows.axes import Along
@@ -65,7 +66,7 @@ class Scales:
     def split(self, item: Along) -> tuple[Scale, Variable]:
         self.plain(item)
         for x in self.rows.walk(item, self._split, _has_no_scale_behind):
-            self._split[x] = self._separated(x) or ((), self._plain[x])
+            self._split[x] = self._separated(x) or ((), self._plain.get(x, x.variable))
         return self._split[item]
 
     def weights(self, scale: Scale) -> Variable:

@@ -116,15 +116,29 @@ class Summary:
         (self._totals,) = derive(totals, subjects, [("float64", [groups.count])], groups.count)
         (self._shares,) = derive(shares, [*subjects, self._totals], [("float64", lengths)])
         self._blocks: list[int] = []  # disjoint sets of columns, each with a factor of its own
+        self._only_counts = weights is None
         self._parts: dict[Along, list[Variable]] = {}
         self._means: dict[Along, Variable] = {}
         self._deviations: dict[Along, Variable] = {}
 
-    def expect(self, paired: int) -> None:
-        """Make room for the covariance of these columns. This comes before any `total`."""
-        apart = [block for block in self._blocks if not block & paired]
-        joined = paired | sum(block for block in self._blocks if block & paired)
-        self._blocks = [*apart, joined] if paired else apart
+    def expect(self, form: Form) -> None:
+        """Make room for a term. This comes before any `total`."""
+        apart = [block for block in self._blocks if not block & form.paired]
+        joined = form.paired | sum(block for block in self._blocks if block & form.paired)
+        self._blocks = [*apart, joined] if form.paired else apart
+        self._only_counts = self._only_counts and not form.degree
+
+    def report(self) -> None:
+        is_whole = self.groups.count == 1
+        for block in self._blocks:
+            width = sum(x.width for x in self.forms.columns.members(block))
+            factors = "a triangular factor" if is_whole else "{groups} triangular factors"
+            self.groups.report(f"products over {{rows}} rows come from {factors} of order {width}")
+        if self._only_counts and self.forms.keys:
+            self.groups.report("{rows} rows are {groups} distinct ones")
+        elif not (self._only_counts or self._blocks):
+            groups = "" if is_whole else ", in {groups} groups"
+            self.groups.report("{rows} rows are summed beforehand" + groups)
 
     def total(self, reduction: Reduction, onto: Variable | None) -> Variable:
         weights = cast(self._totals, reduction.summand.variable.dtype)
@@ -227,5 +241,3 @@ class Summary:
         layouts = [(y.dtype, [width, count, *y.type.shape[1:]]) for y in subjects[::3]]
         parts = derive(spreads, [self.groups.labels, self._shares, *subjects], layouts)
         self._deviations.update((x, x.rows_back(part, 1)) for x, part in zip(block, parts))
-        factors = "a triangular factor" if count == 1 else "{groups} triangular factors"
-        self.groups.report(f"squares over {{rows}} rows come from {factors} of order {width}")
