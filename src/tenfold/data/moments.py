@@ -82,9 +82,9 @@ def _factors(columns: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
         height = max(min(-(-len(order) // count), tuning.DATA_BLOCK // width), 4 * width)
         heights = -(-sizes // height)  # in blocks, the last of which is filled up with zeros
         padding = heights * height - sizes
-        rows = np.full(heights.sum() * height, -1)
-        rows[np.arange(len(order)) + np.repeat(np.cumsum(padding) - padding, sizes)] = order
-        rows = rows.reshape(-1, height)
+        rows = np.full((heights.sum(), height), -1)
+        places = np.arange(len(order)) + np.repeat(np.cumsum(padding) - padding, sizes)
+        rows.reshape(-1)[places] = order
         factors, step = np.empty((len(rows), width, width)), tuning.DATA_BLOCK // (height * width)
         for start in range(0, len(rows), step + 1):
             some = slice(start, start + step + 1)

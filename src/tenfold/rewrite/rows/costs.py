@@ -17,9 +17,7 @@ class Costs:
 
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
-        self._calls: dict[
-            Along, frozenset[Along]
-        ] = {}  # those behind each cheap value
+        self._calls: dict[Along, frozenset[Along]] = {}  # those behind each cheap value
         self._costly: set[Along] = set()
 
     def is_costly(self, item: Along) -> bool:

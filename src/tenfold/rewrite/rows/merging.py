@@ -35,7 +35,7 @@ _MOST_STEPS = 64  # into the terms of one summand
 
 @data_rule()
 def merge_rows(graph: Graph) -> dict[Variable, Variable]:
-    """A fold over rows is one over groups of them, if its terms follow from few values and means."""
+    """A fold over rows is one over groups, if its terms follow from few values and means."""
     found = list(reductions(graph))
     if not found:
         return {}

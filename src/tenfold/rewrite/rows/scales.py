@@ -177,8 +177,11 @@ class Scales:
 
 def _has_no_scale_behind(item: Along) -> bool:
     x, kind = item.variable, type(item.variable.op)
-    if x.fixed or not is_real(x):
-        return kind is not Transpose
+    if not is_real(x):
+        return True
+    if x.fixed:  # a multiple of a column shares that column's weights
+        is_multiple = kind in (Mul, TrueDiv) and any(number(y) is not None for y in x.args)
+        return not is_multiple and kind not in (Transpose, Neg)
     return kind not in (*_HOMOGENEOUS, Mul, TrueDiv, Square, Sqrt, Pow)
 
 

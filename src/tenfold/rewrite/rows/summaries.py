@@ -196,7 +196,7 @@ class Summary:
         return self.rows.rebuilt(item, self.groups.count, lows.__getitem__)  # type: ignore[arg-type]
 
     def _mixture(self, item: Along) -> Variable:
-        """Each side by its share of the group. One that no row takes gives nothing, not even NaN."""
+        """Each side by its share of the group. One that no row takes gives nothing at all."""
         x, (mask, *sides) = item.variable, self.rows.operands(item) or ()
         assert mask
         parts = []
@@ -207,7 +207,7 @@ class Summary:
         return parts[0] + parts[1]  # type: ignore[no-any-return]
 
     def _deviation(self, item: Along) -> Variable:
-        """How a value of degree one moves from its mean in each direction, along a new first axis."""
+        """How a value of degree one moves from its mean, by direction along a new first axis."""
 
         def is_end(x: Along) -> bool:
             return is_column(x) or not self.forms(x).degree

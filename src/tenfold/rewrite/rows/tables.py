@@ -23,16 +23,17 @@ def tabulate_rows(graph: Graph) -> dict[Variable, Variable]:
         if needed.isdisjoint(node.outputs):
             continue
         item = longest(x, range(x.ndim)) if not x.fixed and is_plain(x) and x.ndim else None
-        if item and item.count >= tuning.FEWEST_ROWS and costs.is_costly(item):
-            if groups := _few_groups(columns, item):
-                changes[x] = Along(groups.pick(item), item.axis).at(groups.labels)
-                groups.report("a function of {rows} rows is looked up in a table of {groups}")
-                for y in columns.rows.walk(item, looked_up):
-                    looked_up.add(y)
-                    operands = zip(y.variable.args, columns.rows.operands(y) or ())
-                    needed.update(given for given, source in operands if not source)
-                continue
-        needed.update(node.inputs)
+        suits = item and item.count >= tuning.FEWEST_ROWS and costs.is_costly(item)
+        groups = _few_groups(columns, item) if item and suits else None
+        if not item or not groups:
+            needed.update(node.inputs)
+            continue
+        changes[x] = Along(groups.pick(item), item.axis).at(groups.labels)
+        groups.report("a function of {rows} rows is looked up in a table of {groups}")
+        for y in columns.rows.walk(item, looked_up):
+            looked_up.add(y)
+            operands = zip(y.variable.args, columns.rows.operands(y) or ())
+            needed.update(given for given, source in operands if not source)
     return changes
 
 
