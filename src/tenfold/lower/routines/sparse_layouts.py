@@ -1,0 +1,73 @@
+"""Products with constant sparse matrices, a slice of rows at a time: see `ops/sparse_layouts.py`.
+
+Vectors are filled by scalar loads. A gather instruction would be no quicker on most CPUs, and is
+many times slower under some microcode.
+"""
+
+from __future__ import annotations
+
+from functools import reduce
+from operator import add
+
+from tenfold.ir.core import Value
+from tenfold.ir.vectorize import accumulate, across_lanes
+from tenfold.lower.routines.call import Item, RoutineCall
+from tenfold.lower.routines.sparse import clear, index_at
+
+
+def _row(table: Item, number: Value) -> list[Value]:
+    """One short row of a table of indices."""
+    length = table.shape[1].setting
+    return [index_at(table, number * length + k) for k in range(length)]
+
+
+def _gathered(x: Item, places: list[Value]) -> Value:
+    b = x.pointer.builder
+    return b.pack([b.load(x.pointer, at, x.dtype) for at in places])  # type: ignore[no-any-return]
+
+
+def sliced_product(call: RoutineCall) -> None:
+    b, (x, bounds, rows, columns, *values), (output,) = call.b, call.inputs, call.outputs
+    lanes = rows.shape[1].setting
+    clear(output)
+    b.contract = True
+    with b.loop(0, rows.shape[0]) as part:
+        start, end = index_at(bounds, part.index), index_at(bounds, part.index + 1)
+        with b.loop(start, end, [b.constant(0, x.dtype, lanes)]) as loop:
+            places = _row(columns, loop.index)
+            if call.op.paired:  # loads are what binds this loop
+                places = [half for pair in places for half in (pair & 0xFFFF, pair >> 16)]
+            terms = _gathered(x, places)
+            if values:
+                terms = terms * b.load(values[0].pointer, loop.index * lanes, x.dtype, lanes)
+            loop.next(loop.carried[0] + terms)
+        for lane, row in enumerate(_row(rows, part.index)):
+            accumulate("add", b.offset(output.pointer, row, x.dtype), b.lane(loop.results[0], lane))
+
+
+def grouped_product(call: RoutineCall) -> None:
+    b, (x, bounds, rows, columns, values), (output,) = call.b, call.inputs, call.outputs
+    count, lanes = (n.setting for n in values.shape[1:])
+
+    def tile(part: Value) -> list[Value]:
+        starts = (part * (count * lanes) + k * lanes for k in range(count))
+        return [b.load(values.pointer, at, x.dtype, lanes) for at in starts]
+
+    if call.op.transposed:
+        clear(output)
+    b.contract = True
+    with b.loop(0, columns.shape[0]) as group:
+        start, end = index_at(bounds, group.index), index_at(bounds, group.index + 1)
+        if call.op.transposed:
+            with b.loop(start, end, [b.constant(0, x.dtype, lanes)] * count) as loop:
+                factors = _gathered(x, _row(rows, loop.index))
+                loop.next(*(total + v * factors for total, v in zip(loop.carried, tile(loop.index))))
+            for column, total in zip(_row(columns, group.index), loop.results):
+                address = b.offset(output.pointer, column, x.dtype)
+                accumulate("add", address, across_lanes("add", total))
+        else:
+            shared = [b.load(x.pointer, at, x.dtype) for at in _row(columns, group.index)]
+            with b.loop(start, end) as loop:
+                totals = reduce(add, [v * factor for v, factor in zip(tile(loop.index), shared)])
+                for lane, row in enumerate(_row(rows, loop.index)):
+                    b.store(output.pointer, row, b.lane(totals, lane))
