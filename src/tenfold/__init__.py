@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from tenfold import aliases, tensor
+from tenfold import aliases, sparse, tensor
 from tenfold.configuration import config
 from tenfold.control import OpFromGraph, ifelse
 from tenfold.gradient import grad, pullback, pushforward
@@ -23,7 +23,8 @@ if TYPE_CHECKING:  # loaded at first use, so that building a graph needs no comp
 __all__ = [
     "In", "Mode", "OpFromGraph", "Out", "clone_replace", "config", "dprint", "explain", "foldl",
     "foldr", "function", "get_mode", "grad", "graph_replace", "ifelse", "map", "picture",
-    "pullback", "pushforward", "reduce", "scan", "shared", "tensor", "to_jax", "wrap_py",
+    "pullback", "pushforward", "reduce", "scan", "shared", "sparse", "tensor", "to_jax",
+    "wrap_py",
 ]  # fmt: skip
 
 __getattr__ = aliases.resolver(__name__)

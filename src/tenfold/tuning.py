@@ -170,6 +170,18 @@ WIDEST_FACTOR = 1024  # columns. Reasoned: QR costs about as much as one call fo
 COSTLY_CALLS = 3  # to exp or its like, in one row. Reasoned: a gather costs about one
 DATA_BLOCK = 1 << 15  # elements that are hashed or factored at a time. Reasoned: they stay in cache
 
+# --- Sparse matrices
+
+SMALLEST_SPARSE = 2048  # elements of a dense matrix whose zeros matter. Not measured
+SPARSITY_SAMPLE = 4096  # elements that are looked at before a whole matrix is. Not measured
+SPARSE_GAIN = 6  # elements of a dense product that cost as much as one stored value
+SAMPLED_GAIN = 6  # entries of a dense product that cost as much as one computed alone
+SLICE_ROWS = 8  # rows that a laid-out product takes side by side. Reasoned: one 512-bit vector
+LONGEST_SLICE = 256  # terms, after which a row is cut, so that one long row pads no others
+MOST_DIAGONALS = 9  # of a matrix that is read by them. Reasoned: a square grid's eight neighbours
+MOST_GROUP_COLUMNS = 16  # that rows may share. Reasoned: each has a sum in a register
+VECTORS_IN_ROW = 8  # of a dense row that a sparse product holds. Reasoned: half of the registers
+
 # --- compile
 
 # Which constants are data, whose values code may not see. Not measured.

@@ -1,4 +1,4 @@
-"""A sparse matrix costs the products with it, on both routes, and nothing else runs in Python."""
+"""Sparse matrices leave no step to Python, on both routes."""
 
 import numpy as np
 import pymc as pm
@@ -17,10 +17,6 @@ RING = np.roll(np.eye(30), 1, 0) + np.roll(np.eye(30), -1, 0)
 POINT = np.sin(np.arange(30.0))
 
 
-def are_products(ops):
-    return 0 < len(ops) <= 3 and all("Dot" in op for op in ops)
-
-
 def test_the_mode_finds_the_eigenvalues_of_a_car_prior_once():
     x, alpha = pt.dvector(), pt.dscalar()
     logp = pm.logp(pm.CAR.dist(np.zeros(30), sparse.csr_matrix(RING), alpha, 1.5), x).sum()
@@ -31,10 +27,10 @@ def test_the_mode_finds_the_eigenvalues_of_a_car_prior_once():
     assert_allclose(first - second, densities[0] - densities[1])  # PyMC leaves out a constant
     assert_allclose(gradient, -precisions[0] @ POINT)
     report = tenfold.explain(f)
-    assert report.kernels and are_products(report.python_ops)
+    assert report.kernels and not report.python_ops and "eigh" not in str(report)
 
 
-def test_the_sampler_runs_only_the_products_in_python(monkeypatch):
+def test_the_sampler_runs_no_python(monkeypatch):
     builds, build = [], pointer.Build
     monkeypatch.setattr(pointer, "Build", lambda job: builds.append(build(job)) or builds[-1])
     with pm.Model():
@@ -42,7 +38,7 @@ def test_the_sampler_runs_only_the_products_in_python(monkeypatch):
         tenfold.pymc.sample(5, tune=5, chains=2, random_seed=0, quiet=True)
     steps = [step for each in builds for step in each.inspect()[1].steps]
     assert any(type(step) is KernelStep for step in steps)
-    assert are_products([str(step.node.op) for step in steps if type(step) is PythonStep])
+    assert not any(type(step) is PythonStep for step in steps)
 
 
 def test_a_sparse_matrix_is_an_argument_a_result_and_a_shared_state():
@@ -54,7 +50,7 @@ def test_a_sparse_matrix_is_an_argument_a_result_and_a_shared_state():
         dense, doubled = f(sparse.eye(30, format="csr"), POINT[:, None])
         assert_allclose(dense[:, 0], np.exp(RING @ POINT + k * POINT))
         assert_allclose(doubled.toarray(), 2 * np.eye(30))
-    assert [kernel.ops for kernel in tenfold.explain(f).kernels if "exp" in kernel.ops]
+    assert not tenfold.explain(f).python_ops
 
 
 def test_a_loop_reads_a_sparse_matrix_and_stays_native():
@@ -65,4 +61,4 @@ def test_a_loop_reads_a_sparse_matrix_and_stays_native():
     expected = np.tanh(RING @ np.tanh(RING @ POINT))
     assert_allclose(f(sparse.csr_matrix(RING), POINT[:, None]), expected)
     (loop,) = [step for step in tenfold.explain(f).steps if step.kind == "loop"]
-    assert loop.inner[0].kernels and are_products(loop.inner[0].python_ops)
+    assert loop.inner[0].kernels and not tenfold.explain(f).python_ops

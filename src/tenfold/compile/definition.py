@@ -11,10 +11,12 @@ from tenfold.compile.io import In, Out
 from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.nodes import Constant, Variable
 from tenfold.graph.shared import SharedVariable
+from tenfold.graph.sparse import SparseVariable
 from tenfold.graph.traversal import ancestors
 from tenfold.graph.types import TensorType
 from tenfold.ops.elementwise import as_variable, cast
 from tenfold.ops.views import specify_shape
+from tenfold.sparse.creation import with_shape
 
 MOST_NODES = 2_000_000
 
@@ -142,6 +144,8 @@ def _conformed(old: Variable, new: Any, role: str) -> Variable:
     pairs = list(zip(old.type.shape, value.type.shape))
     fits = all(None in pair or pair[0] == pair[1] for pair in pairs)
     same_kind = (type(old.type), old.dtype, old.ndim) == (type(value.type), value.dtype, value.ndim)
+    if isinstance(old, SparseVariable) and same_kind and fits and old.format == value.format:
+        return with_shape(value, old.type.shape)
     if not (isinstance(old.type, TensorType) and same_kind and fits):
         raise TypeError(f"{role} of {old!r} must be {old.type}, but is {value.type}")
     return specify_shape(

@@ -13,7 +13,7 @@ from tenfold.compile.definition import Definition, Pairs, define
 from tenfold.compile.io import In
 from tenfold.compile.mode import Mode, get_mode
 from tenfold.compile.profiling import Profile
-from tenfold.compile.variants import Variants
+from tenfold.compile.sparse_boundary import variants_of
 from tenfold.configuration import config
 from tenfold.graph import serial
 from tenfold.graph.frozen import Graph, substitute
@@ -122,7 +122,9 @@ class Function:
             form == "none",
             frozenset(k for k, argument in enumerate(arguments) if not argument.strict),
         )
-        self._variants = Variants(graph, contract, mode, storage, definition.shared, self.profile)
+        self._variants = variants_of(
+            graph, contract, mode, storage, definition.shared, self.profile
+        )
         self._exports = [getattr(x.type, "export", None) for x in graph.outputs[:count]]
         self._turn = new_lock() if updates else None
         self._callers: list[None] = []  # an item for each call that holds the turn

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from tenfold import sparse
 from tenfold.configuration import config
 from tenfold.graph.generator import RandomGeneratorType
 from tenfold.graph.nodes import Variable
 from tenfold.graph.shared import SharedVariable
+from tenfold.graph.sparse import is_scipy_sparse
 from tenfold.graph.types import TensorType, as_array
 
 
@@ -22,7 +24,7 @@ def shared(
     borrow: bool = False,
     shape: Iterable[int | None] | None = None,
 ) -> SharedVariable:
-    """A variable that holds a copy of `value`: numbers, or a NumPy generator.
+    """A variable that holds a copy of `value`: numbers, a sparse matrix or a NumPy generator.
 
     Later values must have the same dtype and rank. They may have other lengths, unless `shape`
     fixes them. With `borrow`, an array is kept without a copy.
@@ -34,6 +36,8 @@ def shared(
             RandomGeneratorType(), value, name
         )
         return generator
+    if is_scipy_sparse(value):
+        return sparse.shared(value, name, strict, allow_downcast, borrow, shape=shape)
     array = as_array(value)
     if type(value) is float:
         array = array.astype(config.floatX)

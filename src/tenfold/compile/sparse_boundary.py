@@ -85,6 +85,7 @@ class SparseVariants:
         storage = Storage(
             {into[k]: cell for k, cell in storage.inputs.items() if k in into},
             {out[k]: cell for k, cell in storage.updates.items() if k in out},
+            lenient=frozenset(into[k] for k in storage.lenient if k in into),
         )
         self._variants = Variants(flat, contract, mode, storage, steady, profile)
         self.inspect = self._variants.inspect
@@ -108,6 +109,10 @@ class SparseVariants:
 
         return call
 
+    def ahead_of(self, locked: Callable[..., Any], callers: list[Any]) -> Callable[..., Any]:
+        """A call runs Python, and so always needs its turn."""
+        return locked
+
     def _opened(self, matrices: Sequence[Any], values: Sequence[Any]) -> list[Any]:
         arrays = [a for x in matrices for a in (*stored_arrays(x), np.empty((*x.shape, 0), bool))]
         return arrays + [x for k, x in enumerate(values) if k not in self._types]
@@ -125,6 +130,8 @@ class SparseVariants:
             results = [made.pop(k) if k in made else next(dense) for k in range(self._n_results)]
             for k, matrix in made.items():
                 self._storage.updates[k][0] = matrix
+        if self._storage.silent:
+            return None
         return results[0] if self._storage.single else results
 
 

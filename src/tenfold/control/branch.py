@@ -13,6 +13,7 @@ from tenfold.graph.lengths import Requirement
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Primitive, Result
 from tenfold.graph.origin import Origin
+from tenfold.graph.sparse import SparseVariable
 from tenfold.ops.elementwise import as_variable, cast
 from tenfold.ops.views import zeros_like
 
@@ -82,9 +83,10 @@ class Branch(Nested):
         facts |= closure.bind(self.otherwise.inputs, inputs[1:], needs)
         results: list[Result] = []
         for a, b in zip(self.then.outputs, self.otherwise.outputs, strict=True):
-            if (a.dtype, a.ndim) != (b.dtype, b.ndim):
+            formats = {x.format if isinstance(x, SparseVariable) else None for x in (a, b)}
+            if (a.dtype, a.ndim) != (b.dtype, b.ndim) or len(formats) > 1:
                 raise TypeError(
-                    "ifelse: both branches must have one dtype and rank, "
+                    "ifelse: both branches must have one dtype and rank, and one format if sparse, "
                     f"but {a!r} is {a.type} and {b!r} is {b.type}"
                 )
             pairs = zip(closure.outer_lengths(a, facts), closure.outer_lengths(b, facts))

@@ -8,6 +8,7 @@ from typing import Any
 from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.lengths import Length, Lengths, Requirement, Symbol, evaluate, same, symbols
 from tenfold.graph.nodes import Constant, Variable, literal
+from tenfold.graph.sparse import SparseVariable
 from tenfold.graph.traversal import toposort
 from tenfold.graph.types import TensorType, Type, tensor_type
 from tenfold.ops.check import CheckAndRaise
@@ -24,6 +25,8 @@ def is_plain(variable: Variable) -> bool:
 
 def kind(variable: Variable) -> str | Type:
     """What `infer` states for an output like this variable."""
+    if isinstance(variable, SparseVariable):  # another turn or branch may give another shape
+        return variable.type.clone(shape=(None, None))
     return variable.dtype if is_plain(variable) else variable.type
 
 

@@ -16,6 +16,7 @@ from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.passes import within_pass
 from tenfold.graph.traversal import toposort
 from tenfold.ops.shape import AxisLength, length_variable
+from tenfold.ops.sparse_parts import Part, without_parts
 
 # The sides of branches that alone need a value, or None where it is needed in any case.
 Readers = frozenset[tuple[Apply, int]] | None
@@ -37,6 +38,9 @@ def deferred(
             f"more than {DEEPEST_NESTING} of ifelse are nested, each needed by only one side of "
             "the next; use switch, or index a stack of the values"
         )
+    if any(type(node.op) is Part for node in nodes):  # a branch must take tensors, for gradients
+        outputs = without_parts(outputs, keep)
+        nodes = toposort(outputs, keep)
     with within_pass():  # asking for a value's length must not make it needed
         asked = (node.out for node in nodes if type(node.op) is AxisLength)
         derived = (x for x in asked if x.as_length != symbol(x._0, x.op.axis) and x not in keep)

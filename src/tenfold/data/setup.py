@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from tenfold.data.questions import Inquiry, is_view
 from tenfold.graph.frozen import Graph, substitute
-from tenfold.graph.nodes import Constant, Variable
+from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.ops.core import CoreOp
 
 
@@ -19,7 +19,7 @@ def split(graph: Graph, inquiry: Inquiry) -> tuple[Graph, Graph]:
     data = inquiry.variables
     early = set(data)
     for node in graph.nodes:
-        if isinstance(node.op, CoreOp) and not node.outputs[0].fixed:
+        if isinstance(node.op, CoreOp) and (not node.outputs[0].fixed or _shrinks(node)):
             for x in node.inputs:
                 while x.fixed and is_view(x):
                     x = x.args[0]
@@ -48,3 +48,8 @@ def split(graph: Graph, inquiry: Inquiry) -> tuple[Graph, Graph]:
     arguments = graph.inputs[: len(graph.inputs) - len(data)]
     rest = Graph([*arguments, *passed.values()], roots[len(checks) :], roots[: len(checks)])
     return rest, Graph(data, passed, [x for x in graph.checks if x in early])
+
+
+def _shrinks(node: Apply) -> bool:
+    """Whether it gives fewer axes than it takes, as the eigenvalues of a matrix do."""
+    return min(x.ndim for x in node.outputs) < node.inputs[0].ndim

@@ -40,7 +40,7 @@ def _sampled_rows(matrix: np.ndarray) -> np.ndarray:
 
 
 def hot_entries(matrix: np.ndarray) -> str:
-    """"ones" or "weights" if no row has two nonzeros, and otherwise "several"."""
+    """ "ones" or "weights" if no row has two nonzeros, and otherwise "several"."""
     if np.count_nonzero(_sampled_rows(matrix), axis=1).max() > 1:
         return "several"
     counts = (matrix != 0).sum(1)
@@ -61,7 +61,9 @@ def room_for_nonzeros(matrix: np.ndarray) -> int:
     if np.count_nonzero(sample) * tuning.SPARSE_GAIN > 2 * sample.size:
         return 0
     count = np.count_nonzero(matrix != 0)
-    return rounded_up(count) if (count + max(matrix.shape)) * tuning.SPARSE_GAIN <= matrix.size else 0
+    return (
+        rounded_up(count) if (count + max(matrix.shape)) * tuning.SPARSE_GAIN <= matrix.size else 0
+    )
 
 
 def nonzeros(matrix: np.ndarray, room: int) -> tuple[np.ndarray, ...]:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from tenfold.control.lazy import deferred
+from tenfold.gradient.sparse import OpenedMatrices
 from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.nodes import Variable, literal
 from tenfold.graph.passes import collection_paused
@@ -68,23 +69,12 @@ def grad(
             )
         seeds.setdefault(cost, literal(1, gradient_dtype(cost)))
     inputs, blockers = variables(wrt, "wrt"), variables(consider_constant, "consider_constant")
-    outputs = prepared(list(seeds), {*inputs, *blockers, *known})
-    results = backpropagate(
-        outputs,
+    results = _gradients(
+        OpenedMatrices(list(seeds), inputs, blockers, list(known)),
         list(seeds.values()),
-        inputs,
-        blockers,
-        known=known,
-        integer_inputs=True,
-        return_null=null_gradients == "return",
-    )
-    results = completed(
-        anchored(results, outputs),
-        list(seeds),
-        inputs,
-        blockers,
         disconnected_inputs,
         return_disconnected,
+        return_null=null_gradients == "return",
     )
     if add_names and cost is not None and cost.name is not None:
         for x, result in zip(inputs, results):
@@ -108,11 +98,26 @@ def pullback(
     outputs, inputs = variables(f, "f"), variables(wrt, "wrt")
     blockers = variables(consider_constant, "consider_constant")
     seeds = paired(cotangents, outputs, isinstance(f, list | tuple), "cotangent")
-    stable = prepared(outputs, {*inputs, *blockers})
-    results = anchored(backpropagate(stable, seeds, inputs, blockers, integer_inputs=True), stable)
-    return like(
-        wrt, completed(results, outputs, inputs, blockers, disconnected_inputs, return_disconnected)
+    given = OpenedMatrices(outputs, inputs, blockers, ())
+    return like(wrt, _gradients(given, seeds, disconnected_inputs, return_disconnected))
+
+
+def _gradients(
+    given: OpenedMatrices,
+    seeds: Sequence[Variable],
+    policy: str,
+    stand_in: str,
+    return_null: bool = False,
+) -> list[Any]:
+    inputs, blockers, known = given.inputs, given.blockers, set(given.known)
+    wrt, count = [*inputs, *given.unstored], len(inputs)
+    stable = prepared(given.outputs, {*wrt, *blockers, *known})
+    results = backpropagate(
+        stable, seeds, wrt, blockers, known=known, integer_inputs=True, return_null=return_null
     )
+    own = anchored(results[:count], stable)
+    own = completed(own, given.outputs, inputs, blockers, policy, stand_in)
+    return given.gradients(own, results[count:])
 
 
 def subgraph_grad(

@@ -33,16 +33,17 @@ class OpenedMatrices:
             if isinstance(output, SparseVariable):
                 raise TypeError(f"{output!r} is sparse; differentiate its csm_data or toarray()")
         groups = [list(group) for group in (outputs, inputs, blockers, known)]
+        opened = set()
         for group in groups[1:3]:
-            for k, x in enumerate(group):
-                if isinstance(x, SparseVariable):
-                    _replace(groups, group[k], _with_own_parts(group[k]))
+            for k in range(len(group)):
+                if isinstance(x := group[k], SparseVariable) and x not in opened:
+                    _replace(groups, x, _with_own_parts(x))
+                    opened.add(group[k])
         self.outputs, self._given, blocked, self.known = groups
         self.inputs = [x.args[0] if isinstance(x, SparseVariable) else x for x in self._given]
         self.unstored = [x.args[-1] for x in self._given if isinstance(x, SparseVariable)]
-        self.blockers = [
-            part for x in blocked for part in (x.args if isinstance(x, SparseVariable) else [x])
-        ]
+        self.blockers = [x for x in blocked if not isinstance(x, SparseVariable)]
+        self.blockers += [x.args[k] for x in blocked if x not in self.blockers for k in (0, -1)]
 
     def gradients(self, of_inputs: Sequence[Any], of_unstored: Sequence[Any]) -> list[Any]:
         others = iter(of_unstored)

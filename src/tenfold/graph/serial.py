@@ -19,6 +19,7 @@ from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.graph.op import Primitive
 from tenfold.graph.origin import Origin
 from tenfold.graph.shared import SharedVariable
+from tenfold.graph.sparse import SparseTensorType
 from tenfold.graph.traversal import toposort
 from tenfold.graph.types import TensorType
 
@@ -114,9 +115,12 @@ def _store_graph(graph: Graph) -> Any:
 RESTORERS.update(
     origin=Origin,
     tensor_type=TensorType,
+    sparse_type=SparseTensorType,
     generator_type=RandomGeneratorType,
     input=lambda kind, notes: _noted(kind(), notes),
-    constant=lambda kind, data, notes: _noted(Constant(kind, data), notes),
+    constant=lambda kind, data, notes: _noted(
+        getattr(kind, "constant_class", Constant)(kind, data), notes
+    ),
     shared=_restore_shared,
     output=lambda nodes, index: nodes[-1].outputs[index],
     node=_restore_node,
@@ -125,6 +129,9 @@ RESTORERS.update(
 )
 copyreg.pickle(Origin, lambda origin: stored("origin", origin.file, origin.line))
 copyreg.pickle(TensorType, lambda kind: stored("tensor_type", kind.dtype, kind.shape))
+copyreg.pickle(
+    SparseTensorType, lambda kind: stored("sparse_type", kind.format, kind.dtype, kind.shape)
+)
 copyreg.pickle(RandomGeneratorType, lambda _: stored("generator_type"))
 copyreg.pickle(Apply, _store_node)
 copyreg.pickle(Graph, _store_graph)

@@ -37,7 +37,7 @@ class SparseVariable(Variable):
 
     @property
     def format(self) -> str:
-        """"csr" or "csc"."""
+        """ "csr" or "csc"."""
         return self.type.format
 
 
@@ -48,6 +48,9 @@ class SparseConstant(Constant, SparseVariable):
         super().__init__(type, type.filter(data).copy(), name)
         arrays = *stored_arrays(self.data), *map(np.int64, self.data.shape)
         self.contents = [Constant(tensor_type(x.dtype.name, x.shape), x) for x in arrays]
+
+    def __repr__(self) -> str:
+        return f"<constant {self.type}>" if self.name is None else str(self.name)
 
 
 class SparseSharedVariable(SharedVariable, SparseVariable):

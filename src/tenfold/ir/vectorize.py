@@ -63,14 +63,14 @@ def _vector_loop(
             after = run(first, end, phase.carried, mask)
             phase.next(*(b.select(mask, new, old) for new, old in zip(after, phase.carried)))
         results = phase.results
-    return [_across_lanes(fold, x) for fold, x in zip(folds, results, strict=True)]
+    return [across_lanes(fold, x) for fold, x in zip(folds, results, strict=True)]
 
 
 def _ramp(b: CodeBuilder, lanes: int) -> Value:
     return b.pack([b.value(k) for k in range(lanes)])
 
 
-def _across_lanes(fold: str, x: Value) -> Value:
+def across_lanes(fold: str, x: Value) -> Value:
     while x.lanes > 1:
         half = x.lanes // 2
         low, high = (x.builder.shuffle(x, x, range(k, k + half)) for k in (0, half))
@@ -238,7 +238,7 @@ class _Widening:
             for address, detail in details.items():
                 if detail in varying:
                     lanes = b.select(failing, varying[detail], identity("maximum", "int64"))
-                    detail = _across_lanes("maximum", lanes)
+                    detail = across_lanes("maximum", lanes)
                 b.store(address, 0, detail)
             b.finish(*ending.args)
 

@@ -16,7 +16,7 @@ from tenfold.control.branch import Branch, Fail
 from tenfold.control.loop import Loop
 from tenfold.data.derived import Derived
 from tenfold.graph.op import Op, Primitive
-from tenfold.graph.types import FLOAT_DTYPES
+from tenfold.graph.types import FLOAT_DTYPES, INTEGER_DTYPES
 from tenfold.ir import scalars
 from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Value
@@ -37,6 +37,8 @@ from tenfold.lower.routines import (
     schur_forms,
     searching,
     sequential,
+    sparse,
+    sparse_layouts,
 )
 from tenfold.ops import accumulate, arithmetic, fourier, gather, logic, reduce, shape, sorting
 from tenfold.ops.check import CheckAndRaise
@@ -58,6 +60,9 @@ from tenfold.ops.picking import Earliest, Shuffled
 from tenfold.ops.random import Draw
 from tenfold.ops.slicing import SetSlice
 from tenfold.ops.softmax import Peak
+from tenfold.ops.sparse import Decompress, SampledProduct, SortedPattern, SparseProduct
+from tenfold.ops.sparse_layouts import GroupedProduct, SlicedProduct
+from tenfold.ops.sparse_parts import Assemble, Part
 from tenfold.plan.entries import Entry, KernelForm, Routine, Structure
 from tenfold.plan.layout import VIEWS
 from tenfold.plan.legalize import Legalizer
@@ -227,6 +232,14 @@ REGISTRY: dict[type[Op], Entry] = {
     tridiagonal.TridiagonalLu: Entry(routine=Routine(banded.factor, FLOAT_DTYPES)),
     tridiagonal.TridiagonalLuSolve: Entry(routine=Routine(banded.solve_factored, FLOAT_DTYPES)),
     tridiagonal.SolveTridiagonal: Entry(routine=Routine(banded.solve, FLOAT_DTYPES)),
+    # Sparse matrices.
+    Decompress: Entry(routine=Routine(sparse.decompress)),
+    SortedPattern: Entry(routine=Routine(sparse.sorted_pattern)),
+    SparseProduct: Entry(routine=Routine(sparse.product, FLOAT_DTYPES + INTEGER_DTYPES)),
+    SampledProduct: Entry(routine=Routine(sparse.sampled_product, FLOAT_DTYPES + INTEGER_DTYPES)),
+    SlicedProduct: Entry(routine=Routine(sparse_layouts.sliced_product, can_fail=never)),
+    GroupedProduct: Entry(routine=Routine(sparse_layouts.grouped_product, can_fail=never)),
+    **in_python("a loop, a branch or a Python op takes or gives a sparse matrix", Assemble, Part),
     # The shape of a plan.
     **dict.fromkeys(VIEWS, Entry(structure=Structure.NO_CODE)),
     shape.Require: Entry(structure=Structure.NO_CODE, legalize=Legalizer.requirement),

@@ -18,6 +18,7 @@ from tenfold.graph.lengths import Length, Requirement, broadcast
 from tenfold.graph.nodes import Apply, Constant, Variable, constant, literal
 from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.graph.origin import here
+from tenfold.graph.sparse import SparseVariable
 from tenfold.graph.types import dtype_name
 from tenfold.ops.undefined import NullType, is_null
 
@@ -121,6 +122,8 @@ class Elementwise(Primitive):
 
 def as_operand(x: Any) -> Variable:
     """`x` as a variable with a dtype of its own."""
+    if isinstance(x, SparseVariable):
+        raise TypeError(f"{x!r} is sparse; use its toarray(), or a function of tenfold.sparse")
     if isinstance(x, Variable):
         return x
     if isinstance(x, list | tuple):  # it may hold variables; stacking belongs to a higher layer

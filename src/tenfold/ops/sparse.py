@@ -17,6 +17,7 @@ import numpy as np
 from tenfold.graph.lengths import Length, Requirement, product, same
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Cotangents, Primitive, Result
+from tenfold.graph.sparse import scipy_sparse
 from tenfold.ops.elementwise import Stepwise, cast
 from tenfold.ops.shape import length_variable, sizes
 from tenfold.ops.views import reshape, transpose
@@ -41,15 +42,13 @@ def decompressed(indptr: Any, most: Any) -> np.ndarray:
 
 def as_scipy(format: str, values: Any, rows: Any, columns: Any, shape: tuple[int, int]) -> Any:
     """A checked COO array. Values beyond the end that a compressed index states are left out."""
-    from scipy.sparse import coo_array
-
     rows = decompressed(rows, len(values)) if format == "csr" else rows
     columns = decompressed(columns, len(values)) if format == "csc" else columns
     count = min(len(rows), len(columns))
     places = rows[:count], columns[:count]
     for indices, length in zip(places, shape):
         _check_indices(indices, length)
-    return coo_array((values[:count], places), shape=shape)
+    return scipy_sparse().coo_array((values[:count], places), shape=shape)
 
 
 class Decompress(Primitive):
@@ -74,7 +73,7 @@ def decompress(indptr: Variable, count: Any) -> Variable:
     return result
 
 
-class Compress(Primitive):
+class SortedPattern(Primitive):
     """The sorted CSR pattern of some places, given as `rows, columns, n_columns, n_rows`.
 
     The outputs are where each place falls among the distinct ones, the columns of those, padded
@@ -148,7 +147,9 @@ class SparseProduct(Primitive):
         return results
 
     def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
-        if any(new.ndim > old.ndim for k, (old, new) in enumerate(zip(node.inputs, inputs)) if k != 3):
+        if any(
+            new.ndim > old.ndim for k, (old, new) in enumerate(zip(node.inputs, inputs)) if k != 3
+        ):
             return None
         return sparse_product(self.format, *inputs[:4], [n.as_length for n in inputs[4:]])
 
@@ -164,7 +165,9 @@ def sparse_product(
     """The product with a matrix of the same dtype, or with a stack of them."""
     depth, lengths = x.ndim - 2, [length_variable(n) for n in shape]
     others = (*x.lengths[:depth], x.lengths[-1])
-    wide = reshape(transpose(x, [depth, *range(depth), depth + 1]), [x.lengths[-2], product(others)])
+    wide = reshape(
+        transpose(x, [depth, *range(depth), depth + 1]), [x.lengths[-2], product(others)]
+    )
     result = SparseProduct(format)(values, rows, columns, wide, *lengths)
     stacked = reshape(result, [result.lengths[0], *others])
     return transpose(stacked, [*range(1, depth + 1), 0, depth + 1])

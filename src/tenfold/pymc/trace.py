@@ -15,6 +15,7 @@ import pymc
 import xarray
 from pymc.backends.arviz import find_constants, find_observations
 
+from tenfold.graph.sparse import is_scipy_sparse
 from tenfold.pymc.density import Field
 from tenfold.pymc.nuts import Chain
 from tenfold.pymc.request import Request
@@ -83,7 +84,8 @@ def groups(
         found[prefix + "posterior"] = dataset(_draws(fields, chains, rows), _SAMPLE_AXES, dims)
         found[prefix + "sample_stats"] = dataset(_statistics(chains, rows), _SAMPLE_AXES, {})
     for group, find in (("observed_data", find_observations), ("constant_data", find_constants)):
-        if arrays := find(model):
+        # A dataset holds no sparse matrix, and a dense copy may not fit in memory.
+        if arrays := {name: x for name, x in find(model).items() if not is_scipy_sparse(x)}:
             found[group] = dataset(arrays, (), dims)
     return found
 

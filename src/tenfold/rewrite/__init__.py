@@ -10,15 +10,18 @@ from tenfold.rewrite import indexing, parts, stacking, sums, products, sharing  
 from tenfold.rewrite import markers, user_shapes, branches, loop_operands, loops, linalg  # noqa: F401
 from tenfold.rewrite import draws, ordering  # noqa: F401
 from tenfold.rewrite import cholesky_gradient, matrix_batches, matrix_derivatives  # noqa: F401
+from tenfold.rewrite import sparse_products  # noqa: F401
 from tenfold.rewrite import complex_parts, equations  # noqa: F401
 from tenfold.rewrite import bessel  # noqa: F401
 
 # The rules that look at data take turns in this order: those that make a matrix an index, those
 # that merge rows, and those that reorder what is left.
 from tenfold.rewrite import data_subsets  # noqa: F401
+from tenfold.rewrite import data_one_hot  # noqa: F401
 from tenfold.rewrite import data_counts  # noqa: F401
 from tenfold.rewrite import rows  # noqa: F401
 from tenfold.rewrite import data_selected  # noqa: F401
+from tenfold.rewrite import data_sparse  # noqa: F401
 
 # isort: on
 from tenfold.rewrite.driver import RewriteError as RewriteError

@@ -39,7 +39,9 @@ def dot_of_mostly_zeros(value: Variable, clients: Clients) -> Variable | None:
     values, rows, columns = derive(sparsity.nonzeros, [factor.matrix], layouts, room)
     note(sparsity.zeros_finding, rows, literal(shape[1], "int64"))
     if factor.transposed:
-        return factor.result(sparse_product("csc", values, columns, rows, factor.other, shape[::-1]))
+        return factor.result(
+            sparse_product("csc", values, columns, rows, factor.other, shape[::-1])
+        )
     return factor.result(sparse_product("csr", values, rows, columns, factor.other, shape))
 
 
@@ -81,7 +83,9 @@ def lay_out_sparse_dot(value: Variable, clients: Clients) -> Variable | None:
                 ("uint32" if paired else index_dtype(shape[1]), (n_terms, LANES >> paired)),
                 (value.dtype, (n_terms, LANES)),
             ]
-            operands = derive(sparsity.sliced, stored, layouts, transposed, n_slices, n_terms, paired)
+            operands = derive(
+                sparsity.sliced, stored, layouts, transposed, n_slices, n_terms, paired
+            )
             result = _run(SlicedProduct(shape[0] + 1, paired), vector, operands[: 4 - all_ones])
         case _:
             return None

@@ -17,6 +17,7 @@ from tenfold.graph.builder import Builder, EndlessRewrite, Rewrite
 from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.graph.op import Op, Primitive
+from tenfold.graph.sparse import SparseVariable
 from tenfold.graph.traversal import toposort
 from tenfold.graph.types import TensorType
 from tenfold.ops.arithmetic import Add, Mul
@@ -44,6 +45,8 @@ class RewriteError(RuntimeError):
 def conformed(new: Variable, old: Variable) -> Variable:
     """`new` with the dtype and the axes of `old`, and all that was known of its lengths."""
     if new.type is old.type or new.type == old.type:
+        return new
+    if isinstance(old, SparseVariable) and old.type.is_super(new.type):
         return new
     if not isinstance(old.type, TensorType) or new.ndim > old.ndim:
         raise TypeError(f"{new.type} cannot stand for {old.type}")
@@ -86,7 +89,7 @@ class _Builder(Builder):
         super().__init__(merge_or_rewrite, patience=patience)
 
     def _leaf(self, variable: Variable) -> Variable:
-        if isinstance(variable, Constant) and variable.type.ndim:
+        if type(variable) is Constant and variable.type.ndim:
             small = variable.data.size <= _LARGEST_SCANNED_CONSTANT
             if small and (lazy := uniform(variable.data)) is not None:
                 return self.copy([lazy])[0]

@@ -18,8 +18,9 @@ from tenfold.graph.nodes import Variable, literal
 from tenfold.ops.core import Matmul
 from tenfold.ops.elementwise import Elementwise
 from tenfold.ops.gather import Gather, Position, Scatter, gather
+from tenfold.ops.reduce import Sum
 from tenfold.ops.shape import length_variable
-from tenfold.ops.sparse import SampledProduct, StoredCount, sampled_product, sparse_product
+from tenfold.ops.sparse import SampledProduct, StoredCount, sparse_product
 from tenfold.ops.views import Reshape, Transpose, broadcast_to, reshape, swap_last, transpose
 from tenfold.rewrite.broadcasting import padded
 from tenfold.rewrite.patterns import is_real, number
@@ -86,9 +87,8 @@ def entries_of_dot(value: Variable) -> Any:
         return gather(x._0, indices[::-1])
     if type(x.op) is not Matmul:
         return x.op(*(_entries(operand, indices) for operand in x.args))
-    if not is_real(x):
-        return None
-    return reshape(sampled_product(*_positions(indices, x), x._0, swap_last(x._1)), value.lengths)  # type: ignore[call-arg]
+    terms = gather(x._0, indices[:1]) * gather(swap_last(x._1), indices[1:])
+    return Sum((value.ndim,))(terms) if is_real(x) else None
 
 
 def _entries(operand: Variable, indices: Any) -> Variable:

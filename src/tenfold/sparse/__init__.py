@@ -3,6 +3,7 @@
 Each function is a composition of primitives on the tensors that a matrix is made of.
 """
 
+from tenfold import aliases
 from tenfold.graph.sparse import SparseTensorType, SparseVariable
 from tenfold.sparse import arithmetic, arranging, creation, operators, products
 from tenfold.sparse.arithmetic import *  # noqa: F403
@@ -17,3 +18,4 @@ __all__ += creation.__all__
 __all__ += products.__all__
 
 operators.bind()
+__getattr__ = aliases.resolver(__name__)

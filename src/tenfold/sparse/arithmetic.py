@@ -55,10 +55,12 @@ def _of_values_and_scalar(name: str) -> Callable[[Any, Any], Variable]:
     return mapped
 
 
-abs, sign, sqr, sqrt, expm1, log1p = map(_of_values, "abs sign sqr sqrt expm1 log1p".split())
-sin, tan, arcsin, arctan = map(_of_values, "sin tan arcsin arctan".split())
-sinh, tanh, arcsinh, arctanh = map(_of_values, "sinh tanh arcsinh arctanh".split())
-ceil, floor, trunc = map(_of_values, "ceil floor trunc".split())
+abs, sign, sqr, sqrt, expm1, log1p = map(
+    _of_values, ["abs", "sign", "sqr", "sqrt", "expm1", "log1p"]
+)
+sin, tan, arcsin, arctan = map(_of_values, ["sin", "tan", "arcsin", "arctan"])
+sinh, tanh, arcsinh, arctanh = map(_of_values, ["sinh", "tanh", "arcsinh", "arctanh"])
+ceil, floor, trunc = map(_of_values, ["ceil", "floor", "trunc"])
 rint = _of_values("rint", tensor.round)
 structured_exp = _of_values("structured_exp")
 structured_log = _of_values("structured_log")

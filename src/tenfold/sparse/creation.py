@@ -100,6 +100,15 @@ def parts(x: Any) -> Compressed:
     return Compressed.of(as_sparse_variable(x))
 
 
+def with_shape(x: Variable, shape: Any) -> Variable:
+    """`x`, required to have those of these lengths that are not None."""
+    a = parts(x)
+    lengths: Any = tuple(own if n is None else n for own, n in zip(a.shape, shape))
+    fits = (eq(length_variable(own), length_variable(n)) for own, n in zip(a.shape, lengths))
+    check = CheckAndRaise(ValueError, f"{x!r} must have the shape {shape}")
+    return a._replace(values=check(a.values, *fits), shape=lengths).variable()
+
+
 def vector(x: Any, role: str) -> Variable:
     x = as_tensor_variable(x)
     if x.ndim != 1:

@@ -11,6 +11,7 @@ from tenfold.graph.sparse import SparseVariable
 from tenfold.ops.shape import length_variable
 from tenfold.ops.sparse_parts import sparse_lengths
 from tenfold.sparse import arithmetic, arranging, creation, products
+from tenfold.tensor.operators import as_method
 
 
 def _shape(x: Variable) -> Variable:
@@ -32,7 +33,7 @@ _REFLECTED = {
 }  # fmt: skip
 _METHODS: dict[str, Any] = {
     **{f"__{name}__": function for name, function in _REFLECTED.items()},
-    **{f"__{n}__": partial(arithmetic.compared, getattr(tensor, n)) for n in "lt le gt ge".split()},
+    **{f"__{n}__": partial(arithmetic.compared, getattr(tensor, n)) for n in ["lt", "le", "gt", "ge"]},
     "__neg__": arithmetic.neg, "__abs__": arithmetic.abs, "__truediv__": _divided,
     "__getitem__": arranging.index, "astype": creation.cast, "dot": products.structured_dot,
     "sum": arithmetic.sp_sum, "toarray": creation.dense_from_sparse,
@@ -48,7 +49,7 @@ def bind() -> None:
         "shape": property(_shape),
         "size": property(lambda x: creation.csm_data(x).size, doc="The number of stored values."),
     }
-    bound |= {name: tensor.operators.method(function) for name, function in _METHODS.items()}
+    bound |= {name: as_method(function) for name, function in _METHODS.items()}
     bound |= {f"__r{name}__": lambda x, y, f=f: f(y, x) for name, f in _REFLECTED.items()}
     for name, value in bound.items():
         setattr(SparseVariable, name, value)

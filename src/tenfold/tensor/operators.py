@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tenfold.graph.nodes import Variable
+from tenfold.graph.sparse import SparseVariable
 from tenfold.ops import arithmetic, exponential, logic
 from tenfold.ops.elementwise import cast
 from tenfold.tensor import complexes, indexing, pointwise, products, selecting, shapes
@@ -121,7 +122,7 @@ class _Methods:
         raise TypeError("a variable never changes; x[key].set(value) gives a changed copy")
 
 
-def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+def as_method(function: Callable[..., Any]) -> Callable[..., Any]:
     """Ops are objects, which do not bind as functions do."""
 
     def method(*arguments: Any, **settings: Any) -> Any:
@@ -129,6 +130,11 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
 
     method.__doc__ = function.__doc__
     return method
+
+
+def _operator(op: Callable[..., Any]) -> Callable[..., Any]:
+    """It leaves a sparse right operand to that one's own operator."""
+    return lambda x, y: NotImplemented if isinstance(y, SparseVariable) else op(x, y)
 
 
 def bind(functions: Mapping[str, Any]) -> None:
@@ -142,11 +148,12 @@ def bind(functions: Mapping[str, Any]) -> None:
 
     bound = {name: value for name, value in vars(_Methods).items() if name not in vars(_Blank)}
     bound["__array_ufunc__"] = array_ufunc
-    for name, op in (_OPERATORS | _PLAIN_OPERATORS).items():
-        bound[f"__{name}__"] = _method(op)
+    for name, op in _PLAIN_OPERATORS.items():
+        bound[f"__{name}__"] = as_method(op)
     for name, op in _OPERATORS.items():
+        bound[f"__{name}__"] = _operator(op)
         bound[f"__r{name}__"] = lambda x, y, op=op: op(y, x)
-    bound |= {name: _method(functions[name]) for name in _METHODS.split()}
+    bound |= {name: as_method(functions[name]) for name in _METHODS.split()}
     for name, value in bound.items():
         setattr(Variable, name, value)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tenfold.graph.nodes import Variable
+from tenfold.graph.sparse import SparseVariable
 from tenfold.ops import core, views
 from tenfold.ops.contraction import contract
 from tenfold.ops.elementwise import cast
@@ -50,6 +51,8 @@ def vecdot(x1: Any, x2: Any, dtype: Any = None) -> Variable:
 
 def dot(l: Any, r: Any) -> Variable:  # noqa: E741
     """NumPy's `dot`: the last axis of `l` against the last but one of `r`, or its only one."""
+    if isinstance(l, SparseVariable) or isinstance(r, SparseVariable):
+        return l @ r  # type: ignore[no-any-return]
     a, b = promoted(l, r)
     if not a.ndim or not b.ndim:
         return a * b

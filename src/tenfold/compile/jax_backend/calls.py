@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from tenfold.compile.jax_backend import arrays, control, linalg, pointwise  # noqa: F401  (tables)
+from tenfold.compile.jax_backend import arrays, control, linalg, pointwise, sparse  # noqa: F401
 from tenfold.compile.jax_backend.tracing import (
     Failure,
     Trace,

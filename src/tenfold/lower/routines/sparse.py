@@ -97,7 +97,12 @@ def _advanced(totals: Sequence[Value], factor: Value, row: Sequence[Value]) -> l
 
 
 def product(call: RoutineCall) -> None:
-    b, format, (values, rows, columns, x), (output,) = call.b, call.op.format, call.inputs, call.outputs
+    b, format, (values, rows, columns, x), (output,) = (
+        call.b,
+        call.op.format,
+        call.inputs,
+        call.outputs,
+    )
     source, target, count = _Rows(call, x), _Rows(call, output), values.shape[0]
     value = lambda at: b.load(values.pointer, at, values.dtype)
     row_of = lambda at: _checked(call, rows, at, output.shape[0])
@@ -145,7 +150,7 @@ def sampled_product(call: RoutineCall) -> None:
         b.store(output.pointer, entry.index, total)
 
 
-def compress(call: RoutineCall) -> None:
+def sorted_pattern(call: RoutineCall) -> None:
     """Two counting sorts, by column and then by row, unless the places are in order already."""
     b, (rows, columns, stated), (places, indices, indptr) = call.b, call.inputs, call.outputs
     count, n_rows, n_columns = rows.shape[0], indptr.shape[0] - 1, index_at(stated, 0)
@@ -174,7 +179,9 @@ def compress(call: RoutineCall) -> None:
         b.store(indices.pointer, distinct - 1, b.cast(column, "int32"))
         b.store(indptr.pointer, row + 1, b.cast(distinct, "int32"))
         loop.next(distinct, key)
-    with b.loop(1, n_rows + 1, [b.constant(0, "int32")]) as loop:  # an empty row ends where it starts
+    with b.loop(
+        1, n_rows + 1, [b.constant(0, "int32")]
+    ) as loop:  # an empty row ends where it starts
         end = b.greater(loop.carried[0], b.load(indptr.pointer, loop.index, "int32"))
         b.store(indptr.pointer, loop.index, end)
         loop.next(end)

@@ -61,7 +61,9 @@ def grouped_product(call: RoutineCall) -> None:
         if call.op.transposed:
             with b.loop(start, end, [b.constant(0, x.dtype, lanes)] * count) as loop:
                 factors = _gathered(x, _row(rows, loop.index))
-                loop.next(*(total + v * factors for total, v in zip(loop.carried, tile(loop.index))))
+                loop.next(
+                    *(total + v * factors for total, v in zip(loop.carried, tile(loop.index)))
+                )
             for column, total in zip(_row(columns, group.index), loop.results):
                 address = b.offset(output.pointer, column, x.dtype)
                 accumulate("add", address, across_lanes("add", total))

@@ -13,6 +13,7 @@ from tenfold.pymc.translate import (  # noqa: F401
     shapes,
     signals,
     solvers,
+    sparse,
 )
 from tenfold.pymc.translate.translation import Translation, frozen
 

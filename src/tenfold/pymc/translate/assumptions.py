@@ -10,6 +10,7 @@ from collections.abc import Collection
 from typing import Any
 
 from tenfold.graph.nodes import Variable
+from tenfold.graph.sparse import SparseVariable
 from tenfold.ops.markers import Assumed
 from tenfold.rewrite.matrix_structure import ABOVE, BELOW, occupied
 
@@ -32,7 +33,7 @@ def assumed(x: Variable, facts: Collection[str]) -> Variable:
 
 def with_tags(x: Variable, foreign: Any) -> Variable:
     """`x`, with what the tags of PyTensor's variable promise."""
-    if x.ndim < 2:
+    if x.ndim < 2 or isinstance(x, SparseVariable):
         return x
     facts = [name for name in _TAGS if vars(foreign.tag).get(name) is True]
     return assumed(x, facts) if facts else x

@@ -28,6 +28,7 @@ _HOMES = {
         tensor.optimize xtensor.basic xtensor.type xtensor.random.type""",
     "pymc": """distributions.continuous distributions.discrete distributions.dist_math
         distributions.multivariate logprob.utils math ode.ode variational.minibatch_rv""",
+    "pytensor.sparse": "basic linalg math type",
 }
 # What an op's class may override, and still compute and differentiate as its base does.
 _HARMLESS = """make_node filter_inputs clone default_output output_types infer_shape pushforward
@@ -37,7 +38,10 @@ _HARMLESS = """make_node filter_inputs clone default_output output_types infer_s
 
 
 def classes_named(names: Iterable[str]) -> dict[type, str]:
-    """The loaded classes of these names. Those of PyMC have the prefix "pymc."."""
+    """The loaded classes of these names. Those of PyMC have the prefix "pymc.".
+
+    Those of "pytensor.sparse" have that one, since they repeat the names of dense ops.
+    """
     spaces = {
         package: [vars(m) for home in homes.split() if (m := sys.modules.get(f"{package}.{home}"))]
         for package, homes in _HOMES.items()

@@ -1,7 +1,7 @@
 """Derivatives that only PyTensor knows, asked for one node at a time.
 
 Our differentiation passes tensors alone. So a node that reads an opaque value, such as a sparse
-matrix, is differentiated together with the nodes that made that value from tensors: its region.
+matrix from a branch, is differentiated together with the nodes that made that value from tensors: its region.
 """
 
 from __future__ import annotations
@@ -14,7 +14,8 @@ from pytensor.graph.basic import Apply as ForeignApply
 from pytensor.graph.basic import Constant as ForeignConstant
 from pytensor.graph.traversal import toposort
 
-from tenfold.pymc.translate.values import OpaqueType, own_type
+from tenfold.graph.types import TensorType
+from tenfold.pymc.translate.values import own_type
 
 
 def sources_of(variables: Sequence[Any]) -> list[Any]:
@@ -25,7 +26,7 @@ def sources_of(variables: Sequence[Any]) -> list[Any]:
         if variable in seen or isinstance(variable, ForeignConstant):
             continue
         seen.add(variable)
-        if variable.owner and type(own_type(variable.type)) is OpaqueType:
+        if variable.owner and not isinstance(own_type(variable.type), TensorType):
             pending += variable.owner.inputs[::-1]
         else:
             sources.append(variable)

@@ -36,6 +36,7 @@ class OpRule(NamedTuple):
         ignores: The properties that have no bearing on the result.
         batched: Whether the inputs may have leading batch axes.
         opaque: Whether it takes inputs that are not tensors.
+        sparse: Whether it takes sparse matrices, of the formats that we have.
         real: Whether it declines complex numbers.
         allows: Whether a subclass may override a given attribute, which the rule then honours.
     """
@@ -46,6 +47,7 @@ class OpRule(NamedTuple):
     ignores: str = ""
     batched: bool = False
     opaque: bool = False
+    sparse: bool = False
     real: bool = False
     allows: Callable[[str], bool] = frozenset().__contains__
 

@@ -34,12 +34,12 @@ def as_lengths(scalars: Sequence[Variable]) -> list[Length]:
     return [cast(scalar, "int64").as_length for scalar in scalars]
 
 
-@translates("Shape")
+@translates("Shape", sparse=True)
 def shape(site: Site, x: Variable) -> Variable:
     return site.translation.vector([length_variable(n) for n in lengths_alone(x)])
 
 
-@translates("Shape_i")
+@translates("Shape_i", sparse=True)
 def axis_length(site: Site, x: Variable, *, i: int) -> Variable:
     return length_variable(lengths_alone(x)[i])
 

@@ -24,7 +24,9 @@ from tenfold.sparse.creation import compressed, parts
 
 
 def sparse_op(names: str, **traits: Any) -> Callable[[Any], Any]:
-    return translates(" ".join(f"sparse.{name}" for name in names.split()), sparse=True, **traits)
+    return translates(
+        " ".join(f"pytensor.sparse.{name}" for name in names.split()), sparse=True, **traits
+    )
 
 
 def _format(site: Site) -> str:

@@ -20,18 +20,20 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 
 from tenfold.graph.nodes import Constant, Variable, constant, literal
 from tenfold.graph.origin import Origin
+from tenfold.graph.sparse import SparseVariable
 from tenfold.ops.elementwise import cast, is_inexact
 from tenfold.ops.join import stack
 from tenfold.ops.markers import Rederived
 from tenfold.ops.shape import length_variable
 from tenfold.ops.slicing import take_slice
+from tenfold.ops.sparse_parts import without_parts
 from tenfold.ops.undefined import NullType
 from tenfold.ops.views import Reshape, specify_shape
 from tenfold.pymc.translate.assumptions import with_tags
 from tenfold.pymc.translate.origins import caller, noted_origin
 from tenfold.pymc.translate.performed import Failing, Perform
 from tenfold.pymc.translate.regions import cut_loose, pulled_back, sources_of
-from tenfold.pymc.translate.rules import rule_for
+from tenfold.pymc.translate.rules import OpRule, rule_for
 from tenfold.pymc.translate.values import conformed, is_opaque, own_constant, own_type
 
 LONGEST_SHAPE = 8  # integer vectors up to this length are followed entry by entry
@@ -59,10 +61,12 @@ class Findings:
     Attributes:
         entries: The scalars in short integer vectors, so that shapes stay length expressions.
         histories: The parts of each output of a scan, so that slices of it need no copy.
+        sealed: The sparse matrices through which only PyTensor can take a derivative.
     """
 
     entries: dict[Variable, list[Variable]] = field(default_factory=dict)
     histories: dict[Variable, Any] = field(default_factory=dict)
+    sealed: set[Variable] = field(default_factory=set)
 
 
 class Translation:
@@ -134,14 +138,17 @@ class Translation:
             # is only put off, since the node may lie in a branch that is never taken.
             failing = Failing(error, [own_type(y.type) for y in node.outputs])
             results = failing(*inputs, return_list=True)
+        is_open = results is not None and self._sees_through(node, inputs)
         if results is None:
             results = self.performed(node, self(node.inputs))
-        elif self._reads_opaque_result(node, inputs):
+        elif not is_open and self._reads_opaque_result(node, inputs):
             results = self.rederived(node, results)
         for output, result in zip(node.outputs, results, strict=True):
             result = conformed(result, output.type)
             if result._owner and result not in inputs:
                 result._owner.origin = origin
+            if not is_open and isinstance(result, SparseVariable):
+                self.findings.sealed.add(result)
             self.values.setdefault(output, with_tags(result, output))
 
     def _origin_behind(self, inputs: Sequence[Variable]) -> Origin:
@@ -152,7 +159,7 @@ class Translation:
     def by_rule(self, op: Any, node: Any, inputs: Sequence[Variable]) -> list[Variable] | None:
         """The node's outputs in our ops, or None where it has to run in Python."""
         rule = rule_for(op)
-        if rule is None or (not rule.opaque and any(map(is_opaque, inputs))):
+        if rule is None or not (rule.opaque or all(_suits(rule, x) for x in inputs)):
             return None
         dtypes = {getattr(x.type, "dtype", None) for x in (*node.inputs, *node.outputs)}
         if "float16" in dtypes or (rule.real and not dtypes.isdisjoint(_COMPLEX)):
@@ -161,7 +168,8 @@ class Translation:
         results = rule.build(Site(self, op, node), *inputs, **properties)
         if results is None:
             return None
-        return [results] if isinstance(results, Variable) else list(results)
+        results = [results] if isinstance(results, Variable) else list(results)
+        return without_parts(results, set(inputs)) if rule.sparse else results
 
     def performed(self, node: Any, inputs: Sequence[Variable]) -> list[Variable]:
         """The node's outputs through Python, with the lengths that its op can state unrun."""
@@ -177,6 +185,11 @@ class Translation:
                 outputs[k] = Reshape()(outputs[k], *lengths)
         return self.rederived(node, outputs)
 
+    def _sees_through(self, node: Any, inputs: Sequence[Variable]) -> bool:
+        """Whether the node is one on sparse matrices whose derivative is ours all the way."""
+        rule = rule_for(node.op)
+        return rule is not None and rule.sparse and self.findings.sealed.isdisjoint(inputs)
+
     def _reads_opaque_result(self, node: Any, inputs: Sequence[Variable]) -> bool:
         """Whether a derivative could reach the node through a value that is no tensor."""
         opaque = [x for x, own in zip(node.inputs, inputs) if is_opaque(own)]
@@ -187,7 +200,7 @@ class Translation:
         sources = sources_of(node.inputs)
         operands = self(sources)
         pairs = zip(node.outputs, results, strict=True)
-        smooth = {y: conformed(own, y.type) for y, own in pairs if is_inexact(own.dtype)}
+        smooth = {y: conformed(own, y.type) for y, own in pairs if _is_smooth(own)}
         if smooth and any(map(_varies, operands)):
             op = Rederived(len(smooth), partial(_pullback, self.checks, list(smooth), sources))
             smooth = dict(zip(smooth, op(*smooth.values(), *operands, return_list=True)))
@@ -229,8 +242,19 @@ def frozen(variable: Any) -> Variable:
     raise TypeError(f"the graph depends on {variable}, which is not among its inputs")
 
 
+def _suits(rule: OpRule, x: Variable) -> bool:
+    """A rule on sparse matrices also takes None, which is how PyTensor leaves a bound open."""
+    if not is_opaque(x) or not rule.sparse:
+        return not is_opaque(x)
+    return isinstance(x, SparseVariable) or (isinstance(x, Constant) and x.data is None)
+
+
+def _is_smooth(variable: Variable) -> bool:
+    return is_inexact(variable.dtype) and not is_opaque(variable)
+
+
 def _varies(variable: Variable) -> bool:
-    return is_inexact(variable.dtype) and not variable.fixed
+    return _is_smooth(variable) and not variable.fixed
 
 
 def _pullback(

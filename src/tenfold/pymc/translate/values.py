@@ -1,6 +1,7 @@
 """What PyTensor's types and values are to Tenfold.
 
-Tensors and scalars are tensors, a generator is its state, and anything else is opaque.
+Tensors and scalars are tensors, and a generator is its state. Anything else is opaque to the rules
+on tensors: a sparse matrix, which has a type of ours, or a value that only PyTensor can read.
 """
 
 from __future__ import annotations
@@ -13,17 +14,22 @@ import numpy as np
 from pytensor.scalar import ScalarType
 from pytensor.tensor import TensorType as ForeignTensorType
 
+from tenfold import sparse
 from tenfold.graph.generator import STATE_WORDS, pack, random_generator_type, unpack
 from tenfold.graph.lengths import Dim, Lengths
 from tenfold.graph.nodes import Constant, Variable, literal
+from tenfold.graph.sparse import FORMATS, SparseConstant, SparseTensorType, SparseVariable
 from tenfold.graph.types import DTYPES, TensorType, Type, tensor_type
 from tenfold.ops.elementwise import Elementwise, cast
+from tenfold.ops.shape import length_variable
+from tenfold.ops.sparse_parts import sparse_lengths, without_parts
 from tenfold.ops.views import SpecifyShape, expand_dims, specify_shape
 from tenfold.pymc.translate.classes import classes_named
 
 Conversion = Callable[[Any], Any]
 _DENSE = ("TensorType", "DenseTensorType", "XTensorType")
 _GENERATORS = ("RandomGeneratorType", "XRandomGeneratorType")
+_SPARSE = "pytensor.sparse.SparseTensorType"
 _NAMES: dict[type, str] = {}
 
 
@@ -44,7 +50,7 @@ def _listed_as(foreign: Any) -> str:
     """A subclass is not listed: the type of sparse matrices derives from `TensorType`."""
     kind = type(foreign)
     if kind not in _NAMES:
-        _NAMES[kind] = classes_named(_DENSE + _GENERATORS).get(kind, "")
+        _NAMES[kind] = classes_named([*_DENSE, *_GENERATORS, _SPARSE]).get(kind, "")
     return _NAMES[kind]
 
 
@@ -56,6 +62,8 @@ def own_type(foreign: Any) -> Type:
         return tensor_type(foreign.dtype, ())
     if _listed_as(foreign) in _GENERATORS:
         return random_generator_type
+    if _listed_as(foreign) == _SPARSE and foreign.format in FORMATS and foreign.dtype in DTYPES:
+        return SparseTensorType(foreign.format, foreign.dtype, foreign.shape)
     return OpaqueType(foreign)
 
 
@@ -84,6 +92,8 @@ def _item(array: Any) -> Any:
 def own_constant(foreign: Any, value: Any) -> Variable:
     """A constant for a value of PyTensor's type `foreign`, with all its lengths static."""
     kind = own_type(foreign)
+    if type(kind) is SparseTensorType:
+        return SparseConstant(kind.clone(shape=value.shape), value)
     if type(kind) is not TensorType:
         return Constant(kind, value)
     array = np.asarray(value, kind.dtype)
@@ -98,6 +108,8 @@ def conformed(value: Variable, foreign: Any) -> Variable:
     An imaginary part is kept: PyTensor 2 declares all eigenvectors real, and gives complex ones.
     """
     kind = own_type(foreign)
+    if type(kind) is SparseTensorType and value.dtype != kind.dtype:
+        return without_parts([sparse.cast(value, kind.dtype)], [value])[0]
     if value.type is not kind and type(kind) is TensorType:
         if value.dtype[0] != "c" or kind.dtype[0] == "c":
             value = cast(value, kind.dtype)
@@ -138,11 +150,15 @@ def plain(variable: Variable) -> Variable:
 def lengths_alone(variable: Variable) -> Lengths:
     """Its lengths, with no tie to the nodes that compute it: PyMC asks for the shapes of variables
     that cannot be drawn."""
-    return tuple(Dim(n.terms, n.offset) if isinstance(n, Dim) else n for n in variable.lengths)
+    lengths = variable.lengths
+    if isinstance(variable, SparseVariable):
+        scalars = without_parts([*map(length_variable, sparse_lengths(variable))], [variable])
+        lengths = tuple(scalar.as_length for scalar in scalars)
+    return tuple(Dim(n.terms, n.offset) if isinstance(n, Dim) else n for n in lengths)
 
 
 def is_opaque(variable: Variable) -> bool:
-    return type(variable.type) is OpaqueType
+    return not isinstance(variable.type, TensorType)
 
 
 def known(variable: Variable) -> Any:
