@@ -11,6 +11,7 @@ from textwrap import indent
 
 from tenfold import aliases
 from tenfold.graph import Op
+from tenfold.sparse import SparseTensorType
 from tenfold.tensor import TensorType
 
 # An object is described under its first name in this order. Later names refer to that one.
@@ -27,6 +28,7 @@ MODULES = (
     "tenfold.tensor.integrate",
     "tenfold.tensor.random",
     "tenfold.tensor.random.op",
+    "tenfold.sparse",
     "tenfold.gradient",
     "tenfold.scan",
     "tenfold.raise_op",
@@ -41,7 +43,7 @@ MODULES = (
 INTERNAL = (
     "args, as_length, batch, compute, core, derived_lengths, expand, export, fixed, infer, inline, "
     "inspect, lengths, node, op, operands, out, outer_lengths, remake, selective_pullback, title, "
-    "variable_class"
+    "constant_class, shared_class, variable_class"
 )
 
 # A value has no docstring of its own.
@@ -79,7 +81,7 @@ def first_names(last):
 def description(path, value):
     if path in VALUES:
         return VALUES[path]
-    if isinstance(value, TensorType):
+    if isinstance(value, TensorType | SparseTensorType):
         return f"The type `{value}`. Call it, with a name or none, to make an input."
     if isinstance(value, float):
         return f"The float `{value}`."

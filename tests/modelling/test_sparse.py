@@ -97,7 +97,9 @@ def test_pytensors_gradients_are_translated(name):
 
 def test_our_gradient_in_a_dense_matrix_reaches_its_zeros_where_pytensors_does():
     x, column = pt.dmatrix(), POINT[:, None]
-    costs = [f(ps.csr_from_dense(x), pt.as_tensor(column)).sum() for f in (ps.dot, ps.structured_dot)]
+    costs = [
+        f(ps.csr_from_dense(x), pt.as_tensor(column)).sum() for f in (ps.dot, ps.structured_dot)
+    ]
     f = pytensor.function([x], [*costs, *(pt.grad(cost, x) for cost in costs)], mode="TENFOLD")
     assert_allclose(f(RING)[2:], [np.ones((5, 1)) * POINT, RING * POINT])
 
@@ -124,7 +126,9 @@ def test_group_effects_from_stacked_data_follow_set_data():
 def test_a_derivative_passes_through_a_loop_and_an_op_that_runs_in_python():
     scale, ring = pt.dscalar(), HOLDERS["constant"]()
     step = lambda y, s: pt.specify_shape(ps.structured_dot(ring * s, y), (5, 1))
-    rows = pytensor.scan(step, None, [pt.as_tensor(POINT[:, None])], [scale], 2, return_updates=False)
+    rows = pytensor.scan(
+        step, None, [pt.as_tensor(POINT[:, None])], [scale], 2, return_updates=False
+    )
     cost = ps.sp_sum(InPython()(ring * scale).T, sparse_grad=True) + rows[-1].sum()
     f = pytensor.function([scale], [cost, pt.grad(cost, scale)], mode="TENFOLD")
     twice = (RING @ RING @ POINT).sum()
@@ -133,5 +137,7 @@ def test_a_derivative_passes_through_a_loop_and_an_op_that_runs_in_python():
 
 def test_a_car_prior_is_drawn():
     prior = pm.CAR.dist(np.zeros(5), sparse.csr_matrix(RING), 0.5, 1.0)
-    ours, theirs = (pm.draw(prior, 3, random_seed=1, mode=mode) for mode in ("TENFOLD", UNREWRITTEN))
+    ours, theirs = (
+        pm.draw(prior, 3, random_seed=1, mode=mode) for mode in ("TENFOLD", UNREWRITTEN)
+    )
     assert_allclose(ours, theirs)

@@ -19,7 +19,13 @@ def test_any_form_of_a_matrix_is_an_argument():
     f = tenfold.function([v, a], {"twice": 2 * a, "product": a @ v})
     wide = sparse.csr_array(A)
     wide.indices, wide.indptr = wide.indices.astype("int64"), wide.indptr.astype("int64")
-    for given in (sparse.csr_matrix(A), wide, sparse.coo_array(A), sparse.csc_matrix(A), A.tolist()):
+    for given in (
+        sparse.csr_matrix(A),
+        wide,
+        sparse.coo_array(A),
+        sparse.csc_matrix(A),
+        A.tolist(),
+    ):
         for result in (f(VECTOR, given), f(a=given, v=list(VECTOR))):
             assert_allclose(result["product"], A @ VECTOR)
             assert_array_equal(result["twice"].toarray(), 2 * A)

@@ -85,7 +85,9 @@ def test_functions_of_the_stored_values():
 
 def test_a_dense_matrix_keeps_its_gradient_where_it_is_zero():
     x = pt.dmatrix()
-    costs = [(product(ts.csc_from_dense(x), DENSE)).sum() for product in (ts.dot, ts.structured_dot)]
+    costs = [
+        (product(ts.csc_from_dense(x), DENSE)).sum() for product in (ts.dot, ts.structured_dot)
+    ]
     regular, structured = interpreted([x], [tenfold.grad(cost, x) for cost in costs])(A)
     assert_allclose(regular, np.ones((5, 5)) @ DENSE.T)
     assert_allclose(structured, regular * (A != 0))
@@ -137,7 +139,9 @@ def test_products_with_stacks_and_with_nothing(dtype):
     f = tenfold.function([a, x], [a @ x, x.mT @ a.T])
     rng = np.random.default_rng(0)
     for rows, columns, width in [(4, 6, 7), (0, 6, 1), (3, 0, 2), (4, 6, 0)]:
-        matrix = sparse.random(rows, columns, 0.4, "csr", dtype, 0, lambda n: rng.integers(9, size=n))
+        matrix = sparse.random(
+            rows, columns, 0.4, "csr", dtype, 0, lambda n: rng.integers(9, size=n)
+        )
         stack = rng.integers(9, size=(2, columns, width)).astype(dtype)
         left, right = f(matrix, stack)
         assert_array_equal(left, matrix.toarray() @ stack, strict=True)

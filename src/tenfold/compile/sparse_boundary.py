@@ -67,7 +67,9 @@ class SparseVariants:
         profile: Profile | None,
     ) -> None:
         self._storage, self._n_results = storage, len(graph.outputs) - len(storage.updates)
-        self._types = {k: x.type for k, x in enumerate(graph.inputs) if _is_sparse(x)}
+        self._types = {
+            k: x.type for k, x in enumerate(graph.inputs) if isinstance(x, SparseVariable)
+        }
         self._n_arguments = len(graph.inputs) - len(storage.inputs)
         self._makers = {
             k: Assemble(y.format, type(y.op) is Assemble and y.op.drops_zeros)

@@ -17,7 +17,7 @@ from tenfold.ops.sparse import as_scipy
 LANES = tuning.SLICE_ROWS
 
 
-def rounded_up(count: int) -> int:
+def rounded_up(count: Any) -> int:
     """To one of 16 sizes in each octave, so that like data share code."""
     step = 1 << max(int(count).bit_length() - 5, 0)
     return max(-(-int(count) // step) * step, 1)

@@ -46,7 +46,7 @@ class SparseConstant(Constant, SparseVariable):
 
     def __init__(self, type: SparseTensorType, data: Any, name: str | None = None) -> None:
         super().__init__(type, type.filter(data).copy(), name)
-        arrays = *stored_arrays(self.data), *map(np.int64, self.data.shape)
+        arrays: Any = *stored_arrays(self.data), *map(np.int64, self.data.shape)
         self.contents = [Constant(tensor_type(x.dtype.name, x.shape), x) for x in arrays]
 
     def __repr__(self) -> str:

@@ -20,7 +20,7 @@ from tenfold.graph.op import Cotangents, Primitive, Result
 from tenfold.graph.sparse import scipy_sparse
 from tenfold.ops.elementwise import Stepwise, cast
 from tenfold.ops.shape import length_variable, sizes
-from tenfold.ops.views import reshape, transpose
+from tenfold.ops.views import is_ragged, reshape, transpose
 
 TRANSPOSED_FORMAT = {"csr": "csc", "csc": "csr", "coo": "coo"}
 BAD_INDEX = "an index of a sparse matrix lies outside its shape"
@@ -147,11 +147,10 @@ class SparseProduct(Primitive):
         return results
 
     def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
-        if any(
-            new.ndim > old.ndim for k, (old, new) in enumerate(zip(node.inputs, inputs)) if k != 3
-        ):
+        values, rows, columns, x, *shape = inputs
+        if any(part.ndim > 1 for part in (values, rows, columns)) or is_ragged(shape):
             return None
-        return sparse_product(self.format, *inputs[:4], [n.as_length for n in inputs[4:]])
+        return sparse_product(self.format, values, rows, columns, x, [n.as_length for n in shape])
 
 
 def sparse_product(
@@ -184,7 +183,7 @@ def coordinates(
 
 
 class SampledProduct(Primitive):
-    """`(a @ b.T)[rows, columns]` without the other entries. The inputs are `rows, columns, a, b`."""
+    """`(a @ b.T)[rows, columns]` without the other entries, from `rows, columns, a, b`."""
 
     title = "sampled dot"
 

@@ -49,7 +49,7 @@ def _are_few(indices: Any, matrix: Variable) -> bool:
     lengths: Any = broadcast([index.lengths for index in indices], [])
     if matrix.ndim != 2 or any(type(n) is not int for n in (*lengths, *matrix.lengths)):
         return False
-    size = prod(matrix.lengths)  # type: ignore[arg-type]
+    size: Any = prod(matrix.lengths)  # type: ignore[arg-type]
     return bool(size >= max(tuning.SMALLEST_SPARSE, prod(lengths) * tuning.SAMPLED_GAIN))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from tenfold import tensor
 from tenfold.graph.nodes import Variable
 from tenfold.graph.sparse import SparseVariable
+from tenfold.ops.logic import ge, gt, le, lt
 from tenfold.ops.shape import length_variable
 from tenfold.ops.sparse_parts import sparse_lengths
 from tenfold.sparse import arithmetic, arranging, creation, products
@@ -33,7 +34,7 @@ _REFLECTED = {
 }  # fmt: skip
 _METHODS: dict[str, Any] = {
     **{f"__{name}__": function for name, function in _REFLECTED.items()},
-    **{f"__{n}__": partial(arithmetic.compared, getattr(tensor, n)) for n in ["lt", "le", "gt", "ge"]},
+    **{f"__{op.name}__": partial(arithmetic.compared, op) for op in (lt, le, gt, ge)},
     "__neg__": arithmetic.neg, "__abs__": arithmetic.abs, "__truediv__": _divided,
     "__getitem__": arranging.index, "astype": creation.cast, "dot": products.structured_dot,
     "sum": arithmetic.sp_sum, "toarray": creation.dense_from_sparse,

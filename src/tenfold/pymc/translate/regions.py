@@ -1,7 +1,8 @@
 """Derivatives that only PyTensor knows, asked for one node at a time.
 
 Our differentiation passes tensors alone. So a node that reads an opaque value, such as a sparse
-matrix from a branch, is differentiated together with the nodes that made that value from tensors: its region.
+matrix from a branch, is differentiated together with the nodes that made that value from tensors:
+its region.
 """
 
 from __future__ import annotations

@@ -66,7 +66,8 @@ for _name, _op in _COMPARISONS.items():
 
 @sparse_op("CSM")
 def assembled(site: Site, *arrays: Variable, format: str) -> Variable:
-    return compressed(format, *arrays[:3], site.translation.entries(arrays[3], 2))
+    data, indices, indptr, shape = arrays
+    return compressed(format, data, indices, indptr, site.translation.entries(shape, 2))
 
 
 @sparse_op("CSMProperties")
