@@ -17,6 +17,22 @@ ONLY_IN_2 = """AdvancedSubtensor1 AdvancedIncSubtensor1 EighGrad pymc.PosDefMatr
     GammaU GammaL Iv Deg2Rad Rad2Deg XlogX XlogY0 Angle EigvalshGrad"""
 ONLY_IN_3 = """XLogY XLog1PY LogAddExp FusibleSymbolicOpDerivative LazyIfElse LogSumExp NdtriExp
     SpecifyAssumptions Sqrtm"""
+COMPARISONS = ["Equal", "NotEqual", "LessThan", "GreaterThan", "LessEqual", "GreaterEqual"]
+SPARSE_IN_2 = [f"{name}{sides}" for name in ("Add", *COMPARISONS) for sides in ("SS", "SD")]
+SPARSE_IN_2 += ["AddSSData", "StructuredAddSV", "SparseSparseMultiply", "SparseDenseMultiply"]
+SPARSE_IN_2 += ["SparseDenseVectorMultiply"]
+SPARSE_IN_3 = [
+    f"{name}Sparse{side}"
+    for name in ("Add", "Multiply", *COMPARISONS)
+    for side in ("Sparse", "Dense")
+]
+SPARSE_IN_3 += [
+    "AddSparseSparseData",
+    "StructuredAddSparseDenseVector",
+    "MultiplySparseDenseVector",
+]
+ONLY_IN_2 += "".join(f" pytensor.sparse.{name}" for name in SPARSE_IN_2)
+ONLY_IN_3 += "".join(f" pytensor.sparse.{name}" for name in SPARSE_IN_3)
 COMPUTING = {"perform", "impl", "rng_fn", "rng_fn_scipy", "make_thunk", "c_code", "_c_all", "name"}
 
 

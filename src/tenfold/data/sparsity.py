@@ -55,26 +55,39 @@ def hot_columns(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return columns, matrix[np.arange(len(matrix)), columns]
 
 
-def room_for_nonzeros(matrix: np.ndarray) -> int:
-    """Their number, rounded up, or 0 if there are too many for a sparse product to pay."""
-    sample = _sampled_rows(matrix)
-    if np.count_nonzero(sample) * tuning.SPARSE_GAIN > 2 * sample.size:
-        return 0
-    count = np.count_nonzero(matrix != 0)
-    return (
-        rounded_up(count) if (count + max(matrix.shape)) * tuning.SPARSE_GAIN <= matrix.size else 0
-    )
+def _are_full(matrix: np.ndarray) -> np.ndarray:
+    """Which columns have so many nonzeros that a dense product serves them better."""
+    return np.count_nonzero(matrix, axis=0) * tuning.FULL_COLUMN > len(matrix)  # type: ignore[no-any-return]
+
+
+def _sparse_part(matrix: np.ndarray, slack: int) -> tuple[int, int] | None:
+    """The number of full columns and of the others' nonzeros, if parting them halves the cost."""
+    full = _are_full(matrix)
+    count, n_full = np.count_nonzero(matrix) - np.count_nonzero(matrix[:, full]), int(full.sum())
+    cost = (count + len(matrix)) * tuning.SPARSE_GAIN + 2 * n_full * len(matrix)
+    return (n_full, int(count)) if cost <= slack * matrix.size else None
+
+
+def room_for_nonzeros(matrix: np.ndarray) -> tuple[int, ...]:
+    """The full columns, and the other nonzeros rounded up. Empty unless a sparse product pays."""
+    found = _sparse_part(_sampled_rows(matrix), 2) and _sparse_part(matrix != 0, 1)
+    return (found[0], rounded_up(found[1])) if found else ()
 
 
 def nonzeros(matrix: np.ndarray, room: int) -> tuple[np.ndarray, ...]:
-    """The values, compressed rows and columns of a dense matrix, padded to `room`."""
-    rows, columns = np.divmod(np.flatnonzero(matrix != 0), matrix.shape[1])
+    """The full columns, and the rest as values, compressed rows and columns, padded to `room`."""
+    mask = matrix != 0
+    full = np.flatnonzero(_are_full(mask))
+    mask[:, full] = False
+    rows, columns = np.divmod(np.flatnonzero(mask), matrix.shape[1])
     indptr = np.searchsorted(rows, np.arange(len(matrix) + 1))
-    return _padded(matrix[rows, columns], room, 0), indptr, _padded(columns, room, 0)
+    return full, _padded(matrix[rows, columns], room, 0), indptr, _padded(columns, room, 0)
 
 
-def zeros_finding(indptr: np.ndarray, columns: np.ndarray) -> str:
-    return f"a matrix of {len(indptr) - 1:,} by {int(columns):,} has {indptr[-1]:,} nonzeros"
+def zeros_finding(indptr: np.ndarray, sizes: np.ndarray) -> str:
+    n_columns, n_full = sizes.tolist()
+    beside = f" beside {n_full:,} full columns" if n_full else ""
+    return f"a matrix of {len(indptr) - 1:,} by {n_columns:,} has {indptr[-1]:,} nonzeros{beside}"
 
 
 # --- Sparse matrices

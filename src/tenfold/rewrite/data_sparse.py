@@ -15,13 +15,14 @@ from tenfold.data import ask, derive, note, sparsity
 from tenfold.data.sparsity import LANES, index_dtype
 from tenfold.graph.nodes import Variable, constant, literal
 from tenfold.ops.arithmetic import add
-from tenfold.ops.core import Matmul
+from tenfold.ops.core import Matmul, matmul
+from tenfold.ops.gather import gather, scatter
 from tenfold.ops.join import join
 from tenfold.ops.logic import eq, switch
 from tenfold.ops.slicing import take_slice
 from tenfold.ops.sparse import SparseProduct, sparse_product
 from tenfold.ops.sparse_layouts import GroupedProduct, SlicedProduct
-from tenfold.ops.views import expand_dims, filled, transpose
+from tenfold.ops.views import expand_dims, filled, swap_last, transpose
 from tenfold.rewrite.data_one_hot import constant_factor
 from tenfold.rewrite.data_rules import data_rule
 from tenfold.rewrite.patterns import is_real
@@ -32,17 +33,31 @@ from tenfold.rewrite.registry import Clients
 def dot_of_mostly_zeros(value: Variable, clients: Clients) -> Variable | None:
     """A product with a constant matrix that is mostly zeros reads only the nonzeros."""
     factor = constant_factor(value)
-    if factor is None or not (room := ask(sparsity.room_for_nonzeros, factor.matrix)):
+    if factor is None or not (sizes := ask(sparsity.room_for_nonzeros, factor.matrix)):
         return None
+    (n_full, room), x = sizes, factor.other
     shape: Any = factor.matrix.lengths
-    layouts = (value.dtype, (room,)), ("int64", (shape[0] + 1,)), (index_dtype(shape[1]), (room,))
-    values, rows, columns = derive(sparsity.nonzeros, [factor.matrix], layouts, room)
-    note(sparsity.zeros_finding, rows, literal(shape[1], "int64"))
+    layouts = [
+        ("int64", (n_full,)),
+        (value.dtype, (room,)),
+        ("int64", (shape[0] + 1,)),
+        (index_dtype(shape[1]), (room,)),
+    ]
+    full, values, rows, columns = derive(sparsity.nonzeros, [factor.matrix], layouts, room)
+    note(sparsity.zeros_finding, rows, constant(np.array([shape[1], n_full])))
+    dense = gather(swap_last(factor.matrix), [full])
+    first = [x.ndim - 2, *range(x.ndim - 2), x.ndim - 1]  # the axis that `full` indexes
+    back = [*map(first.index, range(x.ndim))]
     if factor.transposed:
-        return factor.result(
-            sparse_product("csc", values, columns, rows, factor.other, shape[::-1])
-        )
-    return factor.result(sparse_product("csr", values, rows, columns, factor.other, shape))
+        result = sparse_product("csc", values, columns, rows, x, shape[::-1])
+        if n_full:
+            parts = (transpose(y, first) for y in (result, matmul(dense, x)))
+            result = transpose(scatter(next(parts), [full], next(parts), add=True), back)
+    else:
+        result = sparse_product("csr", values, rows, columns, x, shape)
+        if n_full:
+            result += matmul(swap_last(dense), transpose(gather(transpose(x, first), [full]), back))
+    return factor.result(result)
 
 
 @data_rule(SparseProduct)

@@ -34,9 +34,9 @@ def _format(site: Site) -> str:
     return format
 
 
-def _plain(names: str, function: Callable[..., Any]) -> None:
+def _plain(names: str, function: Callable[..., Any], ignores: str = "") -> None:
     """Enter an op that has no settings. PyTensor 2 and 3 name some differently."""
-    sparse_op(names)(lambda site, *inputs: function(*inputs))
+    sparse_op(names, ignores=ignores)(lambda site, *inputs: function(*inputs))
 
 
 _plain("Transpose", ts.transpose)
@@ -50,7 +50,7 @@ _plain("MultiplySparseSparse MultiplySparseDense MultiplySparseDenseVector", ts.
 _plain("SparseSparseMultiply SparseDenseMultiply SparseDenseVectorMultiply", ts.multiply)
 _plain("Dot", ts.dot)
 _plain("StructuredDot", ts.structured_dot)
-_plain("TrueDot", ts.true_dot)
+_plain("TrueDot", ts.true_dot, ignores="grad_preserves_dense")
 _plain("SamplingDot", ts.sampling_dot)
 _plain("Usmm", lambda alpha, x, y, z: alpha * ts.dot(x, y) + z)
 _plain("GetItemList GetItem2Lists GetItemScalar", lambda x, *key: index(x, key))
@@ -64,13 +64,13 @@ for _name, _op in _COMPARISONS.items():
     _plain(_names, lambda x, y, op=_op: compared(op, x, y))
 
 
-@sparse_op("CSM")
+@sparse_op("CSM", ignores="kmap")  # which must be None
 def assembled(site: Site, *arrays: Variable, format: str) -> Variable:
     data, indices, indptr, shape = arrays
     return compressed(format, data, indices, indptr, site.translation.entries(shape, 2))
 
 
-@sparse_op("CSMProperties")
+@sparse_op("CSMProperties", ignores="kmap")
 def properties(site: Site, x: Variable) -> list[Variable]:
     lengths = without_parts([length_variable(n) for n in parts(x).shape], [x])
     return [*ts.csm_properties(x)[:3], site.translation.vector(lengths, "int32")]
@@ -81,7 +81,7 @@ def converted(site: Site, x: Variable, *, out_type: str) -> Variable:
     return ts.cast(x, out_type)
 
 
-@sparse_op("DenseFromSparse")
+@sparse_op("DenseFromSparse", ignores="structured")  # kept as `sparse_grad`
 def dense(site: Site, x: Variable, *, sparse_grad: bool) -> Variable:
     a = parts(x)
     return a.dense() if sparse_grad else a.beside(a.dense(), lambda zeros: zeros)
@@ -92,7 +92,7 @@ def nonzeros(site: Site, x: Variable, *, format: str) -> Variable:
     return from_dense(format, x).variable()
 
 
-@sparse_op("SpSum")
+@sparse_op("SpSum", ignores="sparse_grad")  # kept as `structured`
 def summed(site: Site, x: Variable, *, axis: int | None, structured: bool) -> Variable:
     return ts.sp_sum(x, axis, structured)
 
@@ -131,7 +131,7 @@ def added_to_nonzeros(site: Site, x: Variable, y: Variable) -> Variable:
     return remove_zeros(a._replace(values=a.values + tt.switch(tt.neq(a.values, 0), terms, 0)))
 
 
-@sparse_op("CSMGrad")
+@sparse_op("CSMGrad", ignores="kmap")
 def gradient_on_pattern(site: Site, *arrays: Variable) -> Variable:
     """The format is not stated, so both matrices are taken by rows, and as wide as may be."""
     values, indices, indptr, shape, *gradient = arrays
