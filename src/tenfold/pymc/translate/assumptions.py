@@ -16,7 +16,7 @@ from tenfold.rewrite.matrix_structure import ABOVE, BELOW, occupied
 
 _EMPTY = {"lower_triangular": {ABOVE}, "upper_triangular": {BELOW}, "diagonal": {ABOVE, BELOW}}
 _POSITIVE = frozenset({"positive_definite", "psd"})
-_TAGS = ("lower_triangular", "upper_triangular", "psd")
+TAGS = ("lower_triangular", "upper_triangular", "psd")
 
 
 def assumed(x: Variable, facts: Collection[str]) -> Variable:
@@ -35,5 +35,5 @@ def with_tags(x: Variable, foreign: Any) -> Variable:
     """`x`, with what the tags of PyTensor's variable promise."""
     if x.ndim < 2 or isinstance(x, SparseVariable):
         return x
-    facts = [name for name in _TAGS if vars(foreign.tag).get(name) is True]
+    facts = [name for name in TAGS if vars(foreign.tag).get(name) is True]
     return assumed(x, facts) if facts else x
