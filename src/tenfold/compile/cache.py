@@ -12,16 +12,15 @@ import logging
 import os
 import pickle
 import sys
-import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-import platformdirs
 import scipy
 
+from tenfold.native import system
 from tenfold.native.target import LLVM_VERSION, host
 
 LARGEST_SIZE = 512 << 20
@@ -31,7 +30,7 @@ _log = logging.getLogger("tenfold")
 
 
 def folder() -> Path:
-    return Path(os.environ.get("TENFOLD_CACHE_DIR") or platformdirs.user_cache_dir("tenfold"))
+    return Path(os.environ.get("TENFOLD_CACHE_DIR") or system.cache_folder())
 
 
 @cache
@@ -61,7 +60,7 @@ def load(name: str) -> bytes | None:
         _log.debug("cache miss: %s", error)
         return None
     # An entry is machine code, so only the user's own counts.
-    trusted = status.st_uid == os.geteuid() and not status.st_mode & 0o022
+    trusted = system.is_private(status)
     return raw[32:] if trusted and raw[:32] == _checksum(name, raw[32:]) else None
 
 
@@ -70,13 +69,14 @@ def store(name: str, contents: bytes) -> None:
     root = folder()
     try:
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=root, suffix=".partial", delete=False) as file:
-            partial = Path(file.name)
+        # Not by `tempfile`, which on Windows tries name after name in a folder that refuses it.
+        partial = root / f"{os.urandom(8).hex()}.partial"
+        partial.touch(mode=0o600, exist_ok=False)
         try:
             partial.write_bytes(_checksum(name, contents) + contents)
-            partial.replace(root / f"{name}.entry")
+            system.replace_file(partial, root / f"{name}.entry")
         finally:
-            partial.unlink(missing_ok=True)
+            system.remove_file(partial)
         # Listing the folder is slow, so it is done about once for each sixteenth of the limit.
         if int(name[:8], 16) / 2**32 < 16 * len(contents) / LARGEST_SIZE:
             trim(LARGEST_SIZE * 3 // 4)
@@ -101,6 +101,5 @@ def trim(size: int) -> int:
     for status, path in entries:
         total += status.st_size + 1
         if total > size:
-            path.unlink(missing_ok=True)
-            removed += 1
+            removed += system.remove_file(path)
     return removed

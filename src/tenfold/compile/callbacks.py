@@ -14,10 +14,11 @@ from tenfold.control.loop import Loop
 from tenfold.graph.interpreter import run_unchecked
 from tenfold.graph.nodes import Apply
 from tenfold.graph.op import Primitive, failure
+from tenfold.native import system
 from tenfold.transform.blockwise import Blockwise
 
 _HOSTS = Loop, Blockwise  # our ops that run others, which may be a user's
-_malloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(("malloc", ctypes.CDLL(None)))
+_malloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(system.c_address("malloc"))
 
 
 def _array(address: int, dtype: str, shape: Sequence[int], strides: Sequence[int] | None) -> Any:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from typing import NamedTuple, TextIO
 
 import numpy as np
 
+from tenfold import console
 from tenfold.plan.data import Plan
 from tenfold.plan.memory import GivenBuffer, HeapBuffer
 
@@ -74,4 +74,4 @@ class Profile:
                 f"{step.kind}: {' '.join(step.ops)}"
             )
             lines += [f"{'':20}{line}" for line in step.lines[:4]]
-        print("\n".join(lines), file=file or sys.stdout)
+        console.write("\n".join(lines) + "\n", file)

@@ -297,6 +297,8 @@ class CodeBuilder:
 
     def address(self, target: Procedure | str) -> Value:
         """A pointer to a function, or to a symbol as `call` names them."""
+        if isinstance(target, Procedure):
+            target.c_convention = True
         return self.pure("address", (), "ptr", 1, target)
 
     def call(

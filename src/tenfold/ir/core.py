@@ -106,8 +106,8 @@ class Block:
 class Procedure:
     """A function of the IR: a block with parameters, every path through which ends in `return`.
 
-    It has C's calling convention if it is `exported`, as any must that is called through a
-    pointer. One that is not `hot` runs too few times to repay optimization. `work` is that of one
+    It has C's calling convention if it is `exported`, or once its address has been taken.
+    One that is not `hot` runs too few times to repay optimization. `work` is that of one
     call, with all that it calls, where the lowering can tell.
     """
 

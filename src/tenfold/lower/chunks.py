@@ -57,7 +57,6 @@ def parts(
 ) -> Iterator[Chunk]:
     """Run the body for each of `count` parts of `total` rows. `manner` has the flags of a frame."""
     b, task = scope.b, CodeBuilder("chunk", ["ptr", "int64"])
-    task.function.c_convention = True
     words, number = task.parameters
     inner = Outlined(scope, task, words)
     cuts, end = inner.taken(count), inner.taken(total)

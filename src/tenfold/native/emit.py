@@ -15,6 +15,7 @@ from tenfold import tuning
 from tenfold.ir.core import BITS, Procedure, Value
 from tenfold.ir.expand import expand_math
 from tenfold.ir.verify import verify
+from tenfold.native import system
 from tenfold.native.substitutes import substitute
 from tenfold.native.target import Target, host
 
@@ -48,8 +49,8 @@ _PATTERNS = {
 }
 _KINDS = {"i": 0, "u": 1, "b": 1, "p": 1, "f": 2}
 _ATTRIBUTES = """\
-attributes #0 = { noinline nounwind "min-legal-vector-width"="512" }
-attributes #1 = { noinline nounwind optnone "min-legal-vector-width"="512" }"""
+attributes #0 = {{ noinline nounwind {0} "min-legal-vector-width"="512" }}
+attributes #1 = {{ noinline nounwind optnone {0} "min-legal-vector-width"="512" }}"""
 
 
 @cache
@@ -87,16 +88,21 @@ class Module:
         self.exported = functions
         target = target or host()
         self.lacking, self._vector_bits = target.lacking, target.vector_bits
+        self.conventions = system.conventions(target.triple)
         self.provided = {function.name for function in provided}
         self.symbols: dict[str, None] = {}
         self._hot_size = 0  # instructions that LLVM would optimize
         self._names: dict[Procedure, str] = {}
         self._definitions: dict[str, str] = {}
         self._declarations: dict[str, str] = {}
+        if probe := self.conventions.probe:  # LLVM calls it by name, with its operand in a register
+            self.slot(probe)
+            self._declarations[probe] = f'module asm "{probe}: jmpq *slot.{probe}(%rip)"'
         for function in functions:
             self.name(function)
         definitions = (body.replace("@ME", name, 1) for body, name in self._definitions.items())
-        self.text = "\n".join([*self._declarations.values(), *definitions, _ATTRIBUTES])
+        attributes = _ATTRIBUTES.format(self.conventions.attributes)
+        self.text = "\n".join([*self._declarations.values(), *definitions, attributes])
         # A great deal of code that hardly loops would never repay LLVM's optimizing code generator.
         size, work = self._hot_size, sum(function.work for function in functions)
         self.quick = size > tuning.QUICK_CODE and work < size * tuning.QUICK_WORK
@@ -122,6 +128,10 @@ class Module:
                 self._hot_size += body.count("\n")
             self._names[target] = self._definitions.setdefault(body, f"@{name}")
         return self._names[target]
+
+    def convention(self, callee: object) -> str:
+        is_internal = isinstance(callee, Procedure) and not callee.c_convention
+        return f"{self.conventions.internal} " if is_internal else ""
 
     def intrinsic(self, value: Value) -> str:
         kind = _type(value.dtype, value.lanes)
@@ -152,7 +162,7 @@ class _Writer:
         self.names.update({x: self.new() for x in function.block.parameters})
         self.write(function.block.body)
         linkage = "dso_local " if function in self.module.exported else "internal "
-        linkage += "" if function.c_convention else "fastcc "
+        linkage += self.module.convention(function)
         parameters = self.listed(function.block.parameters)
         signature = f"{_type(function.dtype, function.lanes)} @ME({parameters})"
         head = f"define {linkage}{signature} #{int(not function.hot)} {{\nentry:"
@@ -287,7 +297,7 @@ class _Writer:
             callee, args = self.name(args[-1]), args[:-1]
         else:
             callee = self.on_address(value)
-        convention = "fastcc " if isinstance(target, Procedure) and not target.c_convention else ""
+        convention = self.module.convention(target)
         text = f"call {convention}{_type(value.dtype, value.lanes)} {callee}({self.listed(args)})"
         if value.dtype != "void":
             return self.let(text)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import weakref
 from typing import Any
+
+from tenfold.native import system
 
 _all: weakref.WeakSet[Any] = weakref.WeakSet()
 
@@ -27,7 +28,7 @@ def _free_all() -> None:
 
 # LLVM must not be caught halfway, so a fork waits for it.
 llvm_lock = threading.RLock()
-os.register_at_fork(
+system.at_fork(
     before=llvm_lock.acquire, after_in_parent=llvm_lock.release, after_in_child=llvm_lock.release
 )
-os.register_at_fork(after_in_child=_free_all)
+system.at_fork(after_in_child=_free_all)

@@ -10,13 +10,13 @@ frame keeps the last few blocks that it was done with, the *spares*, for arrays 
 
 from __future__ import annotations
 
-import mmap
 from functools import cache
 
 from tenfold import tuning
 from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Procedure, Value
 from tenfold.ir.frame import N_SPARES, SPARE_BLOCKS, SPARE_SIZES
+from tenfold.native import system
 from tenfold.native.structures import LINE, N_IDLE, TABLE, Fields
 
 
@@ -36,17 +36,9 @@ def _allocate() -> Procedure:
                 b.store(frame, spare.index + words, b.value(0))
             b.finish(block)
     pointer = b.call("malloc", [size + 1], "ptr")
-    _ask_for_huge_pages(b, pointer, size)
+    system.ask_for_huge_pages(b, pointer, size, tuning.HUGE_PAGES_FROM)
     b.finish(pointer)
     return b.function
-
-
-def _ask_for_huge_pages(b: CodeBuilder, pointer: Value, size: Value) -> None:
-    if hasattr(mmap, "MADV_HUGEPAGE"):
-        with b.when((size >= tuning.HUGE_PAGES_FROM) & pointer.ne(0)):
-            skipped = -b.bitcast(pointer, "int64") & (mmap.PAGESIZE - 1)
-            advice = b.constant(mmap.MADV_HUGEPAGE, "int32")
-            b.call("madvise", [b.offset(pointer, skipped), size - skipped, advice], "int32")
 
 
 def _release() -> Procedure:
@@ -74,14 +66,14 @@ def _discard_frame() -> Procedure:
     memory, arena = b.parameters
     with b.loop(0, N_SPARES) as spare:
         b.call("free", [b.load(b.offset(memory, arena), spare.index + SPARE_BLOCKS, "ptr")])
-    b.call("free", [memory])
+    system.free_aligned(b, memory)
     b.finish()
     return b.function
 
 
 def _swap_idle(b: CodeBuilder, table: Fields, memory: Value) -> Value:
     """Leave a frame's memory, or null, in this thread's place, and give what was there."""
-    mixed = b.call("pthread_self", [], "uint64") * 0x9E3779B97F4A7C15  # Fibonacci hashing
+    mixed = system.thread_identity(b) * 0x9E3779B97F4A7C15  # Fibonacci hashing
     line = b.cast(mixed >> (64 - (N_IDLE - 1).bit_length()), "int64")
     place = b.offset(table.address("idle"), line * LINE)
     return b.bitcast(b.atomic("xchg", place, b.bitcast(memory, "int64")), "ptr")
@@ -95,10 +87,10 @@ def take_frame() -> Procedure:
     arena, memory = table.arena, _swap_idle(b, table, b.value(0))
     with b.when(memory.eq(0), [memory]) as branch:
         size = table.n_slots * 8
-        fresh = b.call("aligned_alloc", [LINE, (arena + size + LINE - 1) & -LINE], "ptr")
+        fresh = system.allocate_aligned(b, arena + size, LINE)
         with b.when(fresh.eq(0)):
             b.finish(fresh)
-        _ask_for_huge_pages(b, fresh, arena)
+        system.ask_for_huge_pages(b, fresh, arena, tuning.HUGE_PAGES_FROM)
         b.call("memcpy", [b.offset(fresh, arena), table.template, size], "ptr")
         branch.give(fresh)
     b.finish(b.offset(branch.results[0], arena))

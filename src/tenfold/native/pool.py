@@ -9,7 +9,6 @@ find their data in the same caches.
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -17,20 +16,20 @@ from tenfold import tuning
 from tenfold.ir import frame as slots
 from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Procedure, Value
+from tenfold.native import system
 
 # The words of a team's state: the threads wanted and started, whether a job is open, the workers
 # asleep, the job, and whether the workers are to end. Then its counts of chunks, on cache lines
 # apart, since threads contend there. Last come the handles of the workers.
 WANTED, STARTED, BUSY, SLEEPERS, TASK, ARGUMENTS, STATUS, DISMISSED = range(8)
-UNCLAIMED, BACK, DONE, MUTEX, CONDITION, HANDLES = 16, 17, 32, 48, 64, 80
+UNCLAIMED, BACK, DONE = 16, 17, 32
+MUTEX, CONDITION, HANDLES = (48 + k * system.LOCK_WORDS for k in range(3))
 MOST_THREADS = 1024
 
 
 def _clock() -> Procedure:
     b = CodeBuilder("clock", exported=True)
-    now = b.stack("int64", 2)
-    b.call("clock_gettime", [b.constant(time.CLOCK_MONOTONIC, "int32"), now], "int32")
-    b.finish(b.load(now, 0, "int64") * 10**9 + b.load(now, 1, "int64"))
+    b.finish(system.nanoseconds(b))
     return b.function
 
 
@@ -85,9 +84,9 @@ class _Pool:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        self.b.call("pthread_mutex_lock", [self.at(MUTEX)], "int32")
+        system.lock(self.b, self.at(MUTEX))
         yield
-        self.b.call("pthread_mutex_unlock", [self.at(MUTEX)], "int32")
+        system.unlock(self.b, self.at(MUTEX))
 
     @contextmanager
     def claims(self) -> Iterator[Value]:
@@ -100,19 +99,17 @@ class _Pool:
 
     def post(self, worker: Procedure, task: Value, arguments: Value, count: Value) -> None:
         """Open a job, and start or wake the workers."""
-        b, null = self.b, self.b.constant(0, "ptr")
+        b = self.b
         with b.loop(self[STARTED], self[WANTED] - 1):
             handle = b.offset(self.at(HANDLES), self[STARTED], "int64")
-            refusal = b.call(
-                "pthread_create", [handle, null, b.address(worker), self.base], "int32"
-            )
-            self[STARTED] = self[STARTED] + b.cast(refusal.eq(0), "int64")
+            granted = system.start_thread(b, handle, worker, self.base)
+            self[STARTED] = self[STARTED] + b.cast(granted, "int64")
         self[WANTED] = self[STARTED] + 1  # a team makes do with the threads that it is granted
         self[TASK], self[ARGUMENTS], self[BACK] = task, arguments, count
         self[STATUS] = self[DONE] = 0
         b.atomic("xchg", self.at(UNCLAIMED), count)
         with b.when(self.add(SLEEPERS, 0) > 0), self.locked():
-            b.call("pthread_cond_broadcast", [self.at(CONDITION)], "int32")
+            system.wake_all(b, self.at(CONDITION))
 
 
 def _worker(clock: Procedure) -> Procedure:
@@ -126,7 +123,7 @@ def _worker(clock: Procedure) -> Procedure:
         with b.when(state[UNCLAIMED] <= 0), state.locked():
             state.add(SLEEPERS, 1)
             with b.when((state.add(UNCLAIMED, 0) <= 0) & state[DISMISSED].eq(0)):
-                b.call("pthread_cond_wait", [state.at(CONDITION), state.at(MUTEX)], "int32")
+                system.wait(b, state.at(CONDITION), state.at(MUTEX))
             state.add(SLEEPERS, -1)
         with state.claims():
             state.run(state.add(BACK, -1) - 1)
@@ -140,14 +137,13 @@ def _dismiss() -> Procedure:
     b = CodeBuilder("dismiss", ["ptr"], exported=True)
     state = _Pool(*b.parameters)
     with b.loop(0) as wait:  # the team stays busy for good
-        b.call("sched_yield", [], "int32")
+        system.yield_thread(b)
         wait.next(until=b.atomic("xchg", state.at(BUSY), 1).eq(0))
     with state.locked():
         state[DISMISSED] = 1
-        b.call("pthread_cond_broadcast", [state.at(CONDITION)], "int32")
+        system.wake_all(b, state.at(CONDITION))
     with b.loop(0, state[STARTED]) as each:
-        handle = b.load(state.at(HANDLES), each.index, "int64")
-        b.call("pthread_join", [handle, b.constant(0, "ptr")], "int32")
+        system.join_thread(b, b.load(state.at(HANDLES), each.index, "int64"))
     b.finish()
     return b.function
 
@@ -186,7 +182,7 @@ def _run_chunks(worker: Procedure, poll: Procedure) -> Procedure:
         with b.loop(0) as wait:
             with b.when(wait.index > tuning.SPINS_BEFORE_YIELD):
                 polled()
-                b.call("sched_yield", [], "int32")
+                system.yield_thread(b)
             wait.next(until=state.add(DONE, 0).eq(count))
         # An interrupt has set Python's exception, so it must be what the caller hears of.
         stopping = b.load(frame, slots.STOPPING, "int64")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tenfold.ir.expand import standard_functions
-from tenfold.native import pool
+from tenfold.native import pool, system
 from tenfold.native.boundary import boundary_functions
 from tenfold.native.jit import Code, Library, assemble
 from tenfold.native.locks import new_lock
@@ -27,7 +27,6 @@ _new_builtin = ctypes.PYFUNCTYPE(
 )(("PyCFunction_NewEx", ctypes.pythonapi))
 _DiscardFrame = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
 _Dismiss = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
-_libc = ctypes.CDLL(None)
 _lock = new_lock()
 _loaded: dict[int, Runtime] = {}  # by vector width
 
@@ -42,19 +41,14 @@ def thread_count(forked: bool = False) -> int:
     multiprocessing = sys.modules.get("multiprocessing")
     if forked or (multiprocessing and multiprocessing.parent_process()):
         return 1
-    return usable_cores()
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return system.usable_cores()
 
 
 def _prepare(state: np.ndarray, threads: int) -> None:
     """Make the state of a team that has started no worker."""
     state[:] = 0
     state[pool.WANTED] = min(threads, pool.MOST_THREADS)
-    _libc.pthread_mutex_init(ctypes.c_void_p(state[pool.MUTEX :].ctypes.data), None)
-    _libc.pthread_cond_init(ctypes.c_void_p(state[pool.CONDITION :].ctypes.data), None)
+    system.prepare_waiting(state[pool.MUTEX :].ctypes.data, state[pool.CONDITION :].ctypes.data)
 
 
 class Runtime:
@@ -68,7 +62,7 @@ class Runtime:
         self._definition = filled(
             METHOD, name=_NAME.ctypes.data, code=self.library["call"], flags=_FASTCALL_WITH_KEYWORDS
         )
-        os.register_at_fork(after_in_child=lambda: self.reset(forked=True))
+        system.at_fork(after_in_child=lambda: self.reset(forked=True))
         # Workers run its code until the very end, so it is never freed.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
 

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from tenfold.native import system
+
 _CYTHON_MODULES = {
     "blas": "scipy.linalg.cython_blas",
     "lapack": "scipy.linalg.cython_lapack",
@@ -76,4 +78,4 @@ def address_of(symbol: str) -> int:
         table = capsule_address(importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API)
         return int(ctypes.cast(table, ctypes.POINTER(ctypes.c_void_p))[int(name)])
     path = importlib.import_module("numpy.random._generator").__file__ if prefix else None
-    return int(ctypes.cast(ctypes.CDLL(path)[name], ctypes.c_void_p).value or 0)
+    return system.c_address(name, path)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import llvmlite.binding as llvm
 
+from tenfold.native import system
+
 LLVM_VERSION = llvm.llvm_version_info
 # What an x86-64 CPU may be without. Every 64-bit ARM CPU has all of these.
 _FEATURE_OF = dict.fromkeys(("fma", "muladd"), "fma")
@@ -35,8 +37,10 @@ class Target(NamedTuple):
 
 @cache
 def _initialize() -> None:
+    llvm.check_jit_execution()  # the loader would pass over a refusal, and the first call crash
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
+    llvm.initialize_native_asmparser()
 
 
 def host() -> Target:
@@ -52,4 +56,5 @@ def host() -> Target:
 def _host() -> Target:
     features = llvm.get_host_cpu_features()
     bits = 512 if features.get("avx512dq") else 256 if features.get("avx2") else 128
-    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features.flatten(), bits)
+    triple = system.loadable(llvm.get_process_triple())
+    return Target(triple, llvm.get_host_cpu_name(), features.flatten(), bits)

@@ -146,7 +146,7 @@ def _lines(plan: Explanation) -> Iterator[str]:
         yield from (f"   {key:<7}{text}" for key, text in rows)
         for title, inner in zip(("then", "else") if len(step.inner) > 1 else ("body",), step.inner):
             yield f"   {title}"
-            yield from (f"   │ {line}".rstrip() for line in _lines(inner))
+            yield from (f"   | {line}".rstrip() for line in _lines(inner))
     yield ""
     yield f"results  {_listed(plan.results)}"
 

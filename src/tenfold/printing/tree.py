@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, TextIO
 
+from tenfold import console
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.printing.labels import inner_graphs, one_line, op_label, roots
@@ -54,7 +54,7 @@ def dprint(
     text = "".join(line + "\n" for line in lines)
     if isinstance(file, str):
         return text
-    (file or sys.stdout).write(text)
+    console.write(text, file)
     return file
 
 

@@ -10,8 +10,8 @@ import ctypes
 import pickle
 import threading
 import warnings
-from collections.abc import Callable, Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -23,9 +23,9 @@ from threadpoolctl import threadpool_limits
 from tenfold.compile.pointer import c_function
 from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.op import Primitive
-from tenfold.native.runtime import usable_cores
+from tenfold.native.system import usable_cores
 from tenfold.ops.core import CoreOp
-from tenfold.pymc.nuts import Chain, Pointers, run_chain
+from tenfold.pymc.nuts import PATIENCE, Chain, Pointers, run_chain
 from tenfold.rewrite import Selection
 
 # Takes a chain's number, its draws so far and its divergences.
@@ -88,6 +88,14 @@ def is_finite_at(pointers: Pointers, position: np.ndarray) -> bool:
     return not _DENSITY(density.address)(position.size, *addresses, density.data)
 
 
+def _as_they_finish(futures: Iterable[Future[Any]]) -> Iterator[Future[Any]]:
+    """In short waits, because on Windows Ctrl-C does not end a wait for a lock."""
+    pending = set(futures)
+    while pending:
+        done, pending = wait(pending, PATIENCE, FIRST_COMPLETED)
+        yield from done
+
+
 def run_here(
     program: Program,
     pointers: Pointers,
@@ -111,7 +119,7 @@ def run_here(
         try:
             for number in launches:
                 futures[pool.submit(run, number)] = number
-            for future in as_completed(futures):
+            for future in _as_they_finish(futures):
                 _finish(futures[future], future.result(), progress)
         except KeyboardInterrupt:
             warnings.warn("sampling was interrupted; the trace is incomplete", stacklevel=5)
@@ -136,7 +144,7 @@ def run_elsewhere(
         executor.submit(_work, payload, launch): number for number, launch in launches.items()
     }
     try:
-        for future in as_completed(futures):
+        for future in _as_they_finish(futures):
             number = futures[future]
             if future.cancelled() or future.exception() is not None:
                 # A fault of the model's own will happen again here, and be raised.

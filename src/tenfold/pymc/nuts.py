@@ -13,7 +13,7 @@ from nutpie import _lib
 
 Report = Callable[[int, int], None]  # takes a chain's draws so far, and its divergences
 
-_PATIENCE = 0.1  # seconds between looks at the request to stop
+PATIENCE = 0.1  # seconds between looks at the request to stop
 _REPORT_EVERY = 100  # milliseconds
 _REPORT = "{% for chain in chains %}{{ chain.finished_draws }} {{ chain.divergences }}{% endfor %}"
 
@@ -106,7 +106,7 @@ def run_chain(
 def _finished(sampler: Any, stop: threading.Event | None) -> Any:
     while not (stop and stop.is_set()):
         try:
-            return sampler.wait(timeout=_PATIENCE)
+            return sampler.wait(timeout=PATIENCE)
         except TimeoutError:
             continue
     return sampler.abort()

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
 
+from tenfold import console
 from tenfold.configuration import config
 from tenfold.control.branch import Branch
 from tenfold.graph.builder import Builder, EndlessRewrite, Rewrite
@@ -170,7 +171,7 @@ class Sweep:
         self._recent.append(name)
         if config.optimizer_verbose:
             made = ", ".join(repr(result.owner or result) for result in results)
-            print(f"rewriting: {name} replaces {node!r} with {made} (at {node.origin})")
+            console.write(f"rewriting: {name} replaces {node!r} with {made} (at {node.origin})\n")
         if self._watch:
             self._watch(name, node, results)
         return results

@@ -16,6 +16,7 @@ from tenfold import tuning
 from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import BITS, Procedure, Value
 from tenfold.lower.scope import zero_bytes
+from tenfold.native import system
 
 _VECTORS = 3  # in a row of a tile
 COUNTER_WORDS = 8  # between two counters, so that each has a cache line
@@ -106,7 +107,7 @@ class PanelCode(CodeBuilder):
         counter = self.offset(counters, (panel + 1) * COUNTER_WORDS, "int64")
         with self.loop(0) as spin:
             with self.when(spin.index > tuning.SPINS_BEFORE_YIELD):
-                self.call("sched_yield", [], "int32")
+                system.yield_thread(self)
             spin.next(until=self.atomic("add", counter, 0) >= progress)
 
 
