@@ -102,6 +102,7 @@ PATHS: dict[str, str] = {
     "tensor.exceptions": "tensor.constants",
     "tensor.extra_ops": "tensor",
     "tensor.integrate": "solvers.integrate",
+    "tensor.interpolate": "tensor",
     "tensor.math": "tensor",
     "tensor.nlinalg": "tensor.linalg",
     "tensor.optimize": "solvers.optimize",

@@ -37,6 +37,8 @@ from tenfold.graph.rewriting.basic import node_rewriter
 from tenfold.graph.basic import Variable
 from tenfold.tensor.variable import TensorVariable
 from tenfold.tensor.shape import specify_shape
+from tenfold.tensor.interpolate import interp, interpolate1d
+from tenfold.tensor.optimize import *
 from tenfold.scan import until
 from tenfold.ifelse import ifelse
 import tenfold.raise_op
@@ -44,6 +46,7 @@ import tenfold.tensor as pt
 assert TensorVariable is Variable and tenfold.ifelse is ifelse and pt.grad is tenfold.grad
 assert callable(tenfold.scan) and callable(pt.shape) and callable(tenfold.function)
 assert tenfold.compile.Function and tenfold.graph.op.Op
+assert root_scalar is pt.optimize.root_scalar and interp is pt.interp
 assert tenfold.scalar and tenfold.raise_op.Assert
 """
     subprocess.run([sys.executable, "-c", script], check=True)
