@@ -29,7 +29,6 @@ SEGMENT = 600  # instructions, after which steps go on in another function. Reas
 UNKNOWN_LENGTH_IN_ORDER, UNKNOWN_LENGTH_IN_COST = 10_000, 4096
 TRIANGLE_GRAIN = 16  # elements, to which a row of a triangle is rounded up: whole vectors
 SMALLEST_TRIANGLE = 96  # rows. Reasoned: with fewer, that rounding leaves little to save
-POINT_AXIS = 4  # elements: the longest axis of a product that joins a kernel over a square
 TERMS_IN_CHAIN = 8  # of an unrolled sum. Reasoned: several short chains hide latency
 
 # --- Products of a matrix and a vector, by blocks of rows
@@ -39,6 +38,13 @@ LONGEST_BLOCKED_ROW = 1 << 16  # elements. Reasoned: a block of eight such rows 
 BLOCK_BYTES = 1 << 17  # of one block. Reasoned: two of them fit any second-level cache
 BLOCKS_IN_CHUNK = 6  # at least. Reasoned: the first block of a chunk is not fetched ahead
 FETCHED_AHEAD = 1 << 20  # bytes of a matrix, beyond which the next block is asked for ahead
+
+# --- Asking memory ahead, in a kernel with more arrays than a CPU follows by itself
+
+# On an AMD EPYC, 100,000 rows of 25 columns then took 0.8 ms, against 0.8 to 2.5 without.
+FOLLOWED_STREAMS = 8  # arrays, or columns of one, that a kernel may walk unaided
+FETCHED_KERNEL = 4 << 20  # bytes that it touches, from which they are taken to be far away
+FETCH_DISTANCE = 64  # elements. With 128 and 512, that kernel took 0.9 ms
 
 # --- Work for one element. Not measured.
 
@@ -51,8 +57,9 @@ ROUTINE_ELEMENT_WORK = 100  # for each result of a routine that works on no matr
 # --- Lanes. Reasoned: several vectors in flight hide latency, but each is more code to compile.
 
 TURNS_TO_WIDEN = 96, 512  # turns from which a kernel takes two vectors at a time, and four
-WIDENED_CODE, WIDENED_HOT_CODE = 300, 500  # instructions that widening may lead to
-HOT_TURNS = 50_000  # turns from which the second limit holds
+# Instructions that widening may lead to, from so many turns. On an AMD EPYC, the last took 500,000
+# rows with three gathers and three scatters from 3.3 to 2.3 ms.
+WIDENED_CODE = {0: 300, 50_000: 500, 250_000: 1000}
 MOST_LANES = 32
 PACKED_LANES, PACKED_BITS = 4, 256  # the least lanes and most bits of a math call with no loop
 ROW_LANES = 8  # lines side by side from which a running sum advances them in vectors
@@ -69,7 +76,7 @@ MOST_CHUNKS = 1024  # of one kernel. Not measured
 BLAS_PART_PRODUCTS = 1 << 18  # multiplications in one thread's part of a product: about 10 us
 MOST_PARTIALS = 8192  # elements of all chunks' own results. Reasoned: they stay in a near cache
 CHUNKS_WITH_LARGE_PARTIALS = 8  # where that would allow fewer. More would slow a single thread
-LARGEST_PARTIALS = 1 << 18  # elements of one chunk's. Reasoned: eight copies take 16 MB
+LARGEST_PARTIALS = 1 << 21  # elements of all chunks' even then. Reasoned: they take 16 MB
 # Work that a chunk must hold for each of those. Reasoned: clearing and combining one takes 12.
 PARTIAL_WORK = 200
 CHUNK_MULTIPLE = 64  # elements. Reasoned: a chunk of a vector loop holds whole vectors
@@ -89,6 +96,7 @@ LARGEST_ON_STACK = 1 << 15  # bytes of one scratch array of a routine. Not measu
 # its own, where those spare a copy of the array.
 LITTLE_PART = 2
 MOST_SAVED_VIEWS = 16  # of one array, copied so that it can be written in place. Not measured
+COUNTED_MASK = 1 << 14  # elements of a mask, from which sparing its scatter repays a branch
 NARROWED_INDICES = 1 << 14  # elements, from which an index that is data is kept in fewer bytes
 LONG_RUN = 128  # elements in a row, from which a slice write copies only around it. Not measured
 
@@ -96,8 +104,10 @@ LONG_RUN = 128  # elements in a row, from which a slice write copies only around
 
 # Rows. Reasoned: beyond this a panel leaves the second-level cache.
 LARGEST_PANEL_MATRIX = 3072
-SMALLEST_WIDE_PANELS = 96  # rows from which tiles take 512-bit vectors. Reasoned: less is padding
-SMALLEST_PANEL_SOLVE = 24  # rows, and columns solved for. Reasoned likewise
+# Rows from which tiles take 512-bit vectors. On an AMD EPYC, whose units are half as wide, they cost
+# 30% at 100 rows, 10% at 250 and nothing at 600. Full-width units double their arithmetic.
+SMALLEST_WIDE_PANELS = 160
+SMALLEST_PANEL_SOLVE = 24  # rows, and columns solved for. Reasoned: less is mostly padding
 SHARED_PANEL_WORK = 128**3  # rows squared times columns, from which threads share: about 30 us
 PANEL_THREADS = 32  # at most. Reasoned: each needs a panel, and waits on the one before
 LAPACK_THREADED_SIDE = 320  # rows, beyond which LAPACK is taken to wake its threads. Not measured

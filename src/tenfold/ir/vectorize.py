@@ -19,6 +19,8 @@ from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import BITS, Block, Value
 from tenfold.ir.scalars import combined, identity
 
+_CACHE_LINE = 64  # bytes
+
 _INDEX_STEPS = ("offset", "pin", "select", "lt", "add", "mul", "cast")
 
 
@@ -207,6 +209,13 @@ class _Widening:
             halves.append(parts[0])
         picks = [(k & 1) * self.lanes + (k & ~1) + (column & 1) for k in range(self.lanes)]
         return b.shuffle(halves[0], halves[1], picks)
+
+    def on_prefetch(self, value: Value) -> None:
+        """One for each cache line, of those that follow one another."""
+        form = self.form(address := value.args[0])
+        if form and _is(form[1], 1):
+            for at in range(0, self.lanes * address.setting, _CACHE_LINE):
+                self.b.prefetch(self.b.offset(form[0], at))
 
     def on_store(self, value: Value) -> None:
         b, address, mode = self.b, value.args[0], value.setting

@@ -14,6 +14,7 @@ from tenfold.graph.nodes import Apply
 from tenfold.ir.core import BITS
 from tenfold.ops.core import CoreOp
 from tenfold.plan.data import KernelStep, Plan
+from tenfold.plan.memory import width
 from tenfold.plan.roles import Role, tile_shape
 from tenfold.plan.spaces import row_product
 
@@ -26,6 +27,14 @@ class Effort(NamedTuple):
     lane_by_lane: int  # memory accesses that take instructions for each lane
     widest: int  # bits
     turns: int
+    streams: int  # of arrays that every loop walks, each column that lies in a row of memory
+    stream_bytes: int
+
+    @property
+    def outruns_memory(self) -> bool:
+        """Whether it has to ask ahead for what it will read and write."""
+        is_far = self.stream_bytes * self.turns > tuning.FETCHED_KERNEL
+        return is_far and self.streams > tuning.FOLLOWED_STREAMS
 
 
 def effort_of(plan: Plan, step: KernelStep) -> Effort:
@@ -42,21 +51,26 @@ def effort_of(plan: Plan, step: KernelStep) -> Effort:
     accesses = [(load.value, load.roles) for load in step.loads]
     accesses += [(x, r[x.index]) for x in step.writes if (r := plan.spaces[x.node].results)]
     moving = {x: roles for x, roles in reversed(accesses) if roles and inner in roles}
+    streams = {}
     for x, roles in moving.items():
-        elements = prod(tile_shape(roles))
+        elements, stride = prod(tile_shape(roles)), plan.layouts[x].strides[roles.index(inner)]
         work, size = work + tuning.MEMORY_WORK * elements, size + elements
-        lane_by_lane += elements * (plan.layouts[x].strides[roles.index(inner)] not in (0, 1, -1))
+        lane_by_lane += elements * (stride not in (0, 1, -1))
+        if stride == 1 and sum(role.is_looped for role in roles) == len(step.domain):
+            streams[plan.layouts.root(x)] = elements
     arrays = [*step.reads, *(x for s in step.stages if s.space.results for x in s.node.outputs)]
     widest = max([32, *(BITS[x.type.dtype] for x in arrays if x.type.ndim)])
     turns = prod(n if type(n) is int else tuning.UNKNOWN_LENGTH_IN_COST for n in step.domain)
-    return Effort(work + tuning.LANE_WORK * lane_by_lane, size, lane_by_lane, widest, turns)
+    work += tuning.LANE_WORK * lane_by_lane
+    moved = sum(count * width(x.dtype) for x, count in streams.items())
+    return Effort(work, size, lane_by_lane, widest, turns, sum(streams.values()), moved)
 
 
 def lanes_for(effort: Effort, length: int | None, vector_bits: int) -> int:
     """Several vectors in flight hide latency, but each is more code for LLVM to compile."""
     lanes = vector_bits // effort.widest
     code_per_lane = effort.size * effort.widest // vector_bits + 3 * effort.lane_by_lane
-    limit = tuning.WIDENED_CODE if effort.turns < tuning.HOT_TURNS else tuning.WIDENED_HOT_CODE
+    limit = max(code for turns, code in tuning.WIDENED_CODE.items() if effort.turns >= turns)
     for enough_turns in tuning.TURNS_TO_WIDEN:
         wider = 2 * lanes
         little_is_repeated = length is None or length >= 4 * wider or length % wider == 0

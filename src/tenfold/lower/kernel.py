@@ -105,6 +105,7 @@ class _Nest:
             self.products = RowProducts(plan, stages, vector_bits)
             self.lanes = min(self.lanes, self.products.block)
         self.above = None if lowering.observed else step.above
+        self.fetches = self.effort.outruns_memory and all(type(n) is int for n in step.domain)
         if self.above:
             self.lanes = min(self.lanes, tuning.TRIANGLE_GRAIN)
         self.totals = [
@@ -177,9 +178,9 @@ class _Nest:
         totals = [total for total in self.folds if not above or total.value in above.writes]
         carried = [t for t in totals if not t.spans(self.inner) and t.value.node not in staged]
         scalars = [total for total in carried for _ in range(prod(tile_shape(total.roles)))]
-        folds = [total.fold for total in scalars]
+        folds, fetches = [total.fold for total in scalars], self.fetches and not above
         with b.loop(start, stop, [total.start(scope) for total in scalars]) as loop:
-            turn = Turn(scope, plan, self.step, [*indices, loop.index], staged, above)
+            turn = Turn(scope, plan, self.step, [*indices, loop.index], staged, above, fetches)
             terms = turn.run()
             for value, fold, roles in totals:
                 if value.node in staged:
@@ -206,7 +207,7 @@ class _Nest:
         common = {self.plan.homes[t.value]: t for t in self.totals if not t.spans(0)}.values()
         elements = sum(product(total.value.lengths) for total in common)
         ordered = any(total.roles is None and not total.value.op.add for total in self.totals)
-        if ordered or not isinstance(elements, int) or elements > tuning.LARGEST_PARTIALS:
+        if ordered or not isinstance(elements, int) or 2 * elements > tuning.LARGEST_PARTIALS:
             return None
         return list(common), elements
 
@@ -218,8 +219,7 @@ class _Nest:
         self.adds = shared is None
         self.polls = may_poll and not (isinstance(turns, int) and turns < tuning.BRIEF_TURNS)
         self.clear(scope, [total for total in self.folds if total not in common])
-        most = max(tuning.MOST_PARTIALS // max(elements, 1), tuning.CHUNKS_WITH_LARGE_PARTIALS)
-        most = min(most, tuning.MOST_CHUNKS)
+        most = _most_chunks(max(elements, 1))
         sizes: list[Any] = [product(total.value.lengths) for total in common]
         partials = [scope.workspace(t.value.dtype, (most - 1) * n) for t, n in zip(common, sizes)]
         blocks = self.products.block * tuning.BLOCKS_IN_CHUNK if self.products else 0
@@ -251,6 +251,13 @@ class _Nest:
             scope.b.call(
                 combine, [scope.pointer(self.plan, total.value), memory, size, chunk.total]
             )
+
+
+def _most_chunks(elements: int) -> int:
+    """Of a kernel in which each needs so many elements of its own."""
+    few = 1 << (tuning.LARGEST_PARTIALS // elements).bit_length() - 1
+    few = min(few, tuning.CHUNKS_WITH_LARGE_PARTIALS)
+    return min(max(tuning.MOST_PARTIALS // elements, few), tuning.MOST_CHUNKS)
 
 
 @cache

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from tenfold import tuning
 from tenfold.graph.lengths import Length, Lengths
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.ir.core import Value
@@ -64,9 +65,11 @@ class Turn:
         indices: Sequence[Value],
         staged: Staged = NOTHING_STAGED,
         above: Above | None = None,
+        fetches: bool = False,
     ) -> None:
         self.scope, self.b, self.plan, self.step, self.indices = scope, scope.b, plan, step, indices
         self.staged, self._above = staged, above
+        self._fetched: set[Value] | None = set() if fetches else None
         self._tiles: dict[Variable, tuple[Tile, Roles]] = {}  # of what the kernel computes
         self._loads: dict[tuple[Buffer, Value, int], Value] = {}
         self._starts: dict[Buffer, int] = {}
@@ -152,7 +155,23 @@ class Turn:
             # The caller adds this much, so that kernels which differ in it alone share code.
             start = self._starts.setdefault(buffer, 0 if isinstance(root, Constant) else offset)
         positions = self.positions(offset - start, strides, roles)
+        self._ask_ahead(layout, roles, positions, start)
         return tile_of([self.load(root, at, start) for at in positions], tile_shape(roles))
+
+    def _ask_ahead(self, layout: Layout, roles: Roles, places: Sequence[Value], start: int) -> None:
+        """Fetch what a later turn will need: further along the one loop, or in the next row."""
+        if self._fetched is None:
+            return
+        strides = {r.loop: n for r, n in zip(roles, layout.strides) if r.loop is not None}
+        if len(strides) < len(self.indices):
+            return
+        b, buffer, dtype = self.b, self.plan.homes[layout.root], layout.root.dtype
+        distance = self.scope.length(strides.get(len(strides) - 2, tuning.FETCH_DISTANCE))
+        pointer = self.scope.buffer(self.plan, buffer, start * width(dtype))
+        for address in (b.offset(pointer, at + distance, dtype) for at in places):
+            if address not in self._fetched:
+                self._fetched.add(address)
+                b.prefetch(address)
 
     def load(self, root: Variable, at: Value, start: int = 0) -> Value:
         if isinstance(root, Constant) and at.op == "constant":
@@ -168,6 +187,7 @@ class Turn:
 
     def write(self, layout: Layout, roles: Roles, tile: Tile, fold: str | None = None) -> None:
         positions = self.positions(layout.offset, layout.strides, roles)
+        self._ask_ahead(layout, roles, positions, 0)
         self.write_at(layout.root, positions, elements(tile, tile_shape(roles)), fold)
 
     def write_at(

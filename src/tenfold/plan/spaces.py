@@ -231,7 +231,7 @@ def _on_square(node: Apply) -> list[bool] | None:
     for short, square in ((0, b), (1, result), (2, a)) if result.ndim == 2 else ():
         (rows, columns), length = square.lengths, (*a.lengths, b.lengths[1])[short]
         fits = rows == columns != 0 and _size(rows) >= tuning.LONG_AXIS
-        if fits and 1 < _size(length) <= tuning.POINT_AXIS and _has_dense_rows(square):
+        if fits and 1 < _size(length) <= tuning.SHORT_AXIS and _has_dense_rows(square):
             return [axis != short for axis in range(3)]
     return None
 
