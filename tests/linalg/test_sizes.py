@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import tenfold
 import tenfold.tensor as pt
 from tenfold import tuning
+from tenfold.ops.linalg.triangular import SolveHalf
 from tenfold.tensor import linalg as tl
 
 LARGEST = 220
@@ -48,3 +49,51 @@ def test_a_failure_anywhere_gives_nan_and_the_other_triangle_is_unread():
             broken = x.copy()
             broken[place] = value
             assert np.isnan(f(broken)).all()
+
+
+@pytest.mark.parametrize(
+    ("n", "columns", "dtype", "bits"),
+    [(25, 24, "float64", 256), (163, 161, "float64", 512), (165, 194, "float32", 512)],
+)
+def test_solves_of_many_columns(n, columns, dtype, bits, monkeypatch):
+    monkeypatch.setenv("TENFOLD_VECTOR_BITS", str(bits))
+    x = operand("D", n).astype(dtype)
+    given = np.random.default_rng(n).normal(size=(n, columns)).astype(dtype)
+    a, b = pt.matrix(dtype=dtype), pt.matrix(dtype=dtype)
+    f = tenfold.function([a, b], [tl.solve_triangular(a, b, **form) for form in FORMS])
+    for result, form in zip(f(x, given), FORMS):
+        wanted = sl.solve_triangular(x.astype("float64"), given, **form)
+        assert_allclose(result, wanted, atol=200 * np.finfo(dtype).eps)
+
+
+def half_solved(factor, b):
+    """By the definition, as a product and two solves."""
+    half = np.triu(np.triu(b) @ factor)
+    inverse = np.linalg.inv(factor)
+    return inverse.T @ (half + np.triu(half, 1).T) @ inverse
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [("float64", 512), ("float32", 128)])
+def test_the_pullback_of_a_factor(dtype, bits, monkeypatch):
+    monkeypatch.setenv("TENFOLD_VECTOR_BITS", str(bits))
+    t, b = pt.tensor3(dtype=dtype), pt.tensor3(dtype=dtype)
+    f = tenfold.function([t, b], SolveHalf()(t, b))
+    for n in (3, 100, 0, *SIZES):
+        factors, given = np.linalg.cholesky(operand("P", n, 0, (2,))), operand("M", n, 1, (2,))
+        unread = np.where(np.tri(n), 0, np.nan)
+        results = f((factors + unread).astype(dtype), (given + unread.T).astype(dtype))
+        for result, factor, item in zip(results, factors, given):
+            assert_allclose(result, half_solved(factor, item), atol=500 * np.finfo(dtype).eps)
+            assert_allclose(np.triu(factor.T @ result - item), 0, atol=500 * np.finfo(dtype).eps)
+
+
+def test_the_derivative_of_that_pullback():
+    t, b = pt.dmatrix(), pt.dmatrix()
+    factor, given, weights = np.linalg.cholesky(operand("P", 9)), *operand("M", 9, 0, (2,))
+    gradients = tenfold.grad((SolveHalf()(t, b) * weights).sum(), [t, b])
+    steps = 1e-6 * operand("M", 9, 1, (2,))
+    ends = (half_solved(np.tril(factor + s * steps[0]), given + s * steps[1]) for s in (1, -1))
+    change = (weights * np.subtract(*ends)).sum() / 2
+    assert_allclose(
+        (steps * tenfold.function([t, b], gradients)(factor, given)).sum(), change, 1e-7
+    )

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from tenfold.graph.nodes import constant
 from tenfold.ops.linalg.general import Exchange, Lu
-from tenfold.ops.linalg.triangular import Cholesky, CholeskyInverse, SolveTriangular
+from tenfold.ops.linalg.triangular import Cholesky, CholeskyInverse, SolveHalf, SolveTriangular
 
 SCALARS = SimpleNamespace(
     sqrt=np.sqrt,
@@ -23,6 +23,7 @@ CASES = [
     (Cholesky(), [np.diag([0.0, 1, 1])]),
     (Cholesky(), [np.ones((2, 2))]),
     (CholeskyInverse(), [operand("D", 4)]),
+    (SolveHalf(), [operand("D", 4), operand("M", 4)]),
     (Lu(), [operand("M", 4)]),
     (Lu(), [np.array([[0.0, 0, 0], [1, 2, 4], [3, 1, 2]])]),
     *((Exchange(backward), [PIVOTS, B]) for backward in (False, True)),
