@@ -104,7 +104,7 @@ LONG_RUN = 128  # elements in a row, from which a slice write copies only around
 
 # Rows. Reasoned: beyond this a panel leaves the second-level cache.
 LARGEST_PANEL_MATRIX = 3072
-# Rows from which tiles take 512-bit vectors. On an AMD EPYC, whose units are half as wide, they cost
+# Rows from which tiles take 512-bit vectors. On an AMD EPYC, with units half as wide, they cost
 # 30% at 100 rows, 10% at 250 and nothing at 600. Full-width units double their arithmetic.
 SMALLEST_WIDE_PANELS = 160
 SMALLEST_PANEL_SOLVE = 24  # rows, and columns solved for. Reasoned: less is mostly padding

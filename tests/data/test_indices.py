@@ -29,7 +29,8 @@ def test_a_long_index_takes_the_fewest_bytes(size, dtype):
 
 def test_one_number_is_added_by_counts():
     index, a = np.random.default_rng(0).integers(1, 50, ROWS), pt.dscalar()
-    f = tenfold.function([a], pt.zeros(50)[index].inc(a))
+    unmerged = tenfold.get_mode("FAST_RUN").excluding("merge_rows")
+    f = tenfold.function([a], pt.zeros(50)[index].inc(a), mode=unmerged)
     assert_array_equal(f(0.5), np.bincount(index) / 2)
     assert_array_equal(f(np.inf), [0, *[np.inf] * 49])
     assert "scatter" not in op_names(f)

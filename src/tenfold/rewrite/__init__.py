@@ -18,10 +18,9 @@ from tenfold.rewrite import bessel  # noqa: F401
 # that merge rows, and those that reorder what is left.
 from tenfold.rewrite import data_subsets  # noqa: F401
 from tenfold.rewrite import data_one_hot  # noqa: F401
-from tenfold.rewrite import data_counts  # noqa: F401
 from tenfold.rewrite import rows  # noqa: F401
 from tenfold.rewrite import data_selected  # noqa: F401
-from tenfold.rewrite import data_factors, data_sparse  # noqa: F401
+from tenfold.rewrite import data_factors, data_sparse, data_counts  # noqa: F401
 
 # isort: on
 from tenfold.rewrite.driver import RewriteError as RewriteError
