@@ -42,7 +42,7 @@ class Arithmetic(Protocol):
 
 
 class Formula(Special):
-    """An op whose reference and whose native code both come from `formula`."""
+    """An op whose reference comes from `formula`. So does native code, if the IR has none."""
 
     def formula(self, m: Arithmetic, *operands: Any, **_: Any) -> Number:
         raise NotImplementedError(f"{self} has no formula")

@@ -1,9 +1,10 @@
 """The logarithms of the incomplete gamma and beta functions and of their complements.
 
-Rules make these of the plain functions. Each is SciPy's function while that holds its digits, and
-the complement's near 1. Far out it is a closed form over a continued fraction, which there needs
-few terms. Every first derivative is an op, since a quotient of two tails would cancel. Where the
-logarithm is minus infinity, at an end of the domain, the derivatives are 0.
+Rules make these of the plain functions. The NumPy reference of each is SciPy's function while that
+holds its digits, and the complement's near 1. Far out it is a closed form over a continued
+fraction, which there needs few terms. Every first derivative is an op, since a quotient of two
+tails would cancel. Where the logarithm is minus infinity, at an end of the domain, the derivatives
+are 0.
 """
 
 from __future__ import annotations
