@@ -178,6 +178,12 @@ FEWEST_ROWS = 1000  # Reasoned: a pass over fewer takes a microsecond or two, an
 MERGING_GAIN, SUMMARY_GAIN = 2, 4
 WIDEST_FACTOR = 1024  # columns. Reasoned: QR costs about as much as one call for every ten
 COSTLY_CALLS = 3  # to exp or its like, in one row. Reasoned: a gather costs about one
+# Rows are sorted by the stretch of a scatter's array that they name. A million rows into 30,000
+# places took 5.7 ms in no order, 8.1 ms fully sorted, and 5.0 ms sorted by stretches.
+FEWEST_SORTED_ROWS = 20_000
+LARGEST_UNSORTED = 100_000  # bytes of that array
+STRETCH = 512  # places in it
+INTERLEAVED = 8  # runs of rows that name one place, which take turns
 DATA_BLOCK = 1 << 15  # elements that are hashed or factored at a time. Reasoned: they stay in cache
 
 # --- Sparse matrices

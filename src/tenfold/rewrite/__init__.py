@@ -16,9 +16,10 @@ from tenfold.rewrite import bessel  # noqa: F401
 
 # The rules that look at data take turns in this order: those that make a matrix an index, those
 # that merge rows, and those that reorder what is left.
+from tenfold.rewrite.rows import picking  # noqa: F401
 from tenfold.rewrite import data_subsets  # noqa: F401
 from tenfold.rewrite import data_one_hot  # noqa: F401
-from tenfold.rewrite import rows  # noqa: F401
+from tenfold.rewrite.rows import splitting, merging, tables, sorting  # noqa: F401
 from tenfold.rewrite import data_selected  # noqa: F401
 from tenfold.rewrite import data_factors, data_sparse, data_counts  # noqa: F401
 

@@ -3,6 +3,3 @@
 They are algebra on the whole graph, after differentiation: a gradient is made of sums over the same
 rows as its cost, and each sum meets the same rules. Values that keep their rows are left in order.
 """
-
-# isort: off
-from tenfold.rewrite.rows import merging, tables  # noqa: F401

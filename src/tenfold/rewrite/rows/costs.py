@@ -23,15 +23,15 @@ class Costs:
     def is_costly(self, item: Along) -> bool:
         for x in self.rows.walk(item, self._calls, lambda x: x.variable.fixed):
             sources = [] if x.variable.fixed else self.rows.sources(x)
-            calls = frozenset([x] if _calls(x) else []).union(*(self._calls[y] for y in sources))
-            if sum(map(_calls, calls)) >= tuning.COSTLY_CALLS or self._costly.intersection(sources):
+            behind = frozenset([x] if calls(x) else []).union(*(self._calls[y] for y in sources))
+            if sum(map(calls, behind)) >= tuning.COSTLY_CALLS or self._costly.intersection(sources):
                 self._costly.add(x)
-                calls = frozenset()
-            self._calls[x] = calls
+                behind = frozenset()
+            self._calls[x] = behind
         return item in self._costly
 
 
-def _calls(item: Along) -> int:
+def calls(item: Along) -> int:
     op = item.variable.op
     if item.variable.fixed or type(op) in (Sqrt, AbsorbingMul):
         return 0

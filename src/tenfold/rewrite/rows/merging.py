@@ -106,6 +106,9 @@ class _Merger:
         if kind is Mul:  # a product of two sums would cancel if it were multiplied out
             varies = [k for k, y in enumerate(operands) if y and not y.variable.fixed]
             return range(varies[0], varies[0] + 1) if len(varies) == 1 else range(0)
+        if kind in (Add, Sub) and any(y and y.variable.fixed for y in operands):
+            # A residual's terms are best cancelled row by row.
+            return range(2 if self.costs.is_costly(item) else 0)
         is_sum = kind in (Add, Sub, Neg, Switch, TrueDiv, Sum, Transpose, Broadcast, Cast)
         return linear_positions(x) if is_sum else range(0)
 

@@ -8,13 +8,15 @@ from typing import NamedTuple
 from tenfold import tuning
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Apply, Variable
+from tenfold.ops.arithmetic import add, maximum, minimum
 from tenfold.ops.core import Matmul
 from tenfold.ops.gather import Scatter, selected
+from tenfold.ops.logic import and_, or_
 from tenfold.ops.reduce import All, Any_, Max, Min, Sum
-from tenfold.ops.views import broadcast_to, zeros_like
+from tenfold.ops.views import broadcast_to
 from tenfold.rewrite.rows.axes import Along, Operands, broadcast_along, is_plain
 
-_IDEMPOTENT = (All, Any_, Max, Min)
+_IDEMPOTENT = {All: and_, Any_: or_, Max: maximum, Min: minimum}
 
 
 class Reduction(NamedTuple):
@@ -58,19 +60,14 @@ class Reduction(NamedTuple):
         weights: Variable | None = None,
         onto: Variable | None = None,
     ) -> Variable:
-        """The fold of the rows that `value` gives, each with its weight, added `onto` a part."""
+        """The fold of the rows that `value` gives, each with its weight, joined `onto` a part."""
         inputs = [value(x) if x else given for x, given in zip(self.operands, self.node.inputs)]
         if weights is not None and self.adds:
             inputs[self.position] *= self.summand.aligned(weights)
         if type(self.node.op) is Scatter and onto is not None:
             inputs[0], onto = onto, None
         result: Variable = self.node.op.remake(self.node, inputs).out
-        return result if onto is None else onto + result
-
-    def nothing(self) -> Variable:
-        """The sum of no rows."""
-        is_scatter = type(self.node.op) is Scatter
-        return self.node.inputs[0] if is_scatter else zeros_like(self.node.out)
+        return result if onto is None else _IDEMPOTENT.get(type(self.node.op), add)(onto, result)
 
 
 def reductions(graph: Graph) -> Iterator[Reduction]:
