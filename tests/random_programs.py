@@ -2,6 +2,8 @@
 
     python tests/random_programs.py START COUNT [MODE]
 
+Negative seeds give programs over data with structure, which run with the rules on data off too.
+
 Rounding may decide a tie or be magnified by cancellation. So NumPy also runs each program with
 noise of that size added to every value, and the spread of its results sets the tolerance. Steps
 that are exact by construction get no noise from their operands, so their ties must fall exactly.
@@ -15,7 +17,8 @@ from dataclasses import replace
 from unittest import mock
 
 import numpy as np
-from random_programs_edges import generate
+import random_programs_data
+import random_programs_edges
 from random_programs_model import Leaf, build, run_numpy
 
 import tenfold
@@ -190,9 +193,20 @@ def check(program, **options):
         raise Mismatch("a warm cache gives other bits than a cold one")
 
 
-def fault(program, **options):
+def check_without_data_rules(program, **options):
+    """The rules on data may change no result by more than a regrouping of its sums could."""
+    with tenfold.config.change_flags(data_rules=False):
+        plain = run(program, **options)
+    for k, (result, expected) in enumerate(zip(run(program, **options), plain, strict=True)):
+        tolerance = 1e-9 * (1 + largest(expected)) if expected.dtype.kind == "f" else 0
+        compare(f"with the rules on data, result {k}", result, expected, tolerance)
+
+
+def fault(program, both_ways=False, **options):
     try:
         check(program, **options)
+        if both_ways:
+            check_without_data_rules(program, **options)
     except Exception as error:
         return error
     return None
@@ -253,7 +267,10 @@ def shrink(program, error, **options):
 
 def report(seed, **options):
     """None if the program of this seed is right, or else a small reproducer and its error."""
-    program = generate(seed)
+    if seed < 0:
+        program, options = random_programs_data.generate(-seed), options | {"both_ways": True}
+    else:
+        program = random_programs_edges.generate(seed)
     error = fault(program, **options)
     if error is None:
         return None

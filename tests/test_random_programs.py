@@ -17,6 +17,11 @@ def test_programs_agree_with_numpy(start):
     assert not any(reports), "\n".join(filter(None, reports))
 
 
+@pytest.mark.parametrize("seed", range(-6, 0))
+def test_programs_over_structured_data_agree_with_the_rules_on_and_off(seed):
+    assert random_programs.report(seed) is None
+
+
 def test_a_slightly_wrong_op_is_found_and_shrunk_to_its_step(monkeypatch):
     monkeypatch.setattr(TENFOLD, "erf", lambda x: pt.erf(x) * (1 + 1e-9))
     leaves = {"v0": Leaf("argument", (None,), (np.linspace(0, 1, 5), np.linspace(1, 2, 9)))}

@@ -188,7 +188,9 @@ class Columns:
 
 
 def _is_coarse(x: Variable) -> bool:
-    """Whether the op of `x` takes many values to few."""
+    """Whether the op of `x` may take many values to few."""
+    if type(x.op) is Gather:
+        return True
     if type(x.op) is Cast:
         return x.dtype == "bool" or (is_real(x._0) and x.dtype[0] in "iu")
     return isinstance(x.op, Stepwise) and not isinstance(x.op, Bitwise)

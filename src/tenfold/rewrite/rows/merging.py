@@ -105,12 +105,22 @@ class _Merger:
             return range(0)
         if kind is Mul:  # a product of two sums would cancel if it were multiplied out
             varies = [k for k, y in enumerate(operands) if y and not y.variable.fixed]
-            return range(varies[0], varies[0] + 1) if len(varies) == 1 else range(0)
-        if kind in (Add, Sub) and any(y and y.variable.fixed for y in operands):
-            # A residual's terms are best cancelled row by row.
-            return range(2 if self.costs.is_costly(item) else 0)
+            data = (y.variable for y in operands if y and y.variable.fixed)
+            suits = len(varies) == 1 and all(ask(has_no_infinity, y) for y in data)
+            return range(varies[0], varies[0] + 1) if suits else range(0)
+        if kind is TrueDiv and operands[1]:
+            return range(0)
+        if kind in (Add, Sub) and self._is_residual(item):
+            return range(0)
         is_sum = kind in (Add, Sub, Neg, Switch, TrueDiv, Sum, Transpose, Broadcast, Cast)
         return linear_positions(x) if is_sum else range(0)
+
+    def _is_residual(self, item: Along) -> bool:
+        """Whether it is data less a cheap linear function, whose terms best cancel row by row."""
+        reading = self.columns.reading(item)
+        if not reading or not any(y.variable.fixed for y in self.columns.rows.sources(item)):
+            return False
+        return self._forms_given(reading.keys)(item).degree == 1 and not self.costs.is_costly(item)
 
     def _vanishes(self, reduction: Reduction, item: Along) -> bool:
         """Whether there is hope for every term, so that no pass over the rows would be left."""
@@ -189,10 +199,13 @@ class _Merger:
         choices = [keys, keys | masks, columns] if self._may_regroup(reduction) else [columns]
         return list(dict.fromkeys(map(self.columns.pruned, choices)))
 
-    def _form(self, reduction: Reduction, keys: int) -> Form:
+    def _forms_given(self, keys: int) -> Forms:
         if keys not in self._forms:
             self._forms[keys] = Forms(self.columns, keys)
-        return self._forms[keys].of(reduction)
+        return self._forms[keys]
+
+    def _form(self, reduction: Reduction, keys: int) -> Form:
+        return self._forms_given(keys).of(reduction)
 
     def _suits(self, reduction: Reduction, keys: int, groups: int) -> bool:
         """Whether the term is a polynomial given the keys, and so many groups are few enough."""

@@ -49,9 +49,8 @@ def split_rows(graph: Graph) -> dict[Variable, Variable]:
         family = sharing(rows, family, masks)
         split = over_parts(family, [Picked(rows, part) for part in positions])
         if spares(graph, split, masks):
-            note(
-                f"{sum(sizes):,} rows are summed in parts of {' + '.join(f'{n:,}' for n in sizes)}"
-            )
+            parts = " and ".join(f"{size:,}" for size in sizes)
+            note(f"{sum(sizes):,} rows are summed in parts of {parts}")
             changes.update(split)
     return changes
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from tenfold.data import derive
 from tenfold.data.moments import means, shares, spreads, totals
 from tenfold.graph.nodes import Variable
-from tenfold.ops.arithmetic import Add, Sub
+from tenfold.ops.arithmetic import Add, Sub, add, rounded
 from tenfold.ops.elementwise import cast
 from tenfold.ops.logic import Switch, switch
 from tenfold.ops.reduce import Sum
@@ -169,10 +169,11 @@ class Summary:
             deviations = [self._deviation(y) for y in self.rows.sources(item)]
             return mean + Sum((0,))(x.op.batch(mean.node, deviations, 1))
         if type(x.op) in (Add, Sub) and self.forms(item).degree == 1:
-            # A large mean has just cancelled, so the rest of its digits count.
+            # A large mean has just cancelled, so the rest of its digits count. The mark keeps
+            # later rules from adding its two parts together first.
             for position, y in enumerate(operands):
                 if y and (low := self._low_part(y)) is not None:
-                    mean = x.op(mean, low) if position else mean + low
+                    mean = (x.op if position else add)(rounded(mean), low)
         return mean
 
     def _at_means(self, item: Along) -> Variable:
