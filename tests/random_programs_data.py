@@ -24,10 +24,10 @@ MATRICES = {
     "one-hot": lambda numbers, n: np.eye(5)[numbers.integers(5, size=n)],
     "banded": lambda numbers, n: numbers.random((n, 1)) * np.eye(5)[np.arange(n) * 5 // n],
 }
-# In the names of leaves: a column c, its like d, an index i into the vector a, a matrix m that
-# multiplies the vector b, and a scalar s.
+# In the names of leaves: a column c, its like d, indices i and j into the vectors a and b, a
+# matrix m that multiplies b, and a scalar s.
 PREDICTORS = (
-    "{a}[{i}]", "{a}[{i}]", "{a}[{i}] * {c}", "{m} @ {b}", "{s} * {c}", "{s}", "{c} / 2",
+    "{a}[{i}]", "{a}[{i}] + {b}[{j}]", "{a}[{i}] * {c}", "{m} @ {b}", "{s} * {c}", "{s}", "{c} / 2",
     "xp.sum({m} * xp.tanh({b}), axis=1)", "({m} @ xp.stack([{b}, -{b} ** 2], axis=1))[:, 1]",
 )  # fmt: skip
 TERMS = (
@@ -37,7 +37,7 @@ TERMS = (
     "gammaln({c} ** 2 + xp.exp({s})) - xp.log1p(({d} - {x}) ** 2)", "({c} - {x}) ** 3",
     "xp.where({c} <= -1, erf({x} - {d}), ({c} - {x}) ** 2)", "xp.sin({x}) * {c} * {d}",
     "xp.log((1 + abs({c})) * (2 + xp.sin({x})))", "xp.maximum({x}, {c})",
-    "logsumexp({m} * {b}, axis=1) - ({m} * {b})[xp.arange({n}), {i} % 5] + {x}",
+    "logsumexp({m} * {b}, axis=1) - ({m} * {b})[xp.arange({n}), {j}] + {x}",
 )  # fmt: skip
 SUMS = (
     "xp.sum({t})", "xp.sum({t})", "xp.sum({t} * abs({c}))", "xp.sum({t} * {c})", "xp.mean({t})",
@@ -71,6 +71,7 @@ def generate(seed):
     free = {"a": argument(levels), "b": argument(5), "s": argument()}
     fixed = {
         "i": constant([index, lambda numbers, n: np.sort(index(numbers, n))]),
+        "j": constant([lambda numbers, n: numbers.integers(5, size=n)]),
         "m": constant([*MATRICES.values()]),
         "some": constant([lambda numbers, n: numbers.random(n) < 0.8]),
     }

@@ -177,6 +177,7 @@ FEWEST_ROWS = 1000  # Reasoned: a pass over fewer takes a microsecond or two, an
 # direction of a factor or a look-up in a table adds about as much again as the row cost.
 MERGING_GAIN, SUMMARY_GAIN = 2, 4
 WIDEST_FACTOR = 1024  # columns. Reasoned: QR costs about as much as one call for every ten
+MOST_DUMMIES = 1 << 24  # elements of dummy columns, which set-up holds twice: 270 MB in all
 COSTLY_CALLS = 3  # to exp or its like, in one row. Reasoned: a gather costs about one
 # Rows are sorted by the stretch of a scatter's array that they name. A million rows into 30,000
 # places took 5.7 ms in no order, 8.1 ms fully sorted, and 5.0 ms sorted by stretches.

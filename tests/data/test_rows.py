@@ -96,6 +96,21 @@ def test_the_rows_leave_the_call(case):
     assert longest_axis(f) <= N // 8
 
 
+def test_crossed_indices_with_too_many_cells_come_from_one_factor():
+    i, j = numbers.integers(12, size=(2, N))
+
+    def cost(a):
+        return ((Y - a[i] - a[12:][j] * X[:, 0] - a[GROUP] - a[3:][OTHER]) ** 2).sum()
+
+    def crossed(a):
+        return ((Y - a[:12][i] - a[12:][j] * X[:, 0] - a[:6][GROUP] - a[:4][OTHER]) ** 2).sum()
+
+    f = compiled(crossed, np.linspace(0, 1, 24))
+    assert "a triangular factor of order 35" in tenfold.explain(f).findings[0]
+    assert longest_axis(f) == 35
+    assert not tenfold.explain(compiled(cost, np.linspace(0, 1, 24))).findings  # too many levels
+
+
 def test_float32_stays_float32():
     x, y = X.astype("float32"), Y.astype("float32")
     f = compiled(lambda a: ((y - x @ a[:3] - a[GROUP]) ** 2).sum(), POINT.astype("float32"))

@@ -6,8 +6,10 @@ before any is built, so that a cost and its gradient share their groups and thei
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from tenfold import tuning
 from tenfold.data import ask
@@ -55,6 +57,19 @@ def merge_rows(graph: Graph) -> dict[Variable, Variable]:
     return changes
 
 
+def merged_whole(
+    graph: Graph, found: Sequence[Reduction], originals: Sequence[Reduction]
+) -> list[Variable] | None:
+    """The totals of sums that stand for some of the graph's, if all can be done by groups."""
+    merger = _Merger(Clients(graph.clients))
+    terms: list[_Term] = []
+    if not all(map(merger.may_regroup, originals)) or not all(merger.take(x, terms) for x in found):
+        return None
+    for summary in merger.summaries.values():
+        summary.report()
+    return [summary.total(term, None) for term, summary in terms]
+
+
 class _Term(NamedTuple):
     reduction: Reduction
     summary: Summary
@@ -81,16 +96,16 @@ class _Merger:
         """The terms that are summed by groups, and what is left of the summand."""
         item = reduction.summand
         terms: list[_Term] = []
-        if self._take(reduction, terms):
+        if self.take(reduction, terms):
             return terms, None
-        if not self._may_regroup(reduction):
+        if not self.may_regroup(reduction):
             return terms, item.variable
         self._steps = _MOST_STEPS
         everything = self._vanishes(reduction, item)
         self._steps = _MOST_STEPS
         return terms, self._divided(reduction, item, lambda x: x, everything, terms)
 
-    def _may_regroup(self, reduction: Reduction) -> bool:
+    def may_regroup(self, reduction: Reduction) -> bool:
         """Whether it is a sum of which nobody can tell the last bits."""
         total = reduction.node.out
         return reduction.adds and is_real(total) and not shown(total, self.clients) & ANYWHERE
@@ -116,9 +131,9 @@ class _Merger:
         return linear_positions(x) if is_sum else range(0)
 
     def _is_residual(self, item: Along) -> bool:
-        """Whether it is data less a cheap linear function, whose terms best cancel row by row."""
+        """Whether it is cheap and linear in some data. Such terms are best cancelled row by row."""
         reading = self.columns.reading(item)
-        if not reading or not any(y.variable.fixed for y in self.columns.rows.sources(item)):
+        if not reading:
             return False
         return self._forms_given(reading.keys)(item).degree == 1 and not self.costs.is_costly(item)
 
@@ -155,7 +170,7 @@ class _Merger:
                 wanted = wanted and self._has_hope(reduction, source)
             else:
                 wanted = everything
-            if number(y) == 0 or (wanted and self._take(reduction.of(within(y)), terms)):
+            if number(y) == 0 or (wanted and self.take(reduction.of(within(y)), terms)):
                 left[k] = None
             else:
                 left[k] = (
@@ -188,7 +203,7 @@ class _Merger:
         variants: list[tuple[Reduction, Scale]] = [
             (reduction.of(self.scales.plain(reduction.summand)), ())
         ]
-        if self._may_regroup(reduction):
+        if self.may_regroup(reduction):
             scale, core = self.scales.split(reduction.summand)
             variants += [(reduction.of(core), scale)] * bool(scale)
         return variants
@@ -196,7 +211,7 @@ class _Merger:
     def _choices(self, reduction: Reduction) -> list[int]:
         """Sets of keys, from the fewest that could serve to all the columns."""
         columns, keys, masks = self.reading(reduction) or Reading()
-        choices = [keys, keys | masks, columns] if self._may_regroup(reduction) else [columns]
+        choices = [keys, keys | masks, columns] if self.may_regroup(reduction) else [columns]
         return list(dict.fromkeys(map(self.columns.pruned, choices)))
 
     def _forms_given(self, keys: int) -> Forms:
@@ -212,12 +227,12 @@ class _Merger:
         form, count = self._form(reduction, keys), reduction.summand.count
         if not form.degree:
             return groups * tuning.MERGING_GAIN <= count
-        if form.degree > 2 or not self._may_regroup(reduction):
+        if form.degree > 2 or not self.may_regroup(reduction):
             return False
         width = sum(x.width for x in self.columns.members(form.paired))
         return width <= tuning.WIDEST_FACTOR and groups * (1 + width) * tuning.SUMMARY_GAIN <= count
 
-    def _take(self, reduction: Reduction, terms: list[_Term]) -> bool:
+    def take(self, reduction: Reduction, terms: list[_Term]) -> bool:
         """Add the term to those that are summed by groups, if that pays."""
         count = reduction.summand.count
         for term, scale in self._variants(reduction):
@@ -244,6 +259,8 @@ class _Merger:
         # One infinity makes its group's mean infinite, but its covariance would be lost.
         if not all(ask(has_no_infinity, x.variable) for x in members(form.paired)):
             return None
+        if not all(ask(outweighs_its_factor, x.rows_first()) for x in members(form.paired)):
+            return None
         if not all(ask(is_at_hand, x.variable) for x in members(form.columns & ~form.paired)):
             return None
         if (count, keys, scale) not in self.summaries:
@@ -251,6 +268,11 @@ class _Merger:
             self.summaries[count, keys, scale] = Summary(self._forms[keys], groups, weights)
         self.summaries[count, keys, scale].expect(form)
         return self.summaries[count, keys, scale]
+
+
+def outweighs_its_factor(column: np.ndarray) -> bool:
+    """False for a wide matrix of mostly zeros, whose sparse product is the smaller."""
+    return len(column) >= column[0].size ** 2 or np.count_nonzero(column) >= column[0].size ** 2
 
 
 def is_at_hand(column: object) -> bool:

@@ -76,12 +76,12 @@ def reductions(graph: Graph) -> Iterator[Reduction]:
         kind = type(node.op)
         folds = kind in (Sum, Matmul, *_IDEMPOTENT) or (kind is Scatter and node.op.add)
         if folds and not node.out.fixed and all(map(is_plain, node.inputs)):
-            found = _reduction(node)
+            found = reduction_of(node)
             if found and found.summand.count >= tuning.FEWEST_ROWS:
                 yield found
 
 
-def _reduction(node: Apply) -> Reduction | None:
+def reduction_of(node: Apply) -> Reduction | None:
     x = node.inputs[0]
     if type(node.op) is Matmul:
         y = node.inputs[1]
