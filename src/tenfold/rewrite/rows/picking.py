@@ -93,7 +93,7 @@ class _Part(Picked):
         writes, pending = [], [item]
         while pending:  # the array that is written into comes before the write
             for x in region(self.rows, [pending.pop()]):
-                if x not in self.values and _is_write(x):
+                if x not in self.values and _is_write(x) and x not in writes:
                     writes.append(x)
                     pending.append(Along(x.variable._0, 0))
         for x in reversed(writes):

@@ -141,7 +141,8 @@ class Summary:
             self.groups.report("{rows} rows are summed beforehand" + groups)
 
     def total(self, reduction: Reduction, onto: Variable | None) -> Variable:
-        weights = cast(self._totals, reduction.summand.variable.dtype)
+        dtype = reduction.summand.variable.dtype  # narrow integers wrap, as their sum would
+        weights = cast(cast(self._totals, "int64") if "int" in dtype else self._totals, dtype)
         total = reduction.over(self.mean, weights, onto)
         factors = [x for x in reduction.operands if x and self.forms(x).degree]
         if reduction.is_product and len(factors) == 2:
