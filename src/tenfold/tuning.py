@@ -214,3 +214,10 @@ LARGEST_PRECOMPUTED = 1 << 20
 SMALLEST_REALIGNED, LARGEST_REALIGNED = 256, 1 << 20
 TRANSPOSED_BLOCK = 1 << 14  # elements of data turned at a time. Reasoned: they stay in cache
 MOST_SPECIAL_VARIANTS = 4  # of a function, before the one that takes any lengths. Not measured
+
+# --- Sampling
+
+# A chain of at most these draws, tuning included, and these draws times rows of data, gets code for
+# any number of rows.
+SHORT_RUN_DRAWS, SHORT_RUN_ROWS = 1000, 500_000
+ELEMENTS_IN_ROW = 32  # of a matrix of data. Reasoned: their products cost as much as one density

@@ -12,7 +12,7 @@ from tenfold.compile import cache
 from tenfold.compile.build import Build
 from tenfold.compile.callbacks import run_python
 from tenfold.graph.op import failure
-from tenfold.ir.frame import ALIAS
+from tenfold.ir.frame import ALIAS, LENGTHS
 from tenfold.lower.interface import Failure
 from tenfold.native.executable import Executable, FrameLayout
 from tenfold.native.runtime import runtime
@@ -46,6 +46,11 @@ class BoundCode:
         code, _, interface, _, orders, inputs, outputs = build.compiled
         preset = {slot: _laid_out(x.data, range(x.ndim)) for slot, x in interface.constants.items()}
         preset.update(zip(interface.inputs[len(inputs) :], map(_laid_out, build.arrays, orders)))
+        places = zip(interface.inputs[len(inputs) :], build.arrays)
+        lengths = {at + LENGTHS + k: n for at, x in places for k, n in enumerate(x.shape)}
+        layout = FrameLayout(
+            interface.slots, interface.arena, interface.heap, interface.brief, preset, lengths
+        )
         del build.arrays  # or the data would be held in two layouts
         if clocks is not None:
             preset[interface.clocks] = clocks
@@ -60,7 +65,7 @@ class BoundCode:
         self.executable = Executable(
             runtime(lambda make: cache.fetched(cache.key("runtime"), make)),
             code,
-            FrameLayout(interface.slots, interface.arena, interface.heap, interface.brief, preset),
+            layout,
             [port._replace(cell=storage.inputs.get(k)) for k, port in enumerate(inputs)],
             [port._replace(cell=cells.get(k)) for k, port in enumerate(outputs)],
             storage.single,

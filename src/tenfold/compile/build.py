@@ -22,6 +22,7 @@ from tenfold.data.questions import Inquiry
 from tenfold.data.settling import settle
 from tenfold.data.setup import split
 from tenfold.graph.frozen import Graph
+from tenfold.graph.lengths import evaluate
 from tenfold.graph.nodes import Variable
 from tenfold.graph.op import Op
 from tenfold.graph.passes import collection_paused, within_pass
@@ -206,7 +207,7 @@ class Build:
 
 
 def _axes_by_stride(plan: Plan, data: Variable) -> list[int]:
-    strides: Any = plan.layouts[data].strides  # static, as the lengths of data are
+    strides = [evaluate(n, lambda _: 1 << 20) for n in plan.layouts[data].strides]  # any rows do
     return sorted(range(data.ndim), key=strides.__getitem__, reverse=True)
 
 

@@ -11,11 +11,13 @@ from __future__ import annotations
 
 import io
 import pickle
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tenfold.compile import cache
 from tenfold.compile.fingerprint import Fingerprint
 from tenfold.data.questions import Inquiry, Transcript
+from tenfold.data.rulers import Ruled, Ruler
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.graph.origin import Origin
 
@@ -47,18 +49,18 @@ def keep(
 ) -> None:
     """Store `contents`. If it `quotes` the user's lines or names, it serves only the same ones."""
     stream = io.BytesIO()
-    writer = _EntryWriter(stream, fingerprint)
+    writer = EntryWriter(stream, fingerprint.cited)
     writer.dump((transcript, fingerprint.wording() if quotes else None))
     writer.dump(contents)
     cache.store(name, stream.getvalue())
 
 
-class _EntryWriter(pickle.Pickler):
+class EntryWriter(pickle.Pickler):
     """Leaves out all that is the user's: names and tags go, and what is cited becomes a number."""
 
-    def __init__(self, stream: io.BytesIO, fingerprint: Fingerprint) -> None:
+    def __init__(self, stream: io.BytesIO, cited: Mapping[Any, int]) -> None:
         super().__init__(stream, pickle.HIGHEST_PROTOCOL)
-        self.cited = fingerprint.cited
+        self.cited = cited
 
     def reducer_override(self, item: Any) -> Any:
         if type(item) is Origin or (isinstance(item, type) and item in self.cited):
@@ -67,7 +69,7 @@ class _EntryWriter(pickle.Pickler):
             return _node, (item.op, item.inputs, item.origin)
         if isinstance(item, Constant):
             return Constant, (item.type, item.data)
-        if isinstance(item, Variable):
+        if isinstance(item, Variable) and not isinstance(item, Ruler | Ruled):
             return (_output, (item.owner, item.index)) if item.owner else (item.type, ())
         return NotImplemented
 

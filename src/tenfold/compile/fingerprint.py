@@ -8,11 +8,13 @@ What the lines say, and the data, are left out. Compiled code refers to those by
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tenfold.data.constants import DataSet
+from tenfold.data.rulers import Ruled
 from tenfold.graph.frozen import Graph
 from tenfold.graph.generator import RandomGeneratorType
 from tenfold.graph.nodes import Variable
@@ -22,7 +24,7 @@ from tenfold.graph.types import TensorType
 
 
 class Fingerprint:
-    """What one walk over a user's graph finds.
+    """What one walk over a user's graph finds. `data` are the arrays for its last inputs, if any.
 
     Attributes:
         digest: Equal for graphs that compile alike, or None if a user's op or type hides that.
@@ -30,8 +32,8 @@ class Fingerprint:
         cited: A number for each source line and each class of exception.
     """
 
-    def __init__(self, graph: Graph) -> None:
-        self.data = DataSet()
+    def __init__(self, graph: Graph, data: Sequence[np.ndarray] = ()) -> None:
+        self.data = DataSet(dict(zip(graph.inputs[len(graph.inputs) - len(data) :], data)))
         self.cited: dict[Any, int] = {NOWHERE: 0}
         self._graphs = [graph]
         self._numbers: dict[int, int] = {}  # of inner graphs, by identity
@@ -48,6 +50,9 @@ class Fingerprint:
         names = {x: str(k) for k, x in enumerate(graph.inputs)}
         lines = [repr([self._type(x) for x in graph.inputs])]
         cited, is_outermost = self.cited, graph is self._graphs[0]
+        for x in self.data.variables if is_outermost else ():
+            axes: Any = x.axes if isinstance(x, Ruled) else ()
+            lines.append(f"data {[names.get(n, n) for n in axes]}")
 
         def mention(x: Variable) -> str:
             if x not in names:

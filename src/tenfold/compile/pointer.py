@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
+
+import numpy as np
 
 from tenfold.compile.binding import BoundCode, Storage
 from tenfold.compile.build import Build, Job
 from tenfold.compile.fingerprint import Fingerprint
 from tenfold.compile.mode import FAST_RUN
 from tenfold.compile.specialize import general_forms
+from tenfold.data.rulers import is_open, shape_of
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Variable
 from tenfold.native.executable import Executable
@@ -34,6 +37,10 @@ class CFunction(NamedTuple):
         """Whether it makes long calls to BLAS or LAPACK that a team cannot share."""
         return self.code.build.compiled.interface.wakes_blas
 
+    @property
+    def enters_python(self) -> bool:
+        return bool(self.code.build.compiled.interface.calls)
+
     @contextmanager
     def on_threads(self, count: int) -> Iterator[CFunction]:
         """The same function with a team of `count` threads, its caller's among them.
@@ -53,6 +60,7 @@ def c_function(
     outputs: Sequence[Variable],
     expand: bool = False,
     selection: Selection | None = None,
+    data: Mapping[Variable, np.ndarray] | None = None,
 ) -> CFunction:
     """`int f(size_t n, const double *x, double *gradient, double *value, const void *data)`.
 
@@ -60,14 +68,21 @@ def c_function(
     one if Python raised or memory ran out. With `expand` it is `int f(size_t n, size_t m,
     const double *x, double *out, const void *data)`, whose one output may hold anything.
     Any number of threads may call it, and it uses no others but through `on_threads`.
+    `data` has the arrays for rulers and ruled inputs, which the code then does not depend on.
     """
     for variable in (x, *outputs):
-        if variable.dtype != "float64" or None in variable.type.shape:
+        is_known = all(type(n) is int or is_open(n) for n in variable.lengths)
+        if variable.dtype != "float64" or not is_known:
             raise TypeError(f"a C function needs float64 of static shape, not {variable.type}")
-    graph = Graph([x], outputs)
+    data = data or {}
+    for variable, array in data.items():
+        if (array.dtype, array.shape) != (variable.dtype, shape_of(variable, data)):
+            raise ValueError(f"data of the shape {array.shape} do not suit {variable.lengths}")
+    graph = Graph([x, *data], outputs)
     contract = Contract(given=frozenset(range(len(outputs))), divides_blas=True)
     selection = selection or FAST_RUN.selection.configured()
-    job = Job(graph, Fingerprint(graph), general_forms(graph), contract, selection)
+    fingerprint = Fingerprint(graph, list(data.values()))
+    job = Job(graph, fingerprint, general_forms(graph)[:1], contract, selection)
     code = BoundCode(Build(job), Storage(), from_python=False)
     address = code.executable.runtime.library["expand" if expand else "evaluate"]
     return CFunction(address, code.executable.table.ctypes.data, code, code.executable)

@@ -99,9 +99,12 @@ def specialized(
     changes: Mapping[Variable, Variable],
     extra: Sequence[Variable] = (),
 ) -> Graph:
-    """A checked graph over inputs of these forms and `extra`, with `changes` made."""
+    """A checked graph over inputs of these forms and `extra`, with `changes` made.
+
+    Its own inputs beyond `forms` are data, and so among `extra`.
+    """
     inputs, changes = [], dict(changes)
-    for old, form in zip(graph.inputs, forms, strict=True):
+    for old, form in zip(graph.inputs, forms):
         new = old
         if form.shape != old.type.shape or form.fortran:
             new = TensorType(old.dtype, form.shape[:: -1 if form.fortran else 1])(old.name)

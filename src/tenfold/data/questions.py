@@ -18,6 +18,7 @@ import numpy as np
 
 from tenfold import tuning
 from tenfold.data.derived import Derived
+from tenfold.data.rulers import is_open
 from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.interpreter import interpret, run_unchecked
 from tenfold.graph.nodes import Apply, Constant, Variable
@@ -90,7 +91,7 @@ class Inquiry:
         self._derived: dict[tuple[Any, ...], list[Any]] = {}
         self._values: dict[Variable, Any] = dict(zip(variables, arrays, strict=True))
         self._answers: dict[tuple[Question, tuple[Variable, ...]], Hashable] = {}
-        self._limit = max([tuning.LARGEST_PRECOMPUTED, *(2 * array.size for array in arrays)])
+        self._limit = max([tuning.LARGEST_PRECOMPUTED, *(2 * _size(x) for x in variables)])
 
     @contextmanager
     def answering(self) -> Iterator[None]:
@@ -116,8 +117,7 @@ class Inquiry:
     def outputs(self, node: Apply) -> list[Any] | None:
         """A node's values, which no transcript records."""
         # This node's arrays would have to be in memory at every call, so they count as data.
-        sizes = [prod(n or 0 for n in x.type.shape) for x in node.inputs]
-        self._limit = max([self._limit, *(2 * size for size in sizes)])
+        self._limit = max([self._limit, *(2 * _size(x) for x in node.inputs)])
         for x in node.inputs:
             self._value(x)
         self._compute(node)
@@ -126,7 +126,7 @@ class Inquiry:
 
     def make_room_for(self, variable: Variable) -> None:
         """Let arrays of its size be computed ahead, since it has to be in memory anyway."""
-        self._limit = max(self._limit, prod(n or 0 for n in variable.type.shape))
+        self._limit = max(self._limit, _size(variable))
 
     def transcript(self) -> Transcript:
         return Transcript(
@@ -149,12 +149,15 @@ class Inquiry:
         """Whether a node over known values may run ahead of the call. Only types decide."""
         if type(node.op) is Derived:
             return True
-        return not node.requirements and all(
-            isinstance(x.type, TensorType)
-            and None not in x.type.shape
-            and (is_view(x) or prod(x.type.shape) <= self._limit)  # type: ignore[arg-type]
-            for x in node.outputs
-        )
+        return not node.requirements and all(map(self._has_room_for, node.outputs))
+
+    def _has_room_for(self, x: Variable) -> bool:
+        if not isinstance(x.type, TensorType):
+            return False
+        if None in x.type.shape and not all(type(n) is int or is_open(n) for n in x.lengths):
+            return False
+        size = prod(tuning.UNKNOWN_LENGTH_IN_COST if n is None else n for n in x.type.shape)
+        return is_view(x) or size <= self._limit
 
     def run(self, program: Graph) -> list[Any]:
         """The outputs of a graph of the data, without computing again what a question needed."""
@@ -198,6 +201,10 @@ class Inquiry:
             with np.errstate(all="ignore"):
                 self._derived[key] = op.of(values) if is_known else [_UNKNOWN] * len(op.results)
         return self._derived[key]
+
+
+def _size(variable: Variable) -> int:
+    return prod(n or 0 for n in variable.type.shape)
 
 
 def is_view(variable: Variable) -> bool:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tenfold.data.questions import ask, is_view, precomputed
+from tenfold.data.rulers import Ruler
+from tenfold.graph.lengths import symbols
 from tenfold.graph.nodes import Apply, Constant, Variable, constant, literal
 from tenfold.graph.op import Primitive
 from tenfold.graph.types import TensorType
@@ -36,10 +38,13 @@ def settle(node: Apply) -> Sequence[Variable] | None:
 
 
 def _sized(node: Apply) -> Sequence[Variable] | None:
-    """The node with the lengths that data decide made static, as those of the data are."""
+    """The node with the lengths that data decide made static, as those of the data are.
+
+    Those that go with the number of rows stay open where that is.
+    """
     op = node.op
     if type(op) is Flatnonzero:
-        count = ask(how_many, *node.inputs)
+        count = None if None in node.inputs[0].type.shape else ask(how_many, *node.inputs)
         return None if count is None else [TruePositions()(*node.inputs, literal(count, "int64"))]
     only_indexes = all(need.relation == "indexes" for need in node.requirements)
     if not op.built_in or (only_indexes and None not in node.outputs[0].type.shape):
@@ -47,9 +52,17 @@ def _sized(node: Apply) -> Sequence[Variable] | None:
     inputs = list(node.inputs)
     for k in range(len(op.operands(node)), len(inputs)):
         is_open = inputs[k].owner and inputs[k].dtype == "int64" and not inputs[k].ndim
-        if is_open and (length := ask(how_long, inputs[k])) is not None:
+        if (
+            is_open
+            and not _counts_rows(inputs[k])
+            and (length := ask(how_long, inputs[k])) is not None
+        ):
             inputs[k] = literal(length, "int64")
     return None if tuple(inputs) == node.inputs else op.remake(node, inputs).outputs
+
+
+def _counts_rows(length: Variable) -> bool:
+    return any(type(symbol.variable) is Ruler for symbol in symbols(length.as_length))
 
 
 def _uniform_condition(node: Apply) -> Sequence[Variable] | None:

@@ -6,6 +6,7 @@ It is an ordinary graph, and holds no data. Finding it takes one walk, and a cop
 from __future__ import annotations
 
 from tenfold.data.questions import Inquiry, is_view
+from tenfold.data.rulers import Ruled, Ruler, is_open
 from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.ops.core import CoreOp
@@ -34,12 +35,17 @@ def split(graph: Graph, inquiry: Inquiry) -> tuple[Graph, Graph]:
     if not early:
         return graph, Graph((), ())
     read = [x for node in graph.nodes if node.outputs[0] not in early for x in node.inputs]
-    passed: dict[Variable, Variable] = {}
-    for x in (*read, *graph.outputs):
-        while x in early and is_view(x):  # a view costs nothing, and a broadcast stays lazy
-            x = x.args[0]
-        if x in early and x not in passed:
-            passed[x] = x.clone() if x.owner else x
+    passed: dict[Variable, Variable] = {x: x for x in data if type(x) is Ruler}
+    pending = [*read, *graph.outputs][::-1]
+    while pending:
+        x = pending.pop()
+        if x not in early or x in passed:
+            continue
+        # A view costs nothing, a broadcast stays lazy, and a length stays an expression.
+        if is_view(x) or is_open(x._as_length):
+            pending += x.args[::-1]
+        else:
+            passed[x] = _input_for(x) if x.owner else x
             passed[x].fixed = True
     checks = [x for x in graph.checks if x not in early]
     roots = [*checks, *graph.outputs]
@@ -48,6 +54,10 @@ def split(graph: Graph, inquiry: Inquiry) -> tuple[Graph, Graph]:
     arguments = graph.inputs[: len(graph.inputs) - len(data)]
     rest = Graph([*arguments, *passed.values()], roots[len(checks) :], roots[: len(checks)])
     return rest, Graph(data, passed, [x for x in graph.checks if x in early])
+
+
+def _input_for(x: Variable) -> Variable:
+    return Ruled(x.dtype, x.lengths) if None in x.type.shape else x.clone()
 
 
 def _shrinks(node: Apply) -> bool:

@@ -7,7 +7,7 @@ import ctypes
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -45,13 +45,19 @@ class Port(NamedTuple):
 
 
 class FrameLayout(NamedTuple):
-    """The frame that the code expects. `preset` holds the arrays whose addresses go in slots."""
+    """The frame that the code expects.
+
+    Attributes:
+        preset: The arrays whose addresses go in slots.
+        lengths: What goes in the slots of their lengths.
+    """
 
     slots: int
     arena: int
     heap: Sequence[int]
     brief: bool
     preset: dict[int, np.ndarray[Any, Any]]
+    lengths: Mapping[int, int] = {}
 
 
 class Executable:
@@ -89,6 +95,7 @@ class Executable:
             template[[frame.POLLS, frame.TEAM]] = 1, runtime.state.ctypes.data
         for slot, array in layout.preset.items():
             template[slot] = array.ctypes.data
+        template[list(layout.lengths)] = list(layout.lengths.values())
         self.table = c.filled(
             c.TABLE,
             entry=self._library[frame.ENTRY],

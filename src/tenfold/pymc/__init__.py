@@ -19,9 +19,9 @@ __all__ = ["explain", "install", "sample", "uninstall"]
 
 
 def __getattr__(name: str) -> Any:
-    # nutpie and ArviZ take seconds to import, and the mode needs neither.
+    # nutpie and ArviZ take seconds to import, and only `sample` needs them.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     require("nutpie")
-    home = "inspection" if name == "explain" else "default"
+    home = {"explain": "inspection", "sample": "sampling"}.get(name, "default")
     return getattr(import_module(f"tenfold.pymc.{home}"), name)

@@ -10,7 +10,7 @@ import ctypes
 import pickle
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, partial
@@ -21,6 +21,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tenfold.compile.pointer import c_function
+from tenfold.data.rulers import shape_of
 from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.op import Primitive
 from tenfold.native.system import usable_cores
@@ -37,24 +38,27 @@ class Program(NamedTuple):
     """All that a chain needs besides its start and its seed.
 
     Attributes:
-        graph: From a position to the gradient, the log density and the recorded draw.
+        graph: From a position and `data` to the gradient, the log density and the recorded draw.
         settings: nutpie's.
         blas_threads: The most that BLAS may use, or None for its own choice.
         selection: The rules to compile with, so that another process uses the same.
+        data: The arrays whose number of rows the code leaves open, and their rulers.
     """
 
     graph: Graph
     settings: Mapping[str, Any]
     blas_threads: int | None
     selection: Selection | None = None
+    data: Sequence[np.ndarray] = ()
 
     def compiled(self) -> Pointers:
-        (position,), (gradient, value, recorded) = self.graph.inputs, self.graph.outputs
+        (position, *inputs), (gradient, value, recorded) = self.graph.inputs, self.graph.outputs
+        data = dict(zip(inputs, self.data, strict=True))
         return Pointers(
-            c_function(position, [gradient, value], selection=self.selection),
-            c_function(position, [recorded], expand=True, selection=self.selection),
-            int(position.lengths[0]),  # type: ignore[arg-type]
-            int(recorded.lengths[0]),  # type: ignore[arg-type]
+            c_function(position, [gradient, value], selection=self.selection, data=data),
+            c_function(position, [recorded], expand=True, selection=self.selection, data=data),
+            *shape_of(position, data),
+            *shape_of(recorded, data),
         )
 
     def limited_blas(self, team: int = 1) -> AbstractContextManager[Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from functools import wraps
+from importlib import import_module
 from typing import Any
 
 import pymc
@@ -11,14 +12,14 @@ import pymc.sampling.mcmc
 
 from tenfold.pymc.arguments import pymc_sample
 from tenfold.pymc.flags import on_tenfold, replaced
-from tenfold.pymc.sampling import sample
 
 _changes = ExitStack()
 
 
 @wraps(pymc_sample)
 def _installed_sample(*args: Any, **kwargs: Any) -> Any:
-    return sample(*args, **kwargs)
+    # nutpie imports ArviZ, which takes seconds, so that waits for the first run.
+    return import_module("tenfold.pymc.sampling").sample(*args, **kwargs)
 
 
 def install() -> ExitStack:

@@ -6,18 +6,19 @@ that only PyTensor knows is asked for the derivative of its own node.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tenfold.data.rulers import Ruled, Ruler
 from tenfold.gradient import NullTypeGradError
 from tenfold.gradient.reverse import prepared
 from tenfold.graph.frozen import Graph
 from tenfold.graph.interpreter import interpret
-from tenfold.graph.nodes import Constant, Variable, literal
+from tenfold.graph.nodes import Variable, literal
 from tenfold.graph.traversal import graph_inputs
 from tenfold.graph.types import tensor_type
 from tenfold.ops.arithmetic import add
@@ -51,14 +52,23 @@ class Field(NamedTuple):
 class Density:
     """The log density of `model` and its gradient.
 
+    Args:
+        stand_ins: Gives inputs of ours for those shared variables of a graph that are not to be
+            frozen.
+
     Attributes:
         position: The float64 vector of all value variables.
         value, gradient: The log density at `position`, and its gradient there.
         terms: The name of each variable and potential, with its part of `value`.
     """
 
-    def __init__(self, model: Any, start: Start) -> None:
-        self.model = model
+    def __init__(
+        self,
+        model: Any,
+        start: Start,
+        stand_ins: Callable[[Sequence[Any]], dict[Any, Variable]] = lambda _: {},
+    ) -> None:
+        self.model, self._stand_ins = model, stand_ins
         self._checks = "minus_infinity" if model.check_bounds else "ignore"
         self._start = start
         self._foreign = [model.rvs_to_values[variable] for variable in model.free_RVs]
@@ -84,15 +94,15 @@ class Density:
         except (NotImplementedError, NullTypeGradError) as error:
             raise Unsuited(f"the log density has no gradient: {error}") from error
         pairs = zip(self._parts, slopes)
-        self.gradient = _flattened([zeros_like(x) if g is None else g for x, g in pairs])
+        self.gradient = flattened([zeros_like(x) if g is None else g for x, g in pairs])
 
     def _translation(self, outputs: Sequence[Any]) -> Translation:
         given = dict(zip(self._foreign, self._parts)) | generator_states(outputs)
-        return Translation(given, self._checks, hidden=frozen)
+        return Translation(given | self._stand_ins(outputs), self._checks, hidden=frozen)
 
     def _require_repeatable(self, outputs: Sequence[Variable]) -> None:
         for leaf in graph_inputs(outputs):
-            if leaf is not self.position and not isinstance(leaf, Constant):
+            if leaf is not self.position and not leaf.fixed:
                 raise Unsuited("the model makes random draws of its own")
 
     def fault_at(self, position: np.ndarray) -> str:
@@ -106,8 +116,8 @@ class Density:
                     faults.append(f"the gradient in {variable.name} is not finite")
         return "; ".join(faults) or "the log density overflows"
 
-    def recorded(self, var_names: Sequence[str], transformed: bool) -> tuple[Variable, list[Field]]:
-        """All that the trace holds of one draw, as a flat vector, and its layout."""
+    def recorded(self, var_names: Sequence[str], transformed: bool) -> dict[str, Variable]:
+        """All that the trace holds of one draw, by name."""
         model = self.model
         wanted = set(var_names)
         variables = [x for x in model.free_RVs + model.deterministics if x.name in wanted]
@@ -120,19 +130,19 @@ class Density:
             for name in [name for name in extra if name not in model.named_vars]:
                 names.append(name)
                 values.append(extra[name])
-        if not all(isinstance(n, int) for value in values for n in value.lengths):
+        is_frozen = not any(isinstance(x, Ruled | Ruler) for x in graph_inputs(values))
+        if is_frozen and not all(isinstance(n, int) for value in values for n in value.lengths):
             start = self._start.position()
             found = interpret(Graph([self.position], values), [start])
             values = [reshape(value, example.shape) for value, example in zip(values, found)]
         if any(value.dtype[0] == "c" for value in values):
             raise Unsuited("the model records complex numbers")
-        fields = [Field(name, x.type.shape, x.dtype) for name, x in zip(names, values)]  # type: ignore[arg-type]
-        return _flattened(values or [self.position]), fields
+        return dict(zip(names, values))
 
 
 def _total(term: Variable) -> Variable:
     return reduce_axes(Sum, cast(term, "float64"))
 
 
-def _flattened(values: Sequence[Variable]) -> Variable:
+def flattened(values: Sequence[Variable]) -> Variable:
     return join([cast(value, "float64").ravel() for value in values])

@@ -13,7 +13,7 @@ import numpy as np
 from pymc.logprob.utils import ParameterValueError
 from pytensor.graph.traversal import ancestors
 
-from tenfold.pymc.evaluation import Evaluation, lowered
+from tenfold.pymc.evaluation import Evaluation, lowered, translated
 from tenfold.pymc.starts import initial_values
 
 # What lengths that do not fit, an index out of range and a failed assertion raise.
@@ -24,14 +24,14 @@ def not_finite(model: Any, point: Mapping[Any, Any]) -> list[str]:
     """A phrase for each term of the log density that is not finite, given the value variables."""
     faults = []
     for variable, term in _terms(model):
-        total = Evaluation([term], point)()[0].sum()
+        total = _values([term], point)[0].sum()
         if not np.isfinite(total):
             faults.append(f"the log density of {variable.name} is {total}{_broken(term, point)}")
     return faults
 
 
 def initial_point(model: Any, initvals: Mapping[Any, Any] | None) -> dict[Any, np.ndarray]:
-    values = Evaluation(initial_values(model, initvals), {})()
+    values = _values(initial_values(model, initvals), {})
     return {model.rvs_to_values[x]: value for x, value in zip(model.free_RVs, values)}
 
 
@@ -53,7 +53,7 @@ def _terms(model: Any) -> Iterator[tuple[Any, Any]]:
 
 def _broken(term: Any, point: Mapping[Any, Any]) -> str:
     try:
-        Evaluation([term], point, "raise")()
+        _values([term], point, "raise")
     except ParameterValueError as error:
         return f", as its parameters break the constraint {error}"
     return ""
@@ -64,10 +64,10 @@ def _first_misfit(model: Any) -> Any:
     variable = None
     try:
         for variable, value in zip(model.free_RVs, initial_values(model)):
-            (point[model.rvs_to_values[variable]],) = Evaluation([value], {})()
+            (point[model.rvs_to_values[variable]],) = _values([value], {})
         recorded = lowered(model.replace_rvs_by_values(model.deterministics))
         for variable, output in [*zip(model.deterministics, recorded), *_terms(model)]:  # noqa: B007
-            Evaluation([output], point)()
+            _values([output], point)
     except _MISFITS:
         return variable
     return None
@@ -82,4 +82,8 @@ def _described(model: Any, variable: Any) -> str:
 
 
 def _shape(data: Any) -> tuple[int, ...]:
-    return Evaluation(lowered([data]), {})()[0].shape
+    return _values(lowered([data]), {})[0].shape
+
+
+def _values(outputs: Any, point: Mapping[Any, Any], checks: str = "minus_infinity") -> Any:
+    return Evaluation(translated(outputs, point, checks))()

@@ -35,23 +35,28 @@ def generator_states(outputs: Iterable[Any]) -> dict[Any, Variable]:
     return {generator: random_generator_type() for generator in find_rng_nodes(outputs)}
 
 
-class Evaluation:
-    """Graphs of PyTensor's, interpreted. A call gives their values, with fresh draws if any.
+def translated(
+    outputs: Sequence[Any], point: Mapping[Any, Any], checks: str = "minus_infinity"
+) -> Graph:
+    """Graphs of PyTensor's as one of ours, whose inputs are the states of its generators.
 
     Args:
         point: The values of their inputs.
         checks: As for `Translation`.
     """
+    states = generator_states(outputs)
+    given = {x: constant(np.asarray(value, x.dtype)) for x, value in point.items()}
+    own = Translation(given | states, checks)(outputs)
+    used = set(ancestors(own))
+    return Graph([state for state in states.values() if state in used], own)
 
-    def __init__(
-        self, outputs: Sequence[Any], point: Mapping[Any, Any], checks: str = "minus_infinity"
-    ) -> None:
-        states = generator_states(outputs)
-        given = {x: constant(np.asarray(value, x.dtype)) for x, value in point.items()}
-        own = Translation(given | states, checks)(outputs)
-        used = set(ancestors(own))
-        self._graph = Graph([state for state in states.values() if state in used], own)
-        self._fixed = None if self._graph.inputs else interpret(self._graph, [])
+
+class Evaluation:
+    """What `translated` gave, interpreted. A call gives its values, with fresh draws if any."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._fixed = None if graph.inputs else interpret(graph, [])
 
     def __call__(self, generator: np.random.Generator | None = None) -> list[np.ndarray]:
         if self._fixed is not None:

@@ -16,6 +16,7 @@ from pymc.logprob.utils import CheckParameterValue
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.math import Sum as ForeignSum
 
+from tenfold.data.rulers import is_positive
 from tenfold.graph.nodes import Variable
 from tenfold.ops.elementwise import cast
 from tenfold.ops.logic import and_
@@ -43,7 +44,7 @@ def unguarded(
         paths[variable] = path
         op: Any
         op, inputs = (variable.owner.op, variable.owner.inputs) if variable.owner else (None, [])
-        if not all(isinstance(n, int) and n for n in translation([variable])[0].lengths):
+        if not all(map(is_positive, translation([variable])[0].lengths)):
             kept.append(variable)  # perhaps empty, and then no check has any effect
         elif type(op) is CheckParameterValue and op.can_be_replaced_by_ninf:
             conditions.append(_condition(inputs[1:], path, translation))

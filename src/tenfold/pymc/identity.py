@@ -45,7 +45,8 @@ class Datum:
     Attributes:
         name: Its own, or else that of the first of the model's variables to read it.
         shared: The shared variable whose value it is, if any.
-        is_prior: Whether a free variable reads it, so that its shape or initial value may.
+        is_prior: Whether a free variable reads it, whose shape or initial value may then follow
+            from it; or an inner graph does, from which it cannot be taken out.
     """
 
     array: np.ndarray
@@ -54,17 +55,10 @@ class Datum:
     is_prior: bool
 
     @cached_property
-    def checksum(self) -> str:
-        """Of the elements in C order, whatever their shape."""
-        return checksum(self.array)
-
-    @property
     def digest(self) -> str:
-        return f"{self.array.shape} {self.checksum}"
-
-
-def checksum(array: np.ndarray) -> str:
-    return f"{array.dtype.str} {hashlib.sha256(array.ravel().view('uint8').data).hexdigest()}"
+        """Of its dtype, shape and elements, however those lie in memory."""
+        elements = hashlib.sha256(self.array.ravel().view("uint8").data).hexdigest()
+        return f"{self.array.dtype.str} {self.array.shape} {elements}"
 
 
 class ModelKey:
@@ -75,7 +69,7 @@ class ModelKey:
 
     Attributes:
         structure: A digest of all but the values of `data`, and the lengths of the shared ones.
-        data: Every array, and every shared value but a generator, in an order that `structure` sets.
+        data: Every array, and every shared value but a generator, in an order set by `structure`.
         unknown: The first thing that the walk could only name, such as a user's function. The
             digests then miss what it does, so no code may be found by them.
         nodes: PyTensor's, in an order that `structure` sets.
@@ -228,13 +222,20 @@ class ModelKey:
             inner = item.fgraph if isinstance(item, HasInnerGraph) else None
             return self._unknown(kind.__qualname__), known, inner
         if kind.__name__.endswith("FunctionGraph"):
-            return list(item.inputs), list(item.outputs)
+            return self._inner(item)
         is_plain = kind.__module__.startswith("pytensor") and hasattr(item, "__props__")
         if is_plain and not isinstance(item, HasInnerGraph | RandomVariable):
             return kind, [getattr(item, name) for name in item.__props__]
         if not hasattr(item, "__dict__") or kind.__name__ == "Function":  # which has state
             return self._unknown(kind.__qualname__)
         return kind, sorted(pair for pair in vars(item).items() if pair[0] not in _INCIDENTAL)
+
+    def _inner(self, graph: Any) -> str:
+        outer = self._variables, self._is_prior
+        self._variables, self._is_prior = {}, True
+        text = self._text((list(graph.inputs), list(graph.outputs)))
+        self._variables, self._is_prior = outer
+        return text
 
     def _unknown(self, title: str) -> str:
         self.unknown = self.unknown or title

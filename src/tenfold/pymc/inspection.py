@@ -43,7 +43,7 @@ def explain(model: Any = None) -> Explanation:
 
 def log_python_steps(density: Density, function: CFunction) -> None:
     """Warn of each op that enters Python in a leapfrog step. Without any, this costs nothing."""
-    if not function.code.build.compiled.interface.calls:
+    if not function.enters_python:
         return
     steps = [step for step in _explained(density, function).walk() if step.kind == "python"]
     phrases = (

@@ -13,20 +13,17 @@ from pymc.exceptions import SamplingError
 from pymc.stats import compute_log_likelihood, compute_log_prior
 from pymc.stats.convergence import log_warnings, run_convergence_checks
 
-from tenfold.compile.mode import FAST_RUN
-from tenfold.graph.frozen import Graph
-from tenfold.graph.passes import collection_paused
 from tenfold.pymc import diagnosis, trace
 from tenfold.pymc.arguments import Arguments, pymc_sample
 from tenfold.pymc.chains import Launch, Program, is_finite_at, run_elsewhere, run_here
+from tenfold.pymc.compiled import compiled
 from tenfold.pymc.density import Density, Unsuited
 from tenfold.pymc.flags import on_tenfold, replaced
-from tenfold.pymc.inspection import log_python_steps
 from tenfold.pymc.log import log
 from tenfold.pymc.nuts import Chain, Pointers
 from tenfold.pymc.request import Request
 from tenfold.pymc.starts import Start
-from tenfold.pymc.steps import other_step_method, other_step_method_for
+from tenfold.pymc.steps import other_step_method
 
 _NO_START = "Initial evaluation of model at starting point failed"  # as PyMC words it
 _DENSITIES = {"log_likelihood": compute_log_likelihood, "log_prior": compute_log_prior}
@@ -87,21 +84,12 @@ def _sample_with_pymc(model: Any, draws: int, keywords: Mapping[str, Any]) -> An
 
 def _sample_natively(model: Any, request: Request, executor: Executor | None) -> Any:
     with diagnosis.misfit_explained(model):
-        with collection_paused():
-            starts = _starts(model, request)
-            density = Density(model, starts[0])
-            recorded, fields = density.recorded(request.var_names, request.transformed)
-            graph = Graph([density.position], [density.gradient, density.value, recorded])
-            if reason := other_step_method_for(model, graph):
-                raise Unsuited(reason)
-            selection = FAST_RUN.selection.configured()
-            program = Program(graph, request.settings, request.blas_threads, selection)
-            pointers = program.compiled()
+        first, program, pointers, fields = compiled(model, request)
+        starts = zip(_starts(model, request, first), request.generators)
         launches = {
-            number: _launch(density, pointers, start, generator, request.jitters)
-            for number, (start, generator) in enumerate(zip(starts, request.generators))
+            number: _launch(model, pointers, start, generator, request.jitters)
+            for number, (start, generator) in enumerate(starts)
         }
-        log_python_steps(density, pointers.density)
         log.info("NUTS[nutpie on Tenfold]: %s", model.free_RVs)
         began = time.perf_counter()
         chains = _run(program, pointers, launches, request, executor)
@@ -119,10 +107,12 @@ def _sample_natively(model: Any, request: Request, executor: Executor | None) ->
     return result
 
 
-def _starts(model: Any, request: Request) -> list[Start]:
+def _starts(model: Any, request: Request, first: Start) -> list[Start]:
     """Each chain's. The first gives the variables their shapes, so the others must agree."""
-    distinct = {id(values): values for values in request.initvals}
-    built = {key: Start(model, values) for key, values in distinct.items()}
+    built = {id(request.initvals[0]): first}
+    for values in request.initvals:
+        if id(values) not in built:
+            built[id(values)] = Start(model, values)
     starts = [built[id(values)] for values in request.initvals]
     for variable, *shapes in zip(model.free_RVs, *(start.shapes for start in starts)):
         if len(set(shapes)) > 1:
@@ -131,7 +121,7 @@ def _starts(model: Any, request: Request) -> list[Start]:
 
 
 def _launch(
-    density: Density, pointers: Pointers, start: Start, generator: np.random.Generator, jitters: int
+    model: Any, pointers: Pointers, start: Start, generator: np.random.Generator, jitters: int
 ) -> Launch:
     """A chain's seed, and a start near the initial values at which the density is finite."""
     seed = int(generator.integers(2**63))
@@ -142,7 +132,7 @@ def _launch(
         if is_finite_at(pointers, position):
             return Launch(position, seed)
     raise SamplingError(
-        f"{_NO_START}: {density.fault_at(position)}. "
+        f"{_NO_START}: {Density(model, start).fault_at(position)}. "
         "Check the data and the initial values, or call model.debug()."
     )
 

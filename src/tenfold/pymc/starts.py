@@ -9,7 +9,8 @@ import numpy as np
 from pymc.initial_point import convert_str_to_rv_dict, make_initial_point_expression
 from pymc.util import get_untransformed_name, is_transformed_name
 
-from tenfold.pymc.evaluation import Evaluation, lowered
+from tenfold.graph.frozen import Graph
+from tenfold.pymc.evaluation import Evaluation, lowered, translated
 from tenfold.pymc.log import log
 
 
@@ -18,11 +19,17 @@ class Start:
 
     A guess is a mean or a median by a formula that may fail where the density does not, as when it
     adds two small integers. Zero, which every transform maps into the support, then stands in.
+
+    Attributes:
+        graph: That of the values. One made for the same model and `initvals` may be given.
     """
 
-    def __init__(self, model: Any, initvals: Mapping[Any, Any] | None = None) -> None:
+    def __init__(
+        self, model: Any, initvals: Mapping[Any, Any] | None = None, graph: Graph | None = None
+    ) -> None:
         strategies = _strategies(model, initvals)
-        self._evaluate = Evaluation(initial_values(model, initvals), {})
+        self.graph = graph or translated(initial_values(model, initvals), {})
+        self._evaluate = Evaluation(self.graph)
         self._guessed = [strategies.get(x) is None or isinstance(strategies[x], str)
                          for x in model.free_RVs]  # fmt: skip
         examples = self._evaluate()
