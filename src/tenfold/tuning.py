@@ -199,6 +199,8 @@ SLICE_ROWS = 8  # rows that a laid-out product takes side by side. Reasoned: one
 LONGEST_SLICE = 256  # terms, after which a row is cut, so that one long row pads no others
 MOST_DIAGONALS = 9  # of a matrix that is read by them. Reasoned: a square grid's eight neighbours
 MOST_GROUP_COLUMNS = 16  # that rows may share. Reasoned: each has a sum in a register
+SHORTEST_RUN = 24  # rows on average, from which a run of one pattern is a loop of its own
+FEWEST_RUN_ROWS, MOST_RUN_ROWS = 2000, 200_000
 VECTORS_IN_ROW = 8  # of a dense row that a sparse product holds. Reasoned: half of the registers
 
 # --- compile

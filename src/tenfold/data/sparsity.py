@@ -27,7 +27,7 @@ def index_dtype(largest: int) -> str:
     return "uint16" if largest < 2**16 else "int32" if largest < 2**31 else "int64"
 
 
-def _padded(array: np.ndarray, length: int, value: Any) -> np.ndarray:
+def padded(array: np.ndarray, length: int, value: Any) -> np.ndarray:
     return np.concatenate([array, np.full(length - len(array), value, array.dtype)])
 
 
@@ -81,7 +81,7 @@ def nonzeros(matrix: np.ndarray, room: int) -> tuple[np.ndarray, ...]:
     mask[:, full] = False
     rows, columns = np.divmod(np.flatnonzero(mask), matrix.shape[1])
     indptr = np.searchsorted(rows, np.arange(len(matrix) + 1))
-    return full, _padded(matrix[rows, columns], room, 0), indptr, _padded(columns, room, 0)
+    return full, padded(matrix[rows, columns], room, 0), indptr, padded(columns, room, 0)
 
 
 def zeros_finding(indptr: np.ndarray, sizes: np.ndarray) -> str:
@@ -122,6 +122,9 @@ def best_layout(*stored: Any) -> tuple[Any, ...]:
             return "diagonals", *offsets.tolist()
     sides = matrix, matrix.T.tocsr()
     for transposed, side in enumerate(sides):
+        if sizes := _run_sizes(side):
+            return "runs", bool(transposed), *sizes
+    for transposed, side in enumerate(sides):
         if sizes := _grouped_sizes(side):
             return "grouped", bool(transposed), *sizes
     counts = [_pieces(side)[2][::LANES] for side in sides]
@@ -154,7 +157,7 @@ def sliced(*arguments: Any) -> tuple[np.ndarray, ...]:
     *stored, transposed, n_slices, n_terms, paired = arguments
     matrix = _csr(tuple(stored), transposed)
     rows, starts, lengths = _pieces(matrix)
-    bounds = np.cumsum([0, *_padded(lengths[::LANES], n_slices, 0)])
+    bounds = np.cumsum([0, *padded(lengths[::LANES], n_slices, 0)])
     piece = np.repeat(np.arange(len(rows)), lengths)
     turn = np.arange(len(piece)) - (np.cumsum(lengths) - lengths)[piece]
     place, source = (bounds[piece // LANES] + turn, piece % LANES), starts[piece] + turn
@@ -163,26 +166,58 @@ def sliced(*arguments: Any) -> tuple[np.ndarray, ...]:
     columns[place], values[place] = matrix.indices[source], matrix.data[source]
     if paired:
         columns = columns[:, ::2] | columns[:, 1::2] << 16
-    rows = _padded(rows, n_slices * LANES, matrix.shape[0]).reshape(-1, LANES)
+    rows = padded(rows, n_slices * LANES, matrix.shape[0]).reshape(-1, LANES)
     return bounds, rows, columns, values
 
 
-def _groups(matrix: Any) -> tuple[np.ndarray, ...]:
-    """Each row's columns and values, padded, and then the rows by groups, and each group's size."""
+def _short_rows(matrix: Any) -> int:
+    """The length of the longest row, or 0 unless all rows could be padded to that."""
+    count = int(np.diff(matrix.indptr).max())
+    suits = count <= tuning.MOST_GROUP_COLUMNS and count * matrix.shape[0] <= 3 * matrix.nnz
+    return count if suits else 0
+
+
+def _table(matrix: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's columns and values, padded with a column beyond the last."""
     rows = _rows_of(matrix)
     place = rows, np.arange(matrix.nnz) - matrix.indptr[rows]
     columns = np.full((matrix.shape[0], place[1].max() + 1), matrix.shape[1], matrix.indices.dtype)
     values = np.zeros(columns.shape, matrix.dtype)
     columns[place], values[place] = matrix.indices, matrix.data
+    return columns, values
+
+
+def _run_starts(columns: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.concatenate([[True], (columns[1:] != columns[:-1]).any(1)]))
+
+
+def _run_sizes(matrix: Any) -> tuple[int, int] | None:
+    """The runs and columns of a `RunProduct`, if its runs would be long."""
+    if not (count := _short_rows(matrix)):
+        return None
+    n_runs = len(_run_starts(_table(matrix)[0]))
+    return (rounded_up(n_runs), count) if n_runs * tuning.SHORTEST_RUN <= matrix.shape[0] else None
+
+
+def in_runs(*arguments: Any) -> tuple[np.ndarray, ...]:
+    """Of `*stored, transposed, n_runs`: the operands of a `RunProduct`."""
+    *stored, transposed, n_runs = arguments
+    columns, values = _table(_csr(tuple(stored), transposed))
+    starts = _run_starts(columns)
+    bounds = padded(starts, n_runs + 1, len(columns))
+    return bounds, columns[padded(starts, n_runs, 0)], np.ascontiguousarray(values.T)
+
+
+def _groups(matrix: Any) -> tuple[np.ndarray, ...]:
+    """The `_table`, and then the rows by groups, and each group's size."""
+    columns, values = _table(matrix)
     order = np.lexsort(columns.T)
-    starts = np.flatnonzero((columns[order[1:]] != columns[order[:-1]]).any(1)) + 1
-    return columns, values, order, np.diff(starts, prepend=0, append=len(order))
+    return columns, values, order, np.diff(_run_starts(columns[order]), append=len(order))
 
 
 def _grouped_sizes(matrix: Any) -> tuple[int, int, int] | None:
     """The groups, slices and columns of a `GroupedProduct`, if that would be the quickest."""
-    count = int(np.diff(matrix.indptr).max())
-    if count > tuning.MOST_GROUP_COLUMNS or count * matrix.shape[0] > 3 * matrix.nnz:
+    if not (count := _short_rows(matrix)):
         return None
     # Equal rows have equal sums, so these bound the number of groups at little cost.
     weights = np.sqrt(np.arange(2.0, matrix.shape[1] + 2))
@@ -202,7 +237,7 @@ def grouped(*arguments: Any) -> tuple[np.ndarray, ...]:
     *stored, transposed, n_groups, n_slices = arguments
     matrix = _csr(tuple(stored), transposed)
     columns, values, order, sizes = _groups(matrix)
-    bounds = np.cumsum([0, *_padded(-(-sizes // LANES), n_groups, 0)])
+    bounds = np.cumsum([0, *padded(-(-sizes // LANES), n_groups, 0)])
     firsts, group = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
     rows = np.full(n_slices * LANES, matrix.shape[0])
     rows[bounds[group] * LANES + np.arange(len(order)) - firsts[group]] = order

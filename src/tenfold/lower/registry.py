@@ -61,7 +61,7 @@ from tenfold.ops.random import Draw
 from tenfold.ops.slicing import SetSlice
 from tenfold.ops.softmax import Peak
 from tenfold.ops.sparse import Decompress, SampledProduct, SortedPattern, SparseProduct
-from tenfold.ops.sparse_layouts import GroupedProduct, SlicedProduct
+from tenfold.ops.sparse_layouts import GroupedProduct, RunProduct, SlicedProduct
 from tenfold.ops.sparse_parts import Assemble, Part
 from tenfold.plan.entries import Entry, KernelForm, Routine, Structure
 from tenfold.plan.layout import VIEWS
@@ -238,6 +238,7 @@ REGISTRY: dict[type[Op], Entry] = {
     SparseProduct: Entry(routine=Routine(sparse.product, FLOAT_DTYPES + INTEGER_DTYPES)),
     SampledProduct: Entry(routine=Routine(sparse.sampled_product, FLOAT_DTYPES + INTEGER_DTYPES)),
     SlicedProduct: Entry(routine=Routine(sparse_layouts.sliced_product, can_fail=never)),
+    RunProduct: Entry(routine=Routine(sparse_layouts.run_product, can_fail=never)),
     GroupedProduct: Entry(routine=Routine(sparse_layouts.grouped_product, can_fail=never)),
     **in_python("a loop, a branch or a Python op takes or gives a sparse matrix", Assemble, Part),
     # The shape of a plan.

@@ -1,8 +1,8 @@
 """Products of a vector with a constant sparse matrix that the set-up program has laid out.
 
-Rows go in *slices* of `tuning.SLICE_ROWS`, one to a lane. Padding has the value 0, reads a zero
-that ends the vector, and writes to one more place that ends the result. Only rules make these ops,
-after differentiation, and from indices that are in range: native code checks none.
+Where rows go in *slices* of `tuning.SLICE_ROWS`, one to a lane, padding has the value 0, reads a
+zero that ends the vector, and writes to one more place that ends the result. Only rules make these
+ops, after differentiation, and from indices that are in range: native code checks none.
 """
 
 from __future__ import annotations
@@ -64,3 +64,21 @@ class GroupedProduct(LaidOutProduct):
         places = rows[: bounds[-1], None], columns[decompressed(bounds, len(rows)), :, None]
         written, read = places[::-1] if self.transposed else places
         return self._summed(written, values[: bounds[-1]] * x[read])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RunProduct(LaidOutProduct):
+    """Runs of rows that have the same columns: `x, bounds, columns`, and `values` unless all are 1.
+
+    The rows from `bounds[g]` to `bounds[g + 1]` all have `columns[g]`, and `values` has a row for
+    each of those. No vector is padded: a column that is out of range counts for nothing.
+    """
+
+    transposed: bool
+
+    def reference(self, x: Any, bounds: Any, columns: Any, *values: Any) -> Any:
+        places = columns[decompressed(bounds, bounds[-1])].T
+        weights = values[0] if values else 1
+        if self.transposed:
+            return self._summed(places, weights * x)[: self.length]
+        return (weights * np.append(x, 0)[places]).sum(0)

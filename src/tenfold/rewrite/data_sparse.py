@@ -21,7 +21,7 @@ from tenfold.ops.join import join
 from tenfold.ops.logic import eq, switch
 from tenfold.ops.slicing import take_slice
 from tenfold.ops.sparse import SparseProduct, sparse_product
-from tenfold.ops.sparse_layouts import GroupedProduct, SlicedProduct
+from tenfold.ops.sparse_layouts import GroupedProduct, RunProduct, SlicedProduct
 from tenfold.ops.views import expand_dims, filled, swap_last, transpose
 from tenfold.rewrite.data_one_hot import constant_factor
 from tenfold.rewrite.data_rules import data_rule
@@ -62,7 +62,7 @@ def dot_of_mostly_zeros(value: Variable, clients: Clients) -> Variable | None:
 
 @data_rule(SparseProduct)
 def lay_out_sparse_dot(value: Variable, clients: Clients) -> Variable | None:
-    """A constant sparse matrix meets a vector by diagonals, by groups of rows, or by slices."""
+    """A constant sparse matrix meets a vector by diagonals, or by runs, groups or slices of rows."""
     values, rows, columns, x, *_ = value.args
     shape: Any = value.type.shape[0], x.type.shape[0]
     if value.fixed or not is_real(value) or x.type.shape[1] != 1 or None in shape:
@@ -78,10 +78,20 @@ def lay_out_sparse_dot(value: Variable, clients: Clients) -> Variable | None:
             note(f"{title} has {len(offsets)} diagonals")
             turned = tuple(sorted(step * offset for offset in offsets))
             result = _by_diagonals(stored, transposed, vector, shape[0], turned)
+        case ("runs", by_columns, n_runs, count):
+            note(f"{title} has runs of {'columns' if by_columns else 'rows'} of the same pattern")
+            n_rows = shape[:: step * (-1 if by_columns else 1)][0]
+            layouts: list[Any] = [
+                ("int64", (n_runs + 1,)),
+                ("int64", (n_runs, count)),
+                (value.dtype, (count, n_rows)),
+            ]
+            operands = derive(sparsity.in_runs, stored, layouts, by_columns, n_runs)
+            result = RunProduct(shape[0], transposed != by_columns)(vector, *operands)
         case ("grouped", by_columns, n_groups, n_slices, count):
             note(f"{title} has many {'columns' if by_columns else 'rows'} of the same pattern")
             n_rows, n_columns = shape[:: step * (-1 if by_columns else 1)]
-            layouts: list[Any] = [
+            layouts = [
                 ("int64", (n_groups + 1,)),
                 (index_dtype(n_rows), (n_slices, LANES)),
                 (index_dtype(n_columns), (n_groups, count)),

@@ -54,6 +54,8 @@ from tenfold.ops.markers import Marker
 from tenfold.ops.reduce import Max, Min, Sum
 from tenfold.ops.slicing import SetSlice
 from tenfold.ops.softmax import LogSoftmax, Logsumexp, Peak, Softmax
+from tenfold.ops.sparse import SampledProduct, SparseProduct
+from tenfold.ops.sparse_layouts import GroupedProduct, RunProduct, SlicedProduct
 from tenfold.ops.views import Transpose, View
 from tenfold.rewrite.algebra import is_power_of_two
 from tenfold.rewrite.patterns import is_real, nonnegative, number
@@ -77,7 +79,10 @@ _POSITIVE = {
     *(special_error.Erfc, special_error.Erfcx, special_bessel.I0),
 }
 _SUMS = {Add, Sub, Cumsum, SetSlice}
-_LONG_SUMS = {Sum, Matmul, Convolve1d, Scatter}
+_LONG_SUMS = {
+    *(Sum, Matmul, Convolve1d, Scatter),
+    *(SparseProduct, SampledProduct, SlicedProduct, GroupedProduct, RunProduct),
+}
 _SMOOTH = {
     *(Logaddexp, LogSoftmax, trigonometric.Sin, trigonometric.Cos),
     *(tails.LogHalfErfc, tails.LogCloglog, tails.RootSum),

@@ -6,11 +6,12 @@ many times slower under some microcode.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import reduce
 from operator import add
 
-from tenfold.ir.core import Value
-from tenfold.ir.vectorize import accumulate, across_lanes
+from tenfold.ir.core import BITS, Value
+from tenfold.ir.vectorize import accumulate, across_lanes, vectorize
 from tenfold.lower.routines.call import Item, RoutineCall
 from tenfold.lower.routines.sparse import clear, index_at
 
@@ -73,3 +74,37 @@ def grouped_product(call: RoutineCall) -> None:
                 totals = reduce(add, [v * factor for v, factor in zip(tile(loop.index), shared)])
                 for lane, row in enumerate(_row(rows, loop.index)):
                     b.store(output.pointer, row, b.lane(totals, lane))
+
+
+def run_product(call: RoutineCall) -> None:
+    b, (x, bounds, columns, *values), (output,) = call.b, call.inputs, call.outputs
+    short, long = (output, x) if call.op.transposed else (x, output)
+    lanes, zero = call.scope.lowering.vector_bits // BITS[x.dtype], b.constant(0, x.dtype)
+
+    def counted(shared: list[Value], terms: Sequence[Value]) -> list[Value]:
+        return [b.select(k < short.size, term, zero) for k, term in zip(shared, terms)]
+
+    def weighted(factors: list[Value], row: Value) -> list[Value]:
+        if not values:
+            return factors
+        starts = (b.offset(values[0].pointer, long.size * k, x.dtype) for k in range(len(factors)))
+        return [factor * b.load(start, row, x.dtype) for factor, start in zip(factors, starts)]
+
+    if call.op.transposed:
+        clear(output)
+    b.contract = True
+    with b.loop(0, columns.shape[0]) as run:
+        start, end = index_at(bounds, run.index), index_at(bounds, run.index + 1)
+        shared = _row(columns, run.index)
+        places = [b.offset(short.pointer, b.lesser(k, short.size - 1), x.dtype) for k in shared]
+        if call.op.transposed:
+            with b.loop(start, end, [zero] * len(shared)) as loop:
+                terms = weighted([b.load(x.pointer, loop.index, x.dtype)] * len(shared), loop.index)
+                loop.next(*map(add, loop.carried, terms))
+            for place, total in zip(places, counted(shared, vectorize(b, lanes, ["add"] * len(shared)))):
+                accumulate("add", place, total)
+        else:
+            factors = counted(shared, [b.load(place, 0, x.dtype) for place in places])
+            with b.loop(start, end) as loop:
+                b.store(output.pointer, loop.index, reduce(add, weighted(factors, loop.index)))
+            vectorize(b, lanes)
