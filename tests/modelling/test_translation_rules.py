@@ -18,21 +18,15 @@ ONLY_IN_2 = """AdvancedSubtensor1 AdvancedIncSubtensor1 EighGrad pymc.PosDefMatr
 ONLY_IN_3 = """XLogY XLog1PY LogAddExp FusibleSymbolicOpDerivative LazyIfElse LogSumExp NdtriExp
     SpecifyAssumptions Sqrtm"""
 COMPARISONS = ["Equal", "NotEqual", "LessThan", "GreaterThan", "LessEqual", "GreaterEqual"]
-SPARSE_IN_2 = [f"{name}{sides}" for name in ("Add", *COMPARISONS) for sides in ("SS", "SD")]
-SPARSE_IN_2 += ["AddSSData", "StructuredAddSV", "SparseSparseMultiply", "SparseDenseMultiply"]
-SPARSE_IN_2 += ["SparseDenseVectorMultiply"]
-SPARSE_IN_3 = [
-    f"{name}Sparse{side}"
-    for name in ("Add", "Multiply", *COMPARISONS)
-    for side in ("Sparse", "Dense")
-]
-SPARSE_IN_3 += [
-    "AddSparseSparseData",
-    "StructuredAddSparseDenseVector",
-    "MultiplySparseDenseVector",
-]
-ONLY_IN_2 += "".join(f" pytensor.sparse.{name}" for name in SPARSE_IN_2)
-ONLY_IN_3 += "".join(f" pytensor.sparse.{name}" for name in SPARSE_IN_3)
+SPARSE_IN_2 = """AddSS AddSD AddSSData StructuredAddSV SparseSparseMultiply SparseDenseMultiply
+    SparseDenseVectorMultiply"""
+SPARSE_IN_3 = """AddSparseSparse AddSparseDense AddSparseSparseData StructuredAddSparseDenseVector
+    MultiplySparseSparse MultiplySparseDense MultiplySparseDenseVector"""
+for name in COMPARISONS:
+    SPARSE_IN_2 += f" {name}SS {name}SD"
+    SPARSE_IN_3 += f" {name}SparseSparse {name}SparseDense"
+ONLY_IN_2 += "".join(f" pytensor.sparse.{name}" for name in SPARSE_IN_2.split())
+ONLY_IN_3 += "".join(f" pytensor.sparse.{name}" for name in SPARSE_IN_3.split())
 COMPUTING = {"perform", "impl", "rng_fn", "rng_fn_scipy", "make_thunk", "c_code", "_c_all", "name"}
 
 

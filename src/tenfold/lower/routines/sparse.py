@@ -97,13 +97,10 @@ def _advanced(totals: Sequence[Value], factor: Value, row: Sequence[Value]) -> l
 
 
 def product(call: RoutineCall) -> None:
-    b, format, (values, rows, columns, x), (output,) = (
-        call.b,
-        call.op.format,
-        call.inputs,
-        call.outputs,
-    )
-    source, target, count = _Rows(call, x), _Rows(call, output), values.shape[0]
+    b, format = call.b, call.op.format
+    (values, rows, columns, x), (output,) = call.inputs, call.outputs
+    count = values.shape[0]
+    source, target = _Rows(call, x), _Rows(call, output)
     value = lambda at: b.load(values.pointer, at, values.dtype)
     row_of = lambda at: _checked(call, rows, at, output.shape[0])
     column_of = lambda at: _checked(call, columns, at, x.shape[0])
@@ -129,25 +126,48 @@ def product(call: RoutineCall) -> None:
 
 def sampled_product(call: RoutineCall) -> None:
     b, (rows, columns, *factors), (output,) = call.b, call.inputs, call.outputs
+    count = output.shape[0]
     left, right = (_Rows(call, x) for x in factors)
+    row_of = lambda at: _checked(call, rows, at, factors[0].shape[0])
+    column_of = lambda at: _checked(call, columns, at, factors[1].shape[0])
+
+    def terms(at: Value) -> list[Value]:
+        """Vectors whose lanes add up to an entry, one of each width."""
+        sums: dict[int, Value] = {}
+        for x, y in zip(left.load(row_of(at)), right.load(column_of(at))):
+            sums[x.lanes] = sums[x.lanes] + x * y if x.lanes in sums else x * y
+        return list(sums.values())
+
     b.contract = True
-    with b.loop(0, output.shape[0]) as entry:
-        row, column = (
-            _checked(call, index, entry.index, x.shape[0])
-            for index, x in zip((rows, columns), factors)
-        )
+    done = count & -left.lanes if left.short else b.value(0)
+    if left.short:
+        with b.loop(0, done, step=left.lanes) as block:
+            by_width = zip(*(terms(block.index + k) for k in range(left.lanes)))
+            b.store(output.pointer, block.index, reduce(add, map(_lane_sums, by_width)))
+    with b.loop(done, count) as entry:
         if left.short:
-            sums: dict[int, Value] = {}  # by lanes
-            for x, y in zip(left.load(row), right.load(column)):
-                sums[x.lanes] = sums[x.lanes] + x * y if x.lanes in sums else x * y
-            total = reduce(add, [across_lanes("add", part) for part in sums.values()])
+            total = reduce(add, [across_lanes("add", part) for part in terms(entry.index)])
         else:
-            starts = left.start(row), right.start(column)
+            starts = left.start(row_of(entry.index)), right.start(column_of(entry.index))
             with b.loop(0, left.length, [b.constant(0, output.dtype)]) as loop:
                 x, y = (b.load(start, loop.index, output.dtype) for start in starts)
                 loop.next(loop.carried[0] + x * y)
             (total,) = vectorize(b, left.lanes, ["add"])
         b.store(output.pointer, entry.index, total)
+
+
+def _lane_sums(vectors: Sequence[Value]) -> Value:
+    """One vector of the sums across each of these, of which there are at least as many as lanes."""
+    b, lanes, count = vectors[0].builder, vectors[0].lanes, len(vectors)
+    if lanes == 1:
+        return b.pack(vectors)  # type: ignore[no-any-return]
+    while len(vectors) > 1:
+        pairs, both = zip(vectors[::2], vectors[1::2]), range(2 * vectors[0].lanes)
+        if len(vectors) * lanes > count and vectors[0].lanes == lanes:
+            vectors = [b.shuffle(x, y, both[::2]) + b.shuffle(x, y, both[1::2]) for x, y in pairs]
+        else:
+            vectors = [b.shuffle(x, y, both) for x, y in pairs]
+    return vectors[0]
 
 
 def sorted_pattern(call: RoutineCall) -> None:
