@@ -191,16 +191,20 @@ DATA_BLOCK = 1 << 15  # elements that are hashed or factored at a time. Reasoned
 
 SMALLEST_SPARSE = 2048  # elements of a dense matrix whose zeros matter. Not measured
 SPARSITY_SAMPLE = 4096  # elements that are looked at before a whole matrix is. Not measured
-SPARSE_GAIN = 6  # elements of a dense product that cost as much as one stored value
+# Elements of a dense product that cost as much as one stored value. With one in seven stored, a
+# product and its gradient took 0.4 of the dense time at 2,000 by 100, and 1.25 at 20,000 by 200.
+SPARSE_GAIN = 8
 FULL_COLUMN = 3  # rows for each nonzero, under which a column stays dense. Not measured
-SAMPLED_GAIN = 6  # entries of a dense product that cost as much as one computed alone
+SAMPLED_GAIN = 6  # entries of a dense product that cost as much as one alone. Not measured
 NARROWEST_FACTOR = 3  # columns, from which picked rows are taken whole. Not measured
 SLICE_ROWS = 8  # rows that a laid-out product takes side by side. Reasoned: one 512-bit vector
 LONGEST_SLICE = 256  # terms, after which a row is cut, so that one long row pads no others
 MOST_DIAGONALS = 9  # of a matrix that is read by them. Reasoned: a square grid's eight neighbours
 MOST_GROUP_COLUMNS = 16  # that rows may share. Reasoned: each has a sum in a register
-SHORTEST_RUN = 24  # rows on average, from which a run of one pattern is a loop of its own
-FEWEST_RUN_ROWS, MOST_RUN_ROWS = 2000, 200_000
+# Rows that are put in runs: in all, and on average in each. A logistic model by groups gained 10%
+# at 2,000 rows in runs of 25, 18% at 20,000 in runs of 100, and nothing at 200,000 in runs of 25,
+# for 20 to 40 ms more of compiling.
+FEWEST_RUN_ROWS, MOST_RUN_ROWS, SHORTEST_RUN = 4000, 200_000, 24
 VECTORS_IN_ROW = 8  # of a dense row that a sparse product holds. Reasoned: half of the registers
 
 # --- compile

@@ -152,7 +152,7 @@ def test_a_sum_of_whole_numbers_stays_exact_for_a_reader_that_can_tell():
 
 @pytest.mark.parametrize("order", ["runs", "scattered"])
 def test_rows_are_put_in_an_order_that_suits_their_index(order):
-    count, places = tuning.FEWEST_SORTED_ROWS + 3, 13_000 if order == "scattered" else 50
+    count, places = tuning.FEWEST_SORTED_ROWS + 3, 13_000 if order == "scattered" else 1200
     index, x = numbers.integers(places, size=count), numbers.normal(size=count)
     index = np.sort(index) if order == "runs" else index
     f = compiled(lambda a: pt.sin(a[index] * x).sum(), np.linspace(0, 1, places))

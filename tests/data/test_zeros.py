@@ -152,3 +152,31 @@ def test_an_entry_that_a_switch_leaves_out_gives_no_nan():
     np.add.at(expected, j[i > 0], np.sqrt(left[i[i > 0]]))
     assert np.isfinite(slopes[0]).all()
     assert_allclose(slopes[1], expected)
+
+
+def test_rows_in_runs_with_some_shorter_than_others():
+    rng = np.random.default_rng(0)
+    matrix = banded(rng)
+    matrix = matrix[np.argsort((matrix != 0).argmax(1))]
+    matrix[:, [2, 5]], matrix[-3:] = 0, 0
+    for given in (matrix, sparse.csr_array(matrix.T)):
+        f = value_and_gradient(given, given.shape[1:])
+        check(f, given, rng.normal(size=given.shape[1]))
+        assert op_names(f).count("run_product") == 2
+
+
+@pytest.mark.parametrize("kind", ["index", "dummies", "banded"])
+def test_sums_take_their_rows_in_runs_and_pointwise_results_keep_their_order(kind):
+    rng = np.random.default_rng(0)
+    make = banded if kind == "banded" else dummies
+    matrix, y = np.concatenate([make(rng) for _ in range(7)]), rng.normal(size=7 * N)
+    x, point = pt.tensor(shape=(M,)), rng.normal(size=M)
+    terms = pt.sin(y * (x[matrix.argmax(1) - M] if kind == "index" else matrix @ x))
+    outputs = [terms.sum(), pt.grad(terms.sum(), x), terms]
+    angles = y * (matrix @ point)
+    expected = [np.sin(angles).sum(), matrix.T @ (y * np.cos(angles)), np.sin(angles)]
+    for count in (2, 3):
+        f = tenfold.function([x], outputs[:count])
+        for result, want in zip(f(point), expected):
+            assert_allclose(result, want, atol=1e-11)
+        assert op_names(f).count("run_product") == (2 if count == 2 else 0)

@@ -12,6 +12,7 @@ import tenfold
 import tenfold.sparse as ts
 import tenfold.tensor as pt
 from tenfold.gradient import NullTypeGradError
+from tenfold.graph import vectorize_graph
 
 
 def test_any_form_of_a_matrix_is_an_argument():
@@ -87,6 +88,18 @@ def test_a_branch_between_matrices_says_what_it_costs():
         pt.grad(total, scale)
 
 
+def test_a_matrix_as_the_state_of_a_loop():
+    given = ts.csr_dmatrix()
+    last = tenfold.scan(lambda m: m @ given, None, [given], None, 2, return_updates=False)
+    assert_allclose(last.eval({given: A}).toarray(), A @ A @ A)
+
+
+def test_the_values_of_a_matrix_can_have_a_batch():
+    scale, scales = pt.dscalar(), pt.dvector()
+    batch = vectorize_graph(ts.multiply(sparse.csr_array(A), scale) @ VECTOR, {scale: scales})
+    assert_allclose(batch.eval({scales: [1, 2]}), np.outer([1, 2], A @ VECTOR))
+
+
 def test_dense_operands_on_the_left():
     a, shared = ts.csr_dmatrix(), tenfold.shared(DENSE)
     outputs = [DENSE * a, shared @ a, shared - a, pt.dot(VECTOR, a), a.shape, a.size]
@@ -125,6 +138,7 @@ def test_a_matrix_is_checked_as_it_is_made():
     ("attempt", "error", "message"),
     [
         (pt.exp, TypeError, "a is sparse"),
+        (lambda a: pt.cast(a, "float32"), TypeError, "a is sparse"),
         (pt.mean, TypeError, "expected a tensor, but a is"),
         (lambda a: ts.dot(DENSE, pt.dmatrix()), TypeError, "must be sparse"),
         (lambda a: ts.sp_sum(pt.dmatrix("d")), TypeError, "but d is float64"),

@@ -13,6 +13,7 @@ from tenfold.control.ragged import packed
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.traversal import toposort
 from tenfold.ops.elementwise import cast
+from tenfold.ops.sparse_parts import without_parts
 from tenfold.ops.views import expand_dims, transpose
 from tenfold.transform.backprop import backpropagate
 from tenfold.transform.batching import batch_graph
@@ -63,6 +64,7 @@ def vectorize_graph(outputs: Any, replace: Mapping[Variable, Variable]) -> Any:
     """
     olds = list(outputs) if isinstance(outputs, list | tuple) else [outputs]
     replace = {old: _checked(old, new) for old, new in replace.items()}
+    olds = without_parts(olds, replace)  # the values of a sparse matrix can have a batch
     depths = {old: new.ndim - old.ndim for old, new in replace.items()}
     depth = max(depths.values(), default=0)
     padded = {

@@ -205,6 +205,7 @@ def cast(x: Any, dtype: Any) -> Variable:
         x = as_operand(x)
     if x.type.dtype == dtype:
         return x
+    x = as_operand(x)  # which refuses a sparse one
     if isinstance(x, Constant) and not x.ndim:
         with np.errstate(all="ignore"):
             return literal(Cast(dtype).reference(x.data).item(), dtype)

@@ -19,7 +19,9 @@ from tenfold.rewrite import bessel  # noqa: F401
 from tenfold.rewrite.rows import picking  # noqa: F401
 from tenfold.rewrite import data_subsets  # noqa: F401
 from tenfold.rewrite import data_one_hot  # noqa: F401
-from tenfold.rewrite.rows import splitting, merging, dummies, tables, sorting  # noqa: F401
+from tenfold.rewrite.rows import splitting, merging, dummies, tables  # noqa: F401
+from tenfold.rewrite import data_runs  # noqa: F401
+from tenfold.rewrite.rows import sorting  # noqa: F401
 from tenfold.rewrite import data_selected  # noqa: F401
 from tenfold.rewrite import data_factors, data_sparse, data_counts  # noqa: F401
 

@@ -29,10 +29,10 @@ def _suits(count: int | None) -> bool:
     return count is not None and tuning.FEWEST_RUN_ROWS <= count <= tuning.MOST_RUN_ROWS
 
 
-def _index(node_of: Variable, first: int) -> Variable | None:
+def _index(value: Variable, first: int) -> Variable | None:
     """The one index of a gather from a vector or a scatter to one, if that is long data."""
-    x, indices = node_of._0, node_of.args[first:]
-    if node_of.fixed or not is_real(x) or x.ndim != 1 or x.type.shape[0] is None:
+    x, indices = value._0, value.args[first:]
+    if value.fixed or not is_real(x) or x.ndim != 1 or x.type.shape[0] is None:
         return None
     index = indices[0]
     if not index.fixed or index.ndim != 1 or not _suits(index.type.shape[0]):
@@ -45,7 +45,8 @@ def _keys(reduction: Reduction) -> Variable | None:
     """A number for each row, equal for rows that read the same parameters."""
     result = reduction.node.out
     if type(result.op) is Scatter:
-        return _index(result, 2)
+        places: Any = result.lengths[0]
+        return _index(result, 2) if places * tuning.SHORTEST_RUN <= reduction.summand.count else None
     factor = constant_factor(result) if reduction.is_product else None
     if factor is None or not factor.transposed or factor.other.type.shape[1:] != (1,):
         return None
@@ -59,8 +60,8 @@ def put_rows_in_runs(graph: Graph) -> dict[Variable, Variable]:
     """Folds over rows take them in the order of an index, or a pattern, that has few values."""
     columns, changes = Columns(), {}
     for family in by_count(x for x in reductions(graph) if _suits(x.summand.count)):
-        candidates = {r.node: (r, keys) for r in family if (keys := _keys(r)) is not None}
-        states = {ask(runs.order_of, keys): (r, keys) for r, keys in [*candidates.values()][::-1]}
+        candidates = [(r, keys) for r in family[::-1] if (keys := _keys(r)) is not None]
+        states = {ask(runs.order_of, keys): (r, keys) for r, keys in candidates}  # the first stays
         if "runs" in states or "scattered" not in states:
             continue
         reduction, keys = states["scattered"]

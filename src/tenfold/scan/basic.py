@@ -15,6 +15,7 @@ from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.lengths import larger, smaller
 from tenfold.graph.nodes import Variable
 from tenfold.graph.shared import SharedVariable, serials
+from tenfold.graph.sparse import SparseVariable
 from tenfold.graph.traversal import graph_inputs
 from tenfold.graph.types import tensor_type
 from tenfold.ops.elementwise import cast, is_inexact
@@ -158,7 +159,7 @@ def _loop(
             initial += past.delays.initial
             states += past.delays.states
             new_states += past.delays.advanced(output)
-        elif output.dtype == "object":
+        elif output.dtype == "object" or isinstance(output, SparseVariable):
             raise TypeError(f"scan cannot stack output {position}, which is a {output.type}")
         if past is None or past.traced:
             emitted.append(output)
@@ -214,6 +215,6 @@ def _shape_checked(op: Loop, inputs: Sequence[Variable]) -> Loop:
     """The loop, checking at each step the states whose new lengths depend on data."""
     facts, outputs = op.facts(inputs, []), list(op.body.outputs)
     for k, state in enumerate(op.body.inputs[: op.n_states]):
-        if None in closure.outer_lengths(outputs[k], facts):
+        if closure.is_plain(state) and None in closure.outer_lengths(outputs[k], facts):
             outputs[k] = specify_shape(outputs[k], state.lengths)
     return op.with_graphs([Graph(op.body.inputs, outputs)])

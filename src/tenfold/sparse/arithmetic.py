@@ -148,6 +148,8 @@ def row_scale(x: Any, s: Any) -> Variable:
 def sp_sum(x: Any, axis: int | None = None, sparse_grad: bool = False) -> Variable:
     """The dense sum along an axis, or of all. With `sparse_grad` the gradient is structured."""
     a = parts(x).structured() if sparse_grad else parts(x)
+    if a.values.dtype == "bool":
+        a = a._replace(values=cast(a.values, "int64"))
     if axis is None:
         total = cast(a.values.sum(), a.values.dtype)
     else:

@@ -12,6 +12,7 @@ from tenfold.ops.logic import ge, gt, le, lt
 from tenfold.ops.shape import length_variable
 from tenfold.ops.sparse_parts import sparse_lengths
 from tenfold.sparse import arithmetic, arranging, creation, products
+from tenfold.tensor.conversion import operand
 from tenfold.tensor.operators import as_method
 
 
@@ -22,8 +23,8 @@ def _shape(x: Variable) -> Variable:
 def _divided(x: Variable, y: Any) -> Variable:
     if creation.is_sparse(y):
         raise TypeError(f"{y!r} is sparse, so its zeros would divide; use toarray()")
-    a, y = creation.parts(x), tensor.as_tensor_variable(y)
-    if y.ndim:
+    a, y = creation.parts(x), operand(y)
+    if getattr(y, "ndim", 0):
         return arithmetic.multiply(x, 1 / y)
     return a._replace(values=a.values / y).with_unstored(lambda zeros: zeros / y).variable()
 
