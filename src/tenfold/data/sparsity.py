@@ -122,8 +122,8 @@ def best_layout(*stored: Any) -> tuple[Any, ...]:
             return "diagonals", *offsets.tolist()
     sides = matrix, matrix.T.tocsr()
     for transposed, side in enumerate(sides):
-        if sizes := _run_sizes(side):
-            return "runs", bool(transposed), *sizes
+        if runs := _run_sizes(side):
+            return "runs", bool(transposed), *runs
     for transposed, side in enumerate(sides):
         if sizes := _grouped_sizes(side):
             return "grouped", bool(transposed), *sizes

@@ -46,7 +46,9 @@ def _keys(reduction: Reduction) -> Variable | None:
     result = reduction.node.out
     if type(result.op) is Scatter:
         places: Any = result.lengths[0]
-        return _index(result, 2) if places * tuning.SHORTEST_RUN <= reduction.summand.count else None
+        return (
+            _index(result, 2) if places * tuning.SHORTEST_RUN <= reduction.summand.count else None
+        )
     factor = constant_factor(result) if reduction.is_product else None
     if factor is None or not factor.transposed or factor.other.type.shape[1:] != (1,):
         return None

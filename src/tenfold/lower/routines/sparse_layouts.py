@@ -101,7 +101,9 @@ def run_product(call: RoutineCall) -> None:
             with b.loop(start, end, [zero] * len(shared)) as loop:
                 terms = weighted([b.load(x.pointer, loop.index, x.dtype)] * len(shared), loop.index)
                 loop.next(*map(add, loop.carried, terms))
-            for place, total in zip(places, counted(shared, vectorize(b, lanes, ["add"] * len(shared)))):
+            for place, total in zip(
+                places, counted(shared, vectorize(b, lanes, ["add"] * len(shared)))
+            ):
                 accumulate("add", place, total)
         else:
             factors = counted(shared, [b.load(place, 0, x.dtype) for place in places])
