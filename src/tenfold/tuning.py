@@ -179,9 +179,11 @@ MERGING_GAIN, SUMMARY_GAIN = 2, 4
 WIDEST_FACTOR = 1024  # columns. Reasoned: QR costs about as much as one call for every ten
 MOST_DUMMIES = 1 << 24  # elements of dummy columns, which set-up holds twice: 270 MB in all
 COSTLY_CALLS = 3  # to exp or its like, in one row. Reasoned: a gather costs about one
-# Rows are sorted by the stretch of a scatter's array that they name. A million rows into 30,000
-# places took 5.7 ms in no order, 8.1 ms fully sorted, and 5.0 ms sorted by stretches.
-FEWEST_SORTED_ROWS = 20_000
+# Rows are sorted by the stretch of a scatter's array that they name. On an AMD EPYC, that took a
+# logistic loss of a million rows from 8.2 to 7.0 ms with 30,000 places, and from 25.7 to 9.2 ms
+# with 200,000. A full sort was slower than none: interleaving took 200,000 sorted rows from 1.7 to
+# 1.0 ms.
+FEWEST_SORTED_ROWS = 20_000  # not measured
 LARGEST_UNSORTED = 100_000  # bytes of that array
 STRETCH = 512  # places in it
 INTERLEAVED = 8  # runs of rows that name one place, which take turns

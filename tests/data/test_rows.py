@@ -73,6 +73,13 @@ GONE = {
         lambda a: (COUNTS * ((Y - X @ a[:3]) / (a[4] * POSITIVE)) ** 2).sum(),
         "a triangular factor of order 4",
     ),
+    "weighted precisions": (
+        lambda a: (
+            pt.log(scale := pt.sign(a[0] * POSITIVE) / pt.sqrt(a[0] * POSITIVE))
+            + ((Y - a[GROUP]) / scale) ** 2
+        ).sum(),
+        "6 triangular factors of order 1",
+    ),
     "whitened vectors": (
         lambda a: (pt.linalg.solve_triangular(np.eye(3) + a[:3], (X - a[3:]).T) ** 2).sum(),
         "a triangular factor of order 3",

@@ -120,15 +120,25 @@ class _Merger:
             return range(0)
         if kind is Mul:  # a product of two sums would cancel if it were multiplied out
             varies = [k for k, y in enumerate(operands) if y and not y.variable.fixed]
+            if len(varies) == 2:
+                varies = [k for k, y in enumerate(operands) if y and not self._is_coefficient(y)]
             data = (y.variable for y in operands if y and y.variable.fixed)
             suits = len(varies) == 1 and all(ask(has_no_infinity, y) for y in data)
             return range(varies[0], varies[0] + 1) if suits else range(0)
-        if kind is TrueDiv and operands[1]:
+        if kind is TrueDiv and operands[1] and not self._is_coefficient(operands[1]):
             return range(0)
         if kind in (Add, Sub) and self._is_residual(item):
             return range(0)
         is_sum = kind in (Add, Sub, Neg, Switch, TrueDiv, Sum, Transpose, Broadcast, Cast)
         return linear_positions(x) if is_sum else range(0)
+
+    def _is_coefficient(self, item: Along) -> bool:
+        """Whether, but for a scale, it follows from keys that may repeat."""
+        core = self.columns.reading(item) and Along(self.scales.split(item)[1], item.axis)
+        reading = core and self.columns.reading(core)
+        if not reading or reading.columns != reading.keys:
+            return False
+        return self.columns.may_repeat(self.columns.pruned(reading.keys))
 
     def _is_residual(self, item: Along) -> bool:
         """Whether it is cheap and linear in some data. Such terms are best cancelled row by row."""
@@ -200,12 +210,11 @@ class _Merger:
         """The term with weights of one, and with its scale as the weights."""
         if self.reading(reduction) is None:
             return []
-        variants: list[tuple[Reduction, Scale]] = [
-            (reduction.of(self.scales.plain(reduction.summand)), ())
-        ]
+        plain = self.scales.plain(reduction.summand)
+        variants: list[tuple[Reduction, Scale]] = [(reduction.of(plain), ())]
         if self.may_regroup(reduction):
             scale, core = self.scales.split(reduction.summand)
-            variants += [(reduction.of(core), scale)] * bool(scale)
+            variants += [] if core is plain else [(reduction.of(core), scale)]
         return variants
 
     def _choices(self, reduction: Reduction) -> list[int]:

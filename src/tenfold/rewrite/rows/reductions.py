@@ -13,7 +13,7 @@ from tenfold.ops.core import Matmul
 from tenfold.ops.gather import Scatter, selected
 from tenfold.ops.logic import and_, or_
 from tenfold.ops.reduce import All, Any_, Max, Min, Sum
-from tenfold.ops.views import broadcast_to
+from tenfold.ops.views import Broadcast, broadcast_to
 from tenfold.rewrite.rows.axes import Along, Operands, broadcast_along, is_plain
 
 _IDEMPOTENT = {All: and_, Any_: or_, Max: maximum, Min: minimum}
@@ -90,11 +90,15 @@ def reduction_of(node: Apply) -> Reduction | None:
         return Reduction(node, [longest(x, node.op.axes)], 0)
     indices = node.inputs[2:]
     rank = max(index.ndim for index in indices)
-    if not rank:
+    if not rank or _is_scalar(node.inputs[1]):  # `scatter_by_counts` needs no rows for that
         return None
     added = longest(broadcast_to(node.inputs[1], selected(x, indices, [])), range(rank))
     along = (broadcast_along(index, added.axis, rank) for index in indices)
     return Reduction(node, [None, added, *along], 1)
+
+
+def _is_scalar(x: Variable) -> bool:
+    return not (x._0 if type(x.op) is Broadcast else x).ndim
 
 
 def longest(x: Variable, axes: range | tuple[int, ...]) -> Along:

@@ -1,7 +1,7 @@
 """Taking the factors that are data out of a value, so that they can serve as the weights of rows.
 
 A *scale* is a product of powers of columns, each with one number a row, of moderate size and not
-negative. Where it is positive it also leaves a comparison with zero, and a logarithm.
+negative. Where it is positive it also leaves a comparison with zero, a sign and a logarithm.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import numpy as np
 
 from tenfold.data import ask
 from tenfold.graph.nodes import Variable
-from tenfold.ops.arithmetic import Add, Mul, Neg, Sqrt, Square, Sub, TrueDiv, mul
+from tenfold.ops.arithmetic import Add, Mul, Neg, Sign, Sqrt, Square, Sub, TrueDiv, mul
 from tenfold.ops.elementwise import Cast, cast
 from tenfold.ops.exponential import Exp, Log, Pow, exp, log
 from tenfold.ops.logic import Comparison, Switch
@@ -105,7 +105,7 @@ class Scales:
             return column.variable * self._split[item][1]
         if compares and limits[0] in (np.inf, -np.inf) and (parts := self._offset(source)):
             return x.op(*(parts[1] if y is source.variable else y for y in x.args))  # type: ignore[no-any-return]
-        if kind is not Log and not (compares and limits[0] == 0):
+        if kind not in (Log, Sign) and not (compares and limits[0] == 0):
             return None
         scale, core = self.split(source)
         if not scale or not self._is_positive(scale):
@@ -140,30 +140,34 @@ class Scales:
         return broadcast_to(offset, shape), broadcast_to(sum(rest[1:], rest[0]), item.shape)
 
     def _separated(self, item: Along) -> tuple[Scale, Variable] | None:
-        x, kind = item.variable, type(item.variable.op)
+        x = item.variable
         if _has_no_scale_behind(item):
             return self._column(item) if x.fixed and is_real(x) and item.width == 1 else None
-        operands = self.rows.operands(item) or ()
-        scales = [self._split[y][0] if y else () for y in operands]
-        if not any(scales):
+        sources = self.rows.sources(item)
+        if all(self._split[y][1] is self._plain.get(y, y.variable) for y in sources):
             return None
-        if kind in _HOMOGENEOUS:
-            terms = range(1, 3) if kind is Switch else range(len(x.op.operands(x.node)))
-            distinct = {scales[k] for k in terms if number(x.args[k]) != 0}
-            scale = distinct.pop() if len(distinct) == 1 else ()
-        elif kind is Mul:
-            scale = _product(scales[0], scales[1], 1)
-        elif kind is TrueDiv:
-            scale = _product(scales[0], scales[1], -1) if self._is_positive(scales[1]) else ()
-        elif kind is Square:
-            scale = _product((), scales[0], 2)
-        else:
-            power = 0.5 if kind is Sqrt else number(x._1)
-            suits = power and np.isfinite(power) and self._is_positive(scales[0])
-            scale = _product((), scales[0], power) if suits else ()
-        if not scale or sum(abs(power) for _, power in scale) > _HIGHEST_POWER:
+        operands = self.rows.operands(item) or ()
+        scale = self._scale(x, [self._split[y][0] if y else () for y in operands])
+        if scale is None or sum(abs(power) for _, power in scale) > _HIGHEST_POWER:
             return None
         return scale, self.rows.rebuilt(item, item.count, lambda y: self._split[y][1])
+
+    def _scale(self, x: Variable, scales: list[Scale]) -> Scale | None:
+        """That of `x`, from those of its operands. It is empty if they cancel."""
+        kind = type(x.op)
+        if kind in _HOMOGENEOUS:
+            terms = range(1, 3) if kind is Switch else range(len(x.op.operands(x.node)))
+            distinct = {scales[k] for k in terms if not _ignores_scale(x.args[k])}
+            return distinct.pop() if len(distinct) == 1 else None
+        if kind is Mul:
+            return _product(scales[0], scales[1], 1)
+        if kind is TrueDiv:
+            return _product(scales[0], scales[1], -1) if self._is_positive(scales[1]) else None
+        if kind is Square:
+            return _product((), scales[0], 2)
+        power = 0.5 if kind is Sqrt else number(x._1)
+        suits = power and np.isfinite(power) and self._is_positive(scales[0])
+        return _product((), scales[0], power) if suits else None
 
     def _column(self, item: Along) -> tuple[Scale, Variable] | None:
         x, reading = item.variable, self.columns.reading(item)
@@ -183,6 +187,10 @@ def _has_no_scale_behind(item: Along) -> bool:
         is_multiple = kind in (Mul, TrueDiv) and any(number(y) is not None for y in x.args)
         return not is_multiple and kind not in (Transpose, Neg)
     return kind not in (*_HOMOGENEOUS, Mul, TrueDiv, Square, Sqrt, Pow)
+
+
+def _ignores_scale(x: Variable) -> bool:
+    return (value := number(x)) is not None and (value == 0 or np.isnan(value))
 
 
 def _product(a: Scale, b: Scale, power: float) -> Scale:

@@ -32,7 +32,7 @@ def sort_rows(graph: Graph) -> dict[Variable, Variable]:
     found = (x for x in reductions(graph) if x.summand.count >= tuning.FEWEST_SORTED_ROWS)
     for family in by_count(found):
         family = [r for r in family if all(columns.reading(x) for x in r.operands if x)]
-        scatters = sorted(filter(_has_one_index, family), key=lambda x: -size(x.node.out))
+        scatters = sorted(filter(_adds_scalars, family), key=lambda x: -size(x.node.out))
         for scatter in scatters:
             (index,), target = scatter.others, scatter.node.out
             is_large = size(target) * np.dtype(target.dtype).itemsize > tuning.LARGEST_UNSORTED
@@ -51,10 +51,10 @@ def sort_rows(graph: Graph) -> dict[Variable, Variable]:
     return changes
 
 
-def _has_one_index(reduction: Reduction) -> bool:
+def _adds_scalars(reduction: Reduction) -> bool:
     if type(reduction.node.op) is not Scatter or len(reduction.others) != 1:
         return False
-    return reduction.others[0].variable.fixed and reduction.others[0].width == 1
+    return reduction.others[0].variable.fixed and reduction.summand.width == 1
 
 
 def fault_of_order(index: np.ndarray) -> str:
