@@ -12,7 +12,8 @@ for every store of a loop that overwrites what it loads, or the name of the fold
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from tenfold.ir.builder import CodeBuilder
@@ -106,6 +107,8 @@ class _Widening:
         self.affine: dict[Value, tuple[Value, Value]] = {block.parameters[0]: (index, b.value(1))}
         self.vectors: dict[Value, Value] = dict(zip(block.parameters[1:], carried))
         self.loaded = {_displaced(v.args[0]) for v in block.body if v.op == "load" and v.setting}
+        # A call takes the registers that would hold each lane's index from a gather to a scatter.
+        self.spills = lanes > 1 and any(v.op == "math" for v in block.body)
 
     def emit(self) -> list[Value]:
         for value in self.block.body:
@@ -124,20 +127,23 @@ class _Widening:
             self.vectors[value] = self.b.splat(ramped, self.lanes)
         return self.vectors[value]
 
-    def lane(self, value: Value, k: int) -> Value:
-        """One lane, by scalar arithmetic where that spares taking it out of a vector."""
-        b, form = self.b, self.form(value)
+    def lane(self, value: Value, k: int, afresh: bool = False) -> Value:
+        """One lane, by scalar arithmetic where that spares taking it out of a vector.
+
+        With `afresh` its loads are made again, which costs less than spilling them.
+        """
+        b, form, lane = self.b, self.form(value), partial(self.lane, k=k, afresh=afresh)
         if value.op == "offset" and value.block is self.block:
             pointer, index = value.args
-            return b.offset(self.lane(pointer, k), self.lane(index, k), f"uint{8 * value.setting}")
+            return b.offset(lane(pointer), lane(index), f"uint{8 * value.setting}")
         if form:
             return form[0] if _is(form[1], 0) else form[0] + form[1] * k
         if value.op in ("add", "mul") and any(map(self.form, value.args)):
-            return b.binary(value.op, *(self.lane(arg, k) for arg in value.args))
+            return b.binary(value.op, *map(lane, value.args))
         if value.op == "cast" and value.args[0].op == "load":
-            return b.cast(self.lane(value.args[0], k), value.dtype)
+            return b.cast(lane(value.args[0]), value.dtype)
         if value.op == "load" and value.setting and self.form(value.args[0]):
-            return b.load(self.lane(value.args[0], k), 0, value.dtype, stable=True)
+            return b.load(lane(value.args[0]), 0, value.dtype, stable=not afresh)
         return b.lane(self.vectors[value], k)
 
     def recomputed(self, value: Value, k: int, depth: int = 8) -> Value:
@@ -223,12 +229,14 @@ class _Widening:
         folds = mode not in (None, "update")
         if folds and self.mask is not None:
             x = b.select(self.mask, x, identity(mode, x.dtype))
+        targets: Iterable[tuple[Value, Value]]
         if form and _is(form[1], 1):
             targets = [(form[0], x)]
         else:
             # Zen adds to integers in memory ten times slower at addresses taken out of a vector.
-            place = self.recomputed if folds and x.dtype[0] != "f" else self.lane
-            targets = [(place(address, k), b.lane(x, k)) for k in range(self.lanes)]
+            is_count = folds and x.dtype[0] != "f"
+            place = self.recomputed if is_count else partial(self.lane, afresh=self.spills)
+            targets = ((place(address, k), b.lane(x, k)) for k in range(self.lanes))
         for k, (at, part) in enumerate(targets):
             if folds:
                 accumulate(mode, at, part)
