@@ -182,7 +182,7 @@ COSTLY_CALLS = 3  # to exp or its like, in one row. Reasoned: a gather costs abo
 # Rows are sorted by the stretch of a scatter's array that they name. On an AMD EPYC, that took a
 # logistic loss of a million rows from 8.2 to 7.0 ms with 30,000 places, and from 25.7 to 9.2 ms
 # with 200,000. A full sort was slower than none: interleaving took 200,000 sorted rows from 1.7 to
-# 1.0 ms.
+# 1.0 ms. The stretches of a second index took a further eighth off the first case.
 FEWEST_SORTED_ROWS = 20_000  # not measured
 LARGEST_UNSORTED = 100_000  # bytes of that array
 STRETCH = 512  # places in it

@@ -7,6 +7,8 @@ from plan_counts import op_names
 
 import tenfold
 import tenfold.tensor as pt
+from tenfold.rewrite.rows.sorting import better_order
+from tenfold.tuning import STRETCH
 
 ROWS = 20_000
 
@@ -25,6 +27,12 @@ def test_a_long_index_takes_the_fewest_bytes(size, dtype):
     assert_array_equal(results[0], values[index] * weights[:, None])
     assert_allclose(results[1], wanted, atol=1e-12)
     assert {x.dtype for x in f.inspect()[1].graph.inputs if x.dtype[0] in "iu"} == {dtype}
+
+
+def test_rows_are_ordered_by_stretches_of_both_crossed_indices():
+    first, second = np.random.default_rng(2).integers(0, [[9000], [3000]], (2, ROWS))
+    order = better_order(first, second, "scattered")
+    assert_array_equal(order, np.lexsort((second // STRETCH, first // STRETCH)))
 
 
 def test_one_number_is_added_by_counts():

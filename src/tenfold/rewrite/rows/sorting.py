@@ -2,7 +2,8 @@
 
 Two orders are slow: that in which a large array is met at random, and that in which neighbours name
 one place, so that each addition waits for the last. So rows are sorted by the *stretch* of the
-array that they name, and runs of one place are dealt out among the others.
+array that they name, and then by that of a second array, and runs of one place are dealt out among
+the others.
 """
 
 from __future__ import annotations
@@ -40,7 +41,9 @@ def sort_rows(graph: Graph) -> dict[Variable, Variable]:
             if fault != "runs" and not (fault == "scattered" and is_large):
                 continue
             items = region(columns.rows, scatter.operands)
-            (order,) = derive(better_order, [index.variable], [("int64", [index.count])], fault)
+            crossed = (x.others[0].variable for x in scatters if x.others != scatter.others)
+            keys = [index.variable, next(crossed, index.variable)]
+            (order,) = derive(better_order, keys, [("int64", [index.count])], fault)
             ordered = over_parts(
                 sharing(columns.rows, family, items), [Picked(columns.rows, order)]
             )
@@ -66,10 +69,11 @@ def fault_of_order(index: np.ndarray) -> str:
     return "scattered" if np.mean(gaps > tuning.STRETCH) > 0.5 else "none"
 
 
-def better_order(index: np.ndarray, fault: str) -> np.ndarray:
+def better_order(index: np.ndarray, crossed: np.ndarray, fault: str) -> np.ndarray:
     index = index.ravel()
     if fault == "scattered":
-        return sorting(index // tuning.STRETCH)
+        stretch, other = index // tuning.STRETCH, crossed.ravel() // tuning.STRETCH
+        return sorting(stretch.astype("int64") * (int(np.ptp(other)) + 1) + other)
     length = -(-len(index) // tuning.INTERLEAVED)
     order = np.arange(tuning.INTERLEAVED * length).reshape(-1, length).T.ravel()
     return order[order < len(index)]
