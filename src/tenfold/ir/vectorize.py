@@ -237,6 +237,8 @@ class _Widening:
             is_count = folds and x.dtype[0] != "f"
             place = self.recomputed if is_count else partial(self.lane, afresh=self.spills)
             targets = ((place(address, k), b.lane(x, k)) for k in range(self.lanes))
+            if not self.spills:  # so every index is loaded ahead of the first store
+                targets = list(targets)
         for k, (at, part) in enumerate(targets):
             if folds:
                 accumulate(mode, at, part)
