@@ -62,7 +62,7 @@ def dot_of_mostly_zeros(value: Variable, clients: Clients) -> Variable | None:
 
 @data_rule(SparseProduct)
 def lay_out_sparse_dot(value: Variable, clients: Clients) -> Variable | None:
-    """A constant sparse matrix meets a vector by diagonals, or by runs, groups or slices of rows."""
+    """A constant sparse matrix meets a vector by diagonals, runs, groups or slices of rows."""
     values, rows, columns, x, *_ = value.args
     shape: Any = value.type.shape[0], x.type.shape[0]
     if value.fixed or not is_real(value) or x.type.shape[1] != 1 or None in shape:
