@@ -222,6 +222,9 @@ LARGEST_PRECOMPUTED = 1 << 20
 SMALLEST_REALIGNED, LARGEST_REALIGNED = 256, 1 << 20
 TRANSPOSED_BLOCK = 1 << 14  # elements of data turned at a time. Reasoned: they stay in cache
 MOST_SPECIAL_VARIANTS = 4  # of a function, before the one that takes any lengths. Not measured
+# A loop over stacked arguments returns to Python about this often, for progress and Ctrl-C.
+STRETCH_SECONDS = 0.05  # Reasoned: below what a person notices
+LONGEST_STRETCH = 4096  # calls. Reasoned: the states between them stay in cache
 
 # --- Sampling
 

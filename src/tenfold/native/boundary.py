@@ -339,5 +339,40 @@ def _expand() -> Procedure:
     return b.function
 
 
+def _repeat() -> Procedure:
+    """`repeat(table, count, arrays, failure)`: a call for each item of some stacks.
+
+    `arrays` has the address of the first item and the step in bytes, for each input and then each
+    output. The caller holds the GIL, which is let go meanwhile.
+    """
+    b = CodeBuilder("repeat", ["ptr", "int64", "ptr", "ptr"], exported=True)
+    address, count, arrays, failure = b.parameters
+    table, frame = Fields(c.TABLE, address), b.call(take_frame(), [address])
+    with b.when(frame.eq(0)):
+        b.store(failure, 0, b.value(slots.OUT_OF_MEMORY))
+        b.finish()
+    for slot in (slots.LAST_POLL, slots.STOPPING):
+        b.store(frame, slot, b.value(0))
+    sides = [
+        (c.INPUT, table.inputs, table.n_inputs, b.value(0)),
+        (c.OUTPUT, table.outputs, table.n_outputs, table.n_inputs),
+    ]
+    thread = b.call("PyEval_SaveThread", [], "ptr")
+    with b.loop(0, count, [b.constant(0, "int32")]) as item:
+        for kind, ports, n_ports, before in sides:
+            with b.loop(0, n_ports) as port:
+                at = (before + port.index) * 2
+                first, step = b.load(arrays, at, "ptr"), b.load(arrays, at + 1, "int64")
+                place = _place(frame, Fields(kind, ports, port.index).slot)
+                place.data = b.offset(first, item.index * step)
+        status = b.call(table.entry, [frame], "int32")
+        item.next(status, until=status.ne(0))
+    b.call("PyEval_RestoreThread", [thread])
+    _note_failure(failure, item.results[0], frame)
+    b.call(leave_frame(), [address, frame])
+    b.finish()
+    return b.function
+
+
 def boundary_functions() -> list[Procedure]:
-    return [_Call().build(), _evaluate(), _expand()]
+    return [_Call().build(), _evaluate(), _expand(), _repeat()]

@@ -18,6 +18,8 @@ from tenfold.native.jit import Code, Library
 from tenfold.native.runtime import Runtime
 
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64, ctypes.POINTER(ctypes.c_int64))
+# It keeps the GIL, and raises the exception that an interrupt has set.
+_Repeat = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
 
 
 class Port(NamedTuple):
@@ -167,6 +169,17 @@ class Executable:
         """
         waiting = [] if callers is None else callers
         return self.runtime.builtin((self.table, fallback, self._raise, direct or None, waiting))
+
+    def repeat(self, count: int, stacks: Sequence[np.ndarray[Any, Any]]) -> None:
+        """Run on each of the first `count` items of a stack for every input and output.
+
+        Nothing is checked: all lengths are static, and each item is aligned and in C order.
+        """
+        arrays = np.array([(x.ctypes.data, x.strides[0]) for x in stacks], "int64")
+        failure, run = np.zeros(3, "int64"), _Repeat(self.runtime.library["repeat"])
+        run(self.table.ctypes.data, count, arrays.ctypes.data, failure.ctypes.data)
+        if failure[0]:
+            raise self._error(*failure.tolist())
 
     def _raise(self, failure: bytes) -> NoReturn:
         raise self._error(*np.frombuffer(failure, "int64").tolist())

@@ -12,6 +12,8 @@ import pymc.sampling.mcmc
 
 from tenfold.pymc.arguments import pymc_sample
 from tenfold.pymc.flags import on_tenfold, replaced
+from tenfold.pymc.over_draws import NATIVE
+from tenfold.pymc.rebinding import redirected
 
 _changes = ExitStack()
 
@@ -26,6 +28,7 @@ def install() -> ExitStack:
     """Make Tenfold the default of PyTensor and PyMC, until `uninstall`.
 
     Functions that state no mode get "TENFOLD", and `pm.sample` becomes `tenfold.pymc.sample`.
+    Log likelihoods, deterministics and predictions each become one native loop over the draws.
     As `with install():` it lasts for the block.
     """
     block = ExitStack()
@@ -33,10 +36,12 @@ def install() -> ExitStack:
         _changes.enter_context(on_tenfold())
         for module in (pymc, pymc.sampling, pymc.sampling.mcmc):
             _changes.enter_context(replaced(module, "sample", _installed_sample))
+        for function, native in NATIVE.items():
+            _changes.enter_context(redirected(function, native))
         block.callback(uninstall)
     return block
 
 
 def uninstall() -> None:
-    """Restore the default mode and `pm.sample` to what they were before `install`."""
+    """Restore the default mode and PyMC's functions to what they were before `install`."""
     _changes.close()

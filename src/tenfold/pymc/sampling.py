@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pymc
 from pymc.exceptions import SamplingError
-from pymc.stats import compute_log_likelihood, compute_log_prior
 from pymc.stats.convergence import log_warnings, run_convergence_checks
 
 from tenfold.pymc import diagnosis, trace
@@ -21,12 +20,12 @@ from tenfold.pymc.density import Density, Unsuited
 from tenfold.pymc.flags import on_tenfold, replaced
 from tenfold.pymc.log import log
 from tenfold.pymc.nuts import Chain, Pointers
+from tenfold.pymc.over_draws import compute_log_density
 from tenfold.pymc.request import Request
 from tenfold.pymc.starts import Start
 from tenfold.pymc.steps import other_step_method
 
 _NO_START = "Initial evaluation of model at starting point failed"  # as PyMC words it
-_DENSITIES = {"log_likelihood": compute_log_likelihood, "log_prior": compute_log_prior}
 
 
 def sample(
@@ -101,7 +100,8 @@ def _sample_natively(model: Any, request: Request, executor: Executor | None) ->
     result = trace.assembled(groups)
     with on_tenfold():
         for group, names in request.densities.items():
-            _DENSITIES[group](result, var_names=names, model=model, progressbar=False)
+            kind = group.removeprefix("log_")
+            compute_log_density(result, kind=kind, var_names=names, model=model, progressbar=False)
     if request.convergence_checks:
         log_warnings(run_convergence_checks(result, model))
     return result
