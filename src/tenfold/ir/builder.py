@@ -14,12 +14,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from math import isnan
 from typing import Any
 
 from tenfold.ir.core import BITS, COMPARISONS, Block, Procedure, Value
 from tenfold.ir.folding import fitted, simplified
 
 FOREVER = 2**63 - 1
+
+
+def _is_float_bound(x: Any, y: Any) -> bool:
+    """Whether `x` is a constant other than NaN, and `y` a float that varies."""
+    if type(y) is not Value or y.dtype[0] != "f" or y.op == "constant":
+        return False
+    if type(x) is Value:
+        return x.op == "constant" and not isnan(x.setting)
+    return not isnan(x)
 
 
 class OpenLoop:
@@ -184,12 +194,23 @@ class CodeBuilder:
             return x if condition.setting else y
         return self.pure("select", (self.like(condition, x), x, y), x.dtype, x.lanes)
 
+    def extreme(self, op: str, x: Any, y: Any) -> Value:
+        """maximum or minimum of floats, which is NaN if either is. Of two zeros it may give either.
+
+        at_least and at_most cost less on some CPUs, but may pass over a NaN in `y`.
+        """
+        return self._uniform(op, x, y)
+
     def lesser(self, x: Any, y: Any) -> Value:
-        """The smaller operand, and `y` if either is NaN: one instruction."""
+        """The smaller operand, and `y` if either is NaN."""
+        if _is_float_bound(x, y):
+            return self.extreme("at_most", y, x)
         return self.select(self.binary("lt", x, y), x, y)
 
     def greater(self, x: Any, y: Any) -> Value:
-        """The larger operand, and `y` if either is NaN: one instruction."""
+        """The larger operand, and `y` if either is NaN."""
+        if _is_float_bound(x, y):
+            return self.extreme("at_least", y, x)
         return self.select(self.binary("gt", x, y), x, y)
 
     def cast(self, x: Value, dtype: str) -> Value:

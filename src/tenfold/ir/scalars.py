@@ -29,16 +29,17 @@ def rounded(b: CodeBuilder, x: Value) -> Value:
     return b.pure("mul", x.args, x.dtype, x.lanes) if x.op == "mul" else x
 
 
-def _extreme(beats: str, b: CodeBuilder, x: Value, y: Value) -> Value:
-    """The operand that `beats` the other, or NaN if either is."""
+def _extreme(op: str, b: CodeBuilder, x: Value, y: Value) -> Value:
+    """The maximum or the minimum, which is NaN if either operand is."""
     if x.op == "constant":
         x, y = y, x
-    chosen = b.select(b.binary(beats, y, x), y, x)  # x where either is NaN
     never_nan = x.dtype[0] != "f" or (y.op == "constant" and y.setting == y.setting)
-    return chosen if never_nan else b.select(y.ne(y), y, chosen)
+    if never_nan:
+        return b.greater(y, x) if op == "maximum" else b.lesser(y, x)
+    return b.extreme(op, x, y)
 
 
-maximum, minimum = partial(_extreme, "gt"), partial(_extreme, "lt")
+maximum, minimum = partial(_extreme, "maximum"), partial(_extreme, "minimum")
 
 
 def floor_div(b: CodeBuilder, x: Value, y: Value) -> Value:
@@ -91,6 +92,11 @@ def converted(b: CodeBuilder, x: Value, dtype: str) -> Value:
     return b.cast(b.select(fits, b.cast(b.select(fits, x, 0), signed), -(2 ** (bits - 1))), dtype)
 
 
+def _peak(b: CodeBuilder, x: Value, y: Value) -> Value:
+    """A maximum that may pass over NaN."""
+    return b.extreme("at_least", x, y) if x.dtype[0] == "f" else b.greater(y, x)
+
+
 _FOLDS: dict[str, Callable[[CodeBuilder, Value, Value], Value]] = {
     "add": add,
     "mul": multiply,
@@ -98,7 +104,7 @@ _FOLDS: dict[str, Callable[[CodeBuilder, Value, Value], Value]] = {
     "or": lambda b, x, y: x | y,
     "maximum": maximum,
     "minimum": minimum,
-    "peak": lambda b, x, y: b.greater(y, x),  # a maximum that may pass over NaN
+    "peak": _peak,
 }
 
 

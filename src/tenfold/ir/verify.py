@@ -17,6 +17,7 @@ from tenfold.ir.core import COMPARISONS, Block, Procedure, Value
 _UNIFORM = frozenset(
     ("add", "sub", "mul", "div", "quotient", "remainder", "mulhi", "and", "or", "xor", "shl", "shr")
     + ("neg", "abs", "sqrt", "floor", "ceil", "trunc", "rint", "fma", "muladd", "copysign", "pin")
+    + ("maximum", "minimum", "at_least", "at_most")
 )
 _INDEX, _POINTER, _TRUTH = ("int64", 1), ("ptr", 1), ("bool", 1)
 

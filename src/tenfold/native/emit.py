@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import count
 
@@ -15,7 +16,7 @@ from tenfold import tuning
 from tenfold.ir.core import BITS, Procedure, Value
 from tenfold.ir.expand import expand_math
 from tenfold.ir.verify import verify
-from tenfold.native import system
+from tenfold.native import neon, system
 from tenfold.native.substitutes import substitute
 from tenfold.native.target import Target, host
 
@@ -37,8 +38,9 @@ _BINARY = {
     "ne": ("icmp ne", "icmp ne", "fcmp une"),
 } | {op: (f"icmp s{op}", f"icmp u{op}", f"fcmp o{op}") for op in ("lt", "le", "gt", "ge")}
 _INTRINSICS = {"abs": "fabs", "rint": "roundeven", "muladd": "fma"} | {
-    op: op for op in ("sqrt", "floor", "ceil", "trunc", "fma", "copysign")
+    op: op for op in ("sqrt", "floor", "ceil", "trunc", "fma", "copysign", "maximum", "minimum")
 }
+_INTRINSICS |= {"at_least": "maximum", "at_most": "minimum"}
 # Ops that are one instruction of LLVM's. A number stands for that operand, with its type.
 _PATTERNS = {
     "neg": "fneg {0}",
@@ -88,6 +90,7 @@ class Module:
         self.exported = functions
         target = target or host()
         self.lacking, self._vector_bits = target.lacking, target.vector_bits
+        self.is_arm, self.constants = target.is_arm, neon.Constants()
         self.conventions = system.conventions(target.triple)
         self.provided = {function.name for function in provided}
         self.symbols: dict[str, None] = {}
@@ -102,7 +105,8 @@ class Module:
             self.name(function)
         definitions = (body.replace("@ME", name, 1) for body, name in self._definitions.items())
         attributes = _ATTRIBUTES.format(self.conventions.attributes)
-        self.text = "\n".join([*self._declarations.values(), *definitions, attributes])
+        variables = *self._declarations.values(), *self.constants.definitions()
+        self.text = "\n".join([*variables, *definitions, attributes])
         # A great deal of code that hardly loops would never repay LLVM's optimizing code generator.
         size, work = self._hot_size, sum(function.work for function in functions)
         self.quick = size > tuning.QUICK_CODE and work < size * tuning.QUICK_WORK
@@ -188,7 +192,20 @@ class _Writer:
 
     def write(self, body: Sequence[Value]) -> None:
         for value in body:
-            self.names[value] = self.instruction(value, value.op, value.args)
+            args = value.args
+            if self.module.is_arm:
+                args = tuple(self.fetch(x) if neon.belongs_in_table(x, value) else x for x in args)
+            self.names[value] = self.instruction(value, value.op, args)
+
+    def fetch(self, constant: Value) -> Value:
+        """A stand-in that is loaded here. LLVM merges such loads, and moves them out of loops."""
+        count, offset = neon.REGISTER_BITS // BITS[constant.dtype], self.module.constants.offset
+        kind, address = _type(constant.dtype, count), f"ptr {neon.TABLE}, i64 {offset(constant)}"
+        row = self.let(f"load {kind}, ptr getelementptr (i8, {address}), !invariant.load !{{}}")
+        picks = ", ".join(f"i32 {k % count}" for k in range(constant.lanes))
+        stand_in, mask = replace(constant), f"<{constant.lanes} x i32> <{picks}>"
+        self.names[stand_in] = self.let(f"shufflevector {kind} {row}, {kind} poison, {mask}")
+        return stand_in
 
     def instruction(self, value: Value, op: str, args: Sequence[Value]) -> str:
         if op in _BINARY:
@@ -214,6 +231,11 @@ class _Writer:
     def on_cast(self, value: Value, x: Value) -> str:
         source, target = x.dtype, value.dtype
         widens = source == "bool" or BITS[target] > BITS[source]
+        if self.module.is_arm and target == "float64" and BITS[source] < 32 and x.lanes > 1:
+            # LLVM would widen these lane by lane.
+            wider = replace(value, dtype="int32")
+            self.names[wider] = self.on_cast(wider, x)
+            return self.on_cast(value, wider)
         if source[0] == "f":
             op = {"i": "fptosi", "u": "fptoui", "f": "fpext" if widens else "fptrunc"}[target[0]]
         elif target[0] == "f":
@@ -247,6 +269,10 @@ class _Writer:
         return self.let(f"shufflevector {self.listed((x, y))}, {mask}")
 
     def on_any(self, value: Value, x: Value) -> str:
+        if self.module.is_arm:  # which has no instruction that takes a bit from each lane
+            callee = f"@llvm.vector.reduce.or.v{x.lanes}i1"
+            self.module.declare(callee, "i1", _type("bool", x.lanes))
+            return self.let(f"call i1 {callee}({self.typed(x)})")
         bits = self.let(f"bitcast {self.typed(x)} to i{x.lanes}")
         return self.let(f"icmp ne i{x.lanes} {bits}, 0")
 

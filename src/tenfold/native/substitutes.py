@@ -45,7 +45,19 @@ def _floor(b: CodeBuilder, x: Value) -> Value:
     return b.select(nearest > x, nearest - 1, nearest)
 
 
+def _at_least(b: CodeBuilder, x: Value, y: Value) -> Value:
+    return b.select(y > x, y, x)
+
+
+def _at_most(b: CodeBuilder, x: Value, y: Value) -> Value:
+    return b.select(y < x, y, x)
+
+
 _BODIES: dict[str, Body] = {
+    "at_least": _at_least,
+    "at_most": _at_most,
+    "maximum": lambda b, x, y: b.select(y.ne(y), y, _at_least(b, x, y)),
+    "minimum": lambda b, x, y: b.select(y.ne(y), y, _at_most(b, x, y)),
     "fma": _fma,
     "muladd": lambda b, x, y, z: x * y + z,
     "rint": _rint,

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import BITS, Procedure, Value
+from tenfold.ir.scalars import rounded
 from tenfold.lower.routines.call import RoutineCall
 from tenfold.lower.scope import packed
 from tenfold.ops.fourier_plan import complex_length, radices, roots
@@ -79,7 +80,8 @@ class _Number:
             return _Number(self.real * other, self.imag * other)
         if other == -1j:
             return _Number(self.imag, -self.real)
-        real = self.real * other.real - self.imag * other.imag
+        # NEON fuses the subtraction of a product, but not a subtraction from one.
+        real = rounded(self.real.builder, self.real * other.real) - self.imag * other.imag
         return _Number(real, self.real * other.imag + self.imag * other.real)
 
     def conjugate(self) -> _Number:

@@ -19,11 +19,11 @@ from tenfold.lower.scope import zero_bytes
 from tenfold.native import system
 
 _VECTORS = 3  # in a row of a tile
-COUNTER_WORDS = 8  # between two counters, so that each has a cache line
+COUNTER_WORDS = 16  # between two counters, so that each has a cache line, even one of Apple's
 
 
 class Shape(NamedTuple):
-    """The sums of a tile and their operands fill the registers: 16, or 32 of 512 bits."""
+    """The sums of a tile and their operands fill the registers: 16, or 16 pairs, or 32 of 512 bits."""
 
     dtype: str
     bits: int
