@@ -135,7 +135,7 @@ CASES = NATIVE | {
     "qr_raw": Case("T", lambda a: tl.qr(a, "raw")[:2], lambda a: sl.qr(a, mode="raw")[0], False),
     "eig": Case("M", tl.eig, np.linalg.eig, False),
     "expm": Case("S", tl.expm, sl.expm),
-    "sqrtm": Case("D", tl.sqrtm, sl.sqrtm),
+    "sqrtm": Case("D", tl.sqrtm, lambda a: sl.sqrtm(a).real),
     "schur": Case(
         "M", lambda a: tl.schur(a, sort="lhp"), lambda a: sl.schur(a, sort="lhp")[:2], False
     ),

@@ -131,8 +131,11 @@ def test_rectangles_of_any_lengths():
 def test_sorted_forms():
     a, b, sorts = operand("M", 7), operand("M", 7, 1), ("lhp", "rhp", "iuc", "ouc")
     build = lambda a, b: [x for s in sorts for x in (*tl.schur(a, sort=s), *tl.qz(a, b, sort=s))]
-    expected = [(*sl.schur(a, sort=s)[:2], *sl.ordqz(a, b, s)) for s in sorts]
-    close(native(build, a, b)[1], [row[k] for row in expected for k in (0, 1, 2, 3, 6, 7)])
+    circle = {"iuc": lambda x, y: np.hypot(x, y) <= 1, "ouc": lambda x, y: np.hypot(x, y) > 1}
+    rows = [(*sl.schur(a, sort=circle.get(s, s))[:2], *sl.ordqz(a, b, s)) for s in sorts]
+    expected, inputs = [row[k] for row in rows for k in (0, 1, 2, 3, 6, 7)], pt.dmatrices("a", "b")
+    close(native(build, a, b)[1], expected)
+    close(tenfold.function(inputs, build(*inputs), mode="FAST_COMPILE")(a, b), expected)
 
 
 def test_complex_results_leave_native_code():

@@ -39,7 +39,8 @@ def _compiler() -> str:
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(path.read_bytes())
     versions = sys.version, np.__version__, scipy.__version__, LLVM_VERSION
-    return f"{digest.hexdigest()} {versions}"
+    blas = scipy.show_config("dicts")["Build Dependencies"]["blas"]  # whose integers vary in width
+    return f"{digest.hexdigest()} {versions} {blas}"
 
 
 def key(*parts: object) -> str:

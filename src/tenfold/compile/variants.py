@@ -29,6 +29,7 @@ from tenfold.graph.interpreter import interpret
 from tenfold.graph.nodes import Variable
 from tenfold.graph.passes import collection_paused
 from tenfold.native.locks import new_lock
+from tenfold.native.structures import FREE_THREADED
 from tenfold.plan.data import Contract, Plan
 
 
@@ -94,6 +95,8 @@ class Variants:
 
     def ahead_of(self, locked: Callable[..., Any], callers: list[Any]) -> Callable[..., Any]:
         """`locked`, but for calls that never let go of the GIL, and meet no other `callers`."""
+        if FREE_THREADED:
+            return locked
         codes = [variant.direct for variant in self._made]
         brief = takewhile(lambda code: code and code.build.compiled.interface.brief, codes)
         for code in filter(None, [*brief][::-1]):

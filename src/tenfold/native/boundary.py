@@ -67,7 +67,6 @@ class _Call:
 
     def build(self) -> Procedure:
         self.accept_inputs()
-        self.for_shared_values("Py_IncRef")  # another thread may replace them meanwhile
         self.allocate_outputs()
         self.run()
         self.wrap_outputs()
@@ -82,10 +81,12 @@ class _Call:
             with b.when(k < self.count) as source:
                 source.give(b.load(self.arguments, k, "ptr"))
                 source.otherwise()
-                source.give(b.load(Fields(c.LIST, port.cell).items, 0, "ptr"))
+                source.give(_held_value(b, port.cell))
             operands = [*source.results, port.pointer, place.pointer, self.direct]
             with b.when(~b.call(_accept(), operands)):
-                b.call(leave_own_frame(), [self.table.pointer, self.frame])
+                with b.when(k >= self.count):
+                    b.call("Py_DecRef", source.results)
+                self.leave(accepted=k)
                 self.fall_back()
         self.table.took_last_call = 1
 
@@ -138,8 +139,10 @@ class _Call:
             b.call("PyList_SetItem", [port.cell, 0, self.taken(place)], "int32")
         return form.results[0]
 
-    def leave(self) -> None:
-        self.for_shared_values("Py_DecRef")
+    def leave(self, accepted: Value | None = None) -> None:
+        """Let go of the frame, and of the shared values among the inputs accepted so far."""
+        with self.each(c.INPUT, self.count, accepted) as (_, _, place):
+            self.b.call("Py_DecRef", [place.held])
         self.b.call(leave_own_frame(), [self.table.pointer, self.frame])
 
     def abandon(self) -> None:
@@ -177,10 +180,6 @@ class _Call:
         with self.b.when(self.results.ne(0)):
             self.b.call(function, [self.results])
 
-    def for_shared_values(self, function: str) -> None:
-        with self.each(c.INPUT, start=self.count) as (_, _, place):
-            self.b.call(function, [place.held])
-
     @contextmanager
     def each(
         self, kind: c.Structure, start: Value | int = 0, stop: Value | None = None
@@ -191,6 +190,21 @@ class _Call:
         with self.b.loop(start, count if stop is None else stop) as loop:
             port = Fields(kind, ports, loop.index)
             yield loop.index, port, _place(self.frame, port.slot)
+
+
+def _held_value(b: CodeBuilder, cell: Value) -> Value:
+    """A new reference to a shared value, which another thread may replace at any time."""
+    if c.FREE_THREADED:
+        return b.call("PyList_GetItemRef", [cell, 0], "ptr")
+    value = b.load(Fields(c.LIST, cell).items, 0, "ptr")
+    b.call("Py_IncRef", [value])
+    return value
+
+
+def _references(b: CodeBuilder, given: Value) -> Value:
+    counts = Fields(c.COUNTS, given)
+    local = b.cast(counts.local, "int64")
+    return local + (counts.shared >> 2) if c.FREE_THREADED else local
 
 
 def _accept() -> Procedure:
@@ -210,8 +224,8 @@ def _accept() -> Procedure:
     insist(dtype.code.eq(port.code) & dtype.byte_order.ne(_SWAPPED))
     insist(b.cast(array.rank, "int64").eq(rank) & (flags & wanted).eq(wanted))
     with b.when(port.exclusive.ne(0) & ~direct):  # what is written must be known to nobody else
-        references = b.load(given, 0, "int32")
-        insist(references.eq(1) & (flags & c.OWNS_DATA).ne(0) & port.cell.ne(0))
+        is_private = _references(b, given).eq(2)  # the cell's, and this call's
+        insist(is_private & (flags & c.OWNS_DATA).ne(0) & port.cell.ne(0))
     turned = (wanted & c.F_CONTIGUOUS).ne(0)  # the code takes the transpose of such an array
     with b.loop(0, rank) as axis:
         length = b.load(array.shape, b.select(turned, rank - 1 - axis.index, axis.index), "int64")

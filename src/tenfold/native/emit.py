@@ -232,7 +232,9 @@ class _Writer:
         source, target = x.dtype, value.dtype
         widens = source == "bool" or BITS[target] > BITS[source]
         if self.module.is_arm and target == "float64" and BITS[source] < 32 and x.lanes > 1:
-            # LLVM would widen these lane by lane.
+            if source == "bool":  # LLVM would widen these, and small integers, lane by lane
+                sides = [replace(value, op="constant", setting=side) for side in (1.0, 0.0)]
+                return self.let(f"select {self.listed([x, *sides])}")
             wider = replace(value, dtype="int32")
             self.names[wider] = self.on_cast(wider, x)
             return self.on_cast(value, wider)

@@ -17,7 +17,7 @@ from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Procedure, Value
 from tenfold.ir.frame import N_SPARES, SPARE_BLOCKS, SPARE_SIZES
 from tenfold.native import system
-from tenfold.native.structures import LINE, N_IDLE, TABLE, Fields
+from tenfold.native.structures import FREE_THREADED, LINE, N_IDLE, TABLE, Fields
 
 
 def _worth_keeping(size: Value) -> Value:
@@ -119,6 +119,8 @@ def _free_heap(b: CodeBuilder, table: Fields, frame: Value) -> None:
 
 def take_own_frame(b: CodeBuilder, table: Fields) -> Value:
     """`take_frame` under the GIL, which guards one frame with no atomic instruction."""
+    if FREE_THREADED:
+        return b.call(take_frame(), [table.pointer])
     memory, table.guarded = table.guarded, 0
     with b.when(memory.eq(0), [b.offset(memory, table.arena)]) as branch:
         branch.give(b.call(take_frame(), [table.pointer]))
@@ -128,6 +130,8 @@ def take_own_frame(b: CodeBuilder, table: Fields) -> Value:
 @cache
 def leave_own_frame() -> Procedure:
     """`leave_frame` under the GIL."""
+    if FREE_THREADED:
+        return leave_frame()
     b = CodeBuilder("leave_own_frame", ["ptr", "ptr"])
     table, frame = Fields(TABLE, b.parameters[0]), b.parameters[1]
     with b.when(table.guarded.ne(0)):

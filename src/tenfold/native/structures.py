@@ -5,6 +5,7 @@ Each is a NumPy dtype, so Python fills it and code in the loop IR reads it by th
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -49,10 +50,13 @@ def filled(structure: Structure, **values: Any) -> np.ndarray[Any, Any]:
     return result
 
 
+FREE_THREADED = "free-threading" in sys.version  # a build of Python that may run without the GIL
 _HEAD = object.__basicsize__  # of every Python object. It ends with the object's type
 LIST = _structure(_HEAD, length="i8", items="P")
 METHOD = _structure(name="P", code="P", flags="i4", doc="P")
 OBJECT = _structure(_HEAD - 8, type="P")
+# Such a build counts the references of an object's own thread apart. `shared` ends in two flags.
+COUNTS = _structure(12, local="u4", shared="i8") if FREE_THREADED else _structure(local="u4")
 SCALAR = _structure(_HEAD, value="f8")  # a Python float, or where a NumPy scalar's value begins
 ARRAY = _structure(_HEAD, data="P", rank="i4", shape="P", unread="2P", dtype="P", flags="i4")
 C_CONTIGUOUS, F_CONTIGUOUS, OWNS_DATA, ALIGNED, WRITEABLE = 0x1, 0x2, 0x4, 0x100, 0x400

@@ -16,6 +16,7 @@ _CYTHON_MODULES = {
     "lapack": "scipy.linalg.cython_lapack",
     "special": "scipy.special.cython_special",
 }
+_INTEGERS = {"int": "int32", "int32_t": "int32", "int64_t": "int64", "npy_int64": "int64"}
 # In NumPy's `PyArray_ArrFuncs`, whose layout is fixed for all of NumPy 2: the quick sort of values,
 # and the stable sort of positions.
 _SORT_SLOTS = {"sort": 33, "argsort": 38}
@@ -31,6 +32,21 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 def capsule_address(capsule: Any) -> int:
     return int(_capsule_pointer(capsule, _capsule_name(capsule)))
+
+
+@cache
+def fortran_integer() -> str:
+    """The dtype of the integers, and of the logicals, that SciPy's BLAS and LAPACK take."""
+    capsule = importlib.import_module(_CYTHON_MODULES["blas"]).__pyx_capi__["dscal"]
+    return integer_in_signature(_capsule_name(capsule).decode())
+
+
+def integer_in_signature(signature: str) -> str:
+    """The dtype that a C function's first parameter points to."""
+    name = signature.partition("(")[2].partition("*")[0].strip()
+    if name not in _INTEGERS:
+        raise ImportError(f"SciPy's BLAS takes an integer of unknown width: {signature}")
+    return _INTEGERS[name]
 
 
 class _Ufunc(ctypes.Structure):

@@ -10,13 +10,16 @@ def factor(call: RoutineCall) -> None:
     work = Workspace(call)
     for given, output in zip(call.inputs, call.outputs):
         call.copy(given, output)
-    work.lapack("gttrf", work.inputs[1].rows, *work.outputs, tolerant=True)
+    (*factors, pivots), n = work.outputs, work.inputs[1].rows
+    found = work.vector(n, work.integer)
+    work.lapack("gttrf", n, *factors, found, tolerant=True)
+    pivots.fill(found.get)
 
 
 def solve_factored(call: RoutineCall) -> None:
     work = Workspace(call)
     b, (*factors, given, sides) = work.b, work.inputs
-    x, n, pivots = work.copy(sides, False), sides.rows, work.vector(sides.rows, "int32")
+    x, n, pivots = work.copy(sides, False), sides.rows, work.vector(sides.rows, work.integer)
     # A row stays or is exchanged with the next. LAPACK would follow a wild pivot anywhere.
     stays = lambda i: (i + 1).eq(b.cast(given.get(i), "int64")) | (i + 1).eq(n)
     pivots.fill(lambda i, _: b.select(stays(i), i + 1, i + 2))

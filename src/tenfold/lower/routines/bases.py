@@ -65,7 +65,7 @@ def eigh(call: RoutineCall) -> None:
         values.fill(lambda i, _: values.get(i) * back)
     else:
         matrix, values = work.matrix(n, n), work.vector(n)
-        room = *work.room(1 + BLOCK * n + 2 * vectors * n * n), *work.room(3 + 5 * n, "int32")
+        room = *work.room(1 + BLOCK * n + 2 * vectors * n * n), *work.room(3 + 5 * n, work.integer)
         with b.loop(0, n) as i, b.loop(0, i.index + 1) as j:
             matrix.put(i.index, j.index, work.finite(a.get(i.index, j.index)))
         work.lapack("syevd", "NV"[vectors], "L", n, matrix, values, *room)
@@ -94,7 +94,7 @@ def _large_svd(work: Workspace) -> tuple[Strided, Strided, Strided]:
     if op.vectors:
         u, vt = (work.matrix(x.rows, x.columns) for x in work.outputs[::2])
     count = (4 * op.vectors * k + 4 * BLOCK) * k + (1 + op.full * BLOCK) * longer + BLOCK_FACTOR
-    room = *work.room(count), work.vector(8 * k, "int32")
+    room = *work.room(count), work.vector(8 * k, work.integer)
     if op.full:
         with b.when(k.eq(0)):  # LAPACK writes nothing, and any basis serves
             for basis in (u, vt):
@@ -122,10 +122,10 @@ def qr(call: RoutineCall) -> None:
     room = work.room((widest + 1) * (BLOCK + 3))
     packed.block(0, 0, m, n).fill(a.get)
     if op.pivoting:
-        order = outputs.pop()
+        order = work.vector(n, work.integer)
         order.fill(lambda i, _: 0)  # so that every column is free to move
         work.lapack("geqp3", m, n, packed, order, weights, *room)
-        order.fill(lambda i, _: b.select(k > 0, order.get(i) - 1, b.cast(i, "int32")))
+        outputs.pop().fill(lambda i, _: b.select(k > 0, b.cast(order.get(i), "int64") - 1, i))
     else:
         work.lapack("geqrf", m, n, packed, weights, *room)
     outputs[-1].fill(lambda i, j: b.select(i <= j, packed.get(i, j), 0))
@@ -145,10 +145,11 @@ def least_squares(call: RoutineCall) -> None:
     a, both, values = work.copy(given), work.matrix(longer, count), work.vector(k)
     # The tree of subproblems is at most 32 deep, and takes 8 floats and 3 integers a row at each.
     room = work.room(k * (k + count + 8 * BLOCK) + longer + BLOCK * count + BLOCK_FACTOR)
-    integers = work.vector(128 * k + 1, "int32")
+    integers = work.vector(128 * k + 1, work.integer)
+    found = work.vector(1, work.integer)
     both.fill(lambda i, j: 0)
     both.block(0, 0, m, sides.columns).fill(sides.get)
-    work.lapack("gelsd", m, n, count, a, both, values, cutoff, rank, *room, integers)
+    work.lapack("gelsd", m, n, count, a, both, values, cutoff, found, *room, integers)
     call.fail(~work.is_sound(), np.linalg.LinAlgError, NO_LEAST_SQUARES)
 
     def left_over(column: Value, _: Value) -> Value:
@@ -158,6 +159,7 @@ def least_squares(call: RoutineCall) -> None:
             row.next(row.carried[0] + element * element)
         return row.results[0]
 
+    rank.fill(found.get)
     x.fill(both.get)
     squares.fill(left_over)
     spectrum.fill(values.get)

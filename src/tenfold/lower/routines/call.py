@@ -19,6 +19,7 @@ from tenfold.ir.core import Value
 from tenfold.ir.frame import OUT_OF_MEMORY
 from tenfold.lower.interface import Failure
 from tenfold.lower.scope import Scope, copy_bytes
+from tenfold.native import symbols
 from tenfold.ops.core import CoreOp
 from tenfold.plan.data import Plan
 from tenfold.plan.memory import width
@@ -95,6 +96,11 @@ class RoutineCall:
         for pointer in self._allocated:
             self.b.call("free", [pointer])
 
+    @property
+    def integer(self) -> str:
+        """The dtype of Fortran's integers. Asking imports SciPy's BLAS."""
+        return symbols.fortran_integer()
+
     def by_address(self, x: Any) -> Value:
         """A letter, a float, a length or a pointer, as Fortran takes it."""
         b = self.b
@@ -102,7 +108,7 @@ class RoutineCall:
             return b.cell(b.constant(ord(x), "uint8"))
         if isinstance(x, float):
             return b.cell(b.constant(x, self.inputs[0].dtype))
-        return x if b.value(x).dtype == "ptr" else b.cell(b.cast(b.value(x), "int32"))
+        return x if b.value(x).dtype == "ptr" else b.cell(b.cast(b.value(x), self.integer))
 
     def fortran(self, library: str, name: str, *arguments: Any) -> None:
         """Call the routine of "blas" or "lapack" for the first operand's precision."""
@@ -111,6 +117,6 @@ class RoutineCall:
 
     def lapack(self, name: str, *arguments: Any) -> Value:
         """Call a LAPACK routine, and give whether it failed."""
-        status = self.b.stack("int32")
+        status = self.b.stack(self.integer)
         self.fortran("lapack", name, *arguments, status)
-        return self.b.load(status, 0, "int32").ne(0)
+        return self.b.load(status, 0, self.integer).ne(0)

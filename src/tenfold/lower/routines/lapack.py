@@ -192,11 +192,13 @@ def _solve_columns(call: RoutineCall) -> None:
 
 def lu(call: RoutineCall) -> None:
     b, (packed, pivots), n = call.b, call.outputs, call.outputs[0].shape[0]
+    found = pivots.pointer if call.integer == pivots.dtype else call.scratch(call.integer, n)
     call.copy(call.inputs[0], packed)
     with b.when(n > 0):
-        call.lapack("getrf", n, n, packed.pointer, n, pivots.pointer)  # a zero pivot is no error
+        call.lapack("getrf", n, n, packed.pointer, n, found)  # a zero pivot is no error
         with b.loop(0, n) as k:
-            b.store(pivots.pointer, k.index, b.load(pivots.pointer, k.index, "int32") - 1)
+            row = b.load(found, k.index, call.integer) - 1
+            b.store(pivots.pointer, k.index, b.cast(row, pivots.dtype))
 
 
 def exchange(call: RoutineCall) -> None:

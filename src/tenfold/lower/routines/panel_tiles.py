@@ -23,7 +23,7 @@ COUNTER_WORDS = 16  # between two counters, so that each has a cache line, even 
 
 
 class Shape(NamedTuple):
-    """The sums of a tile and their operands fill the registers: 16, or 16 pairs, or 32 of 512 bits."""
+    """A tile and its operands fill the registers: 16, or 16 pairs, or 32 of 512 bits."""
 
     dtype: str
     bits: int

@@ -41,7 +41,7 @@ def schur(call: RoutineCall) -> None:
     work, sort = Workspace(call), call.op.sort
     form, basis, x, y = _factored(work)
     if sort:
-        first, n = work.vector(form.rows, "int32"), form.rows
+        first, n = work.vector(form.rows, work.integer), form.rows
 
         def is_first(i: Value, _: Value) -> Value:
             if sort in ("lhp", "rhp"):
@@ -51,7 +51,7 @@ def schur(call: RoutineCall) -> None:
 
         with work.b.when(work.is_sound()):
             first.fill(is_first)
-        room = *work.room(n + 1), *work.room(1, "int32")
+        room = *work.room(n + 1), *work.room(1, work.integer)
         work.lapack("trsen", "N", "V", first, n, form, basis, x, y, *_unread(work, 3), *room)
     work.deliver(form, basis)
 
@@ -80,7 +80,7 @@ def qz(call: RoutineCall) -> None:
     work, sort = Workspace(call), call.op.sort
     b, (s, t), n = work.b, map(work.copy, work.inputs), work.inputs[0].rows
     x, y, beta = ratios = [work.vector(n) for _ in range(3)]
-    bases, first = (work.matrix(n, n), work.matrix(n, n)), work.vector(n, "int32")
+    bases, first = (work.matrix(n, n), work.matrix(n, n)), work.vector(n, work.integer)
     room, (select, count, flags) = _room(work), _unread(work, 3)
     work.lapack("gges", "V", "V", "N", select, n, s, t, count, *ratios, *bases, *room, flags)
 
@@ -93,7 +93,7 @@ def qz(call: RoutineCall) -> None:
 
     with b.when(work.is_sound()):
         first.fill(is_first if sort else lambda i, _: 1)
-    rest = *_unread(work, 4), *room, *work.room(1, "int32")
+    rest = *_unread(work, 4), *room, *work.room(1, work.integer)
     work.lapack("tgsen", 0, 1, 1, first, n, s, t, *ratios, *bases, *rest)
     work.deliver(s, t, *ratios, *bases)
 

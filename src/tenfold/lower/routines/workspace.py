@@ -83,6 +83,10 @@ class Workspace:
         self.outputs = [*map(Strided.of, call.outputs)]
         self._sound = self.b.cell(self.b.constant(True, "bool"))
 
+    @property
+    def integer(self) -> str:
+        return self.call.integer
+
     def matrix(self, rows: Any, columns: Any) -> Strided:
         b = self.b
         rows, columns = b.value(rows), b.value(columns)
@@ -135,10 +139,10 @@ class Workspace:
         One that is `tolerant` has not failed when that is positive.
         """
         b = self.b
-        cell = b.cell(b.constant(0, "int32"))
+        cell = b.cell(b.constant(0, self.integer))
         with b.when(self.is_sound()):
             self.fortran("lapack", name, *arguments, cell)
-        status = b.load(cell, 0, "int32")
+        status = b.load(cell, 0, self.integer)
         self.require(status >= 0 if tolerant else status.eq(0))
         return status
 

@@ -70,7 +70,12 @@ class Schur(Iterative):
     def solution(self, a: Any) -> Any:
         from scipy.linalg import schur
 
-        return schur(a, sort=self.sort)[:2]
+        def by_modulus(real: float, imaginary: float) -> bool:
+            return (abs(complex(real, imaginary)) <= 1) == (self.sort == "iuc")
+
+        # SciPy 1.13 would sort a real matrix's eigenvalues by their real parts alone.
+        needs_both = self.sort in ("iuc", "ouc") and a.dtype.kind != "c"
+        return schur(a, sort=by_modulus if needs_both else self.sort)[:2]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
