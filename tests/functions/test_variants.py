@@ -1,5 +1,6 @@
 """When a function compiles again, and when the cache spares it that."""
 
+import sys
 import weakref
 
 import numpy as np
@@ -172,3 +173,15 @@ def test_a_dropped_function_frees_its_code_without_the_collector():
             assert call([1.0, 2.0]).tolist() == [2, 4]
             del call
             assert code() is None
+
+
+def test_a_variant_that_declines_a_call_keeps_no_shared_value():
+    first, second = tenfold.shared(np.ones(3)), tenfold.shared(np.ones(4))
+    f = tenfold.function([], first.sum() + second.sum())
+    assert f() == 7
+    second.set_value(np.ones(5))
+    watched = [x.get_value(borrow=True) for x in (first, second)]
+    assert f() == 8
+    before = [*map(sys.getrefcount, watched)]
+    assert [f() for _ in range(9)] == [8] * 9
+    assert [*map(sys.getrefcount, watched)] == before

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from linalg_cases import CASES, SINGLE, listed, operand
+from linalg_cases import CASES, SINGLE, Case, band, listed, operand
 from numpy.testing import assert_allclose
+from scipy.linalg import lapack
 
 import tenfold
 import tenfold.tensor as pt
@@ -16,9 +17,21 @@ WIDE_BLAS = next(Path(np.__file__).parents[1].glob("numpy.libs/libscipy_openblas
 # Every kind of integer that LAPACK reads or writes: lengths, pivots, ranks, logicals and room.
 NAMES = """
     solve lu_factor eigvalsh singular_values qr_pivoting schur ordqz sylvester sqrtm lstsq
-    tridiagonal matrix_power triangular_110B
+    tridiagonal_factors matrix_power triangular_110B
 """
 
+
+def factors_and_solution(a):
+    factors = pt.linalg.tridiagonal_lu_factor(a)
+    return [*factors, pt.linalg.tridiagonal_lu_solve(factors, a[0], b_ndim=1)]
+
+
+def lapacks_factors_and_solution(a):
+    factors = lapack.dgttrf(*(a.diagonal(k) for k in (-1, 0, 1)))[:5]
+    return [*factors, np.linalg.solve(band(a), a[0])]
+
+
+FACTORS = Case("M", factors_and_solution, lapacks_factors_and_solution)
 
 
 def test_the_width_is_read_from_the_signature():
@@ -44,7 +57,7 @@ def test_routines_call_a_blas_with_64_bit_integers(monkeypatch, tmp_path):
     monkeypatch.setattr(jit, "address_of", address_of)
     monkeypatch.setattr(symbols, "fortran_integer", lambda: "int64")
     for name in NAMES.split():
-        case = (CASES | SINGLE)[name]
+        case = (CASES | SINGLE | {"tridiagonal_factors": FACTORS})[name]
         arrays = [operand(kind, 17, seed) for seed, kind in enumerate(case.kinds)]
         inputs = [pt.tensor(shape=x.shape) for x in arrays]
         results = tenfold.function(inputs, listed(case.ours(*inputs)))(*arrays)
