@@ -6,8 +6,8 @@ import time
 import numpy as np
 
 
-def seconds_per_call(*calls, batch=0.05):
-    """Each call's median over nine batches of about `batch` seconds.
+def seconds_per_call(*calls, batch=0.05, rounds=9):
+    """Each call's median over `rounds` batches of about `batch` seconds.
 
     The calls take turns, so that a slow spell of the machine falls on all of them.
     """
@@ -19,8 +19,8 @@ def seconds_per_call(*calls, batch=0.05):
         return (time.perf_counter() - began) / repeats
 
     counts = [max(1, round(batch / timed(call, 5))) for call in calls]
-    rounds = [list(map(timed, calls, counts)) for _ in range(9)]
-    return [statistics.median(times) for times in zip(*rounds)]
+    turns = [list(map(timed, calls, counts)) for _ in range(rounds)]
+    return [statistics.median(times) for times in zip(*turns)]
 
 
 def agree(ours, theirs):
