@@ -189,6 +189,13 @@ STRETCH = 512  # places in it
 INTERLEAVED = 8  # runs of rows that name one place, which take turns
 DATA_BLOCK = 1 << 15  # elements that are hashed or factored at a time. Reasoned: they stay in cache
 
+# --- Draws in bulk
+
+NARROWEST_BULK = 64  # draws of one node in one call. Reasoned: a few vectors
+FEWEST_BULK_DRAWS = 500_000  # in all calls. Each saves 10 to 100 ns, for 40 ms of compile
+LARGEST_SEARCHED_MEAN = 32  # of a count that is found by adding up probabilities
+MOST_COMPARED_CATEGORIES = 8  # that a draw is compared with in turn. Reasoned: they are unrolled
+
 # --- Sparse matrices
 
 SMALLEST_SPARSE = 2048  # elements of a dense matrix whose zeros matter. Not measured

@@ -6,6 +6,7 @@ item where it lies and writes straight into the results, so it needs no memory b
 
 from __future__ import annotations
 
+import gc
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -58,6 +59,8 @@ def over_stacks(
         outputs = [*(stack[done:] for stack in results), *(rows[1:] for rows in histories)]
         code.executable.repeat(size, inputs + outputs)
         done, states = done + size, [rows[size] for rows in histories]
+        if code.build.compiled.interface.calls and not gc.isenabled():
+            gc.collect(1)  # a caller may have paused it, and Python's steps may make cycles
         if progress:
             progress(done)
         fitting = size * tuning.STRETCH_SECONDS / max(time.perf_counter() - began, 1e-9)

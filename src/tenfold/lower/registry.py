@@ -57,7 +57,8 @@ from tenfold.ops.linalg import (
     tridiagonal,
 )
 from tenfold.ops.picking import Earliest, Shuffled
-from tenfold.ops.random import Draw
+from tenfold.ops.quantiles import CountQuantile, TruncatedQuantile
+from tenfold.ops.random import Draw, DrawWhere
 from tenfold.ops.slicing import SetSlice
 from tenfold.ops.softmax import Peak
 from tenfold.ops.sparse import Decompress, SampledProduct, SortedPattern, SparseProduct
@@ -135,6 +136,7 @@ _PRODUCT = Routine(
 REGISTRY: dict[type[Op], Entry] = {
     # A math function, or a call to C or SciPy, is entered in `ir.math` under its primitive's name.
     **{Primitive.by_name[name]: math_function(name) for name in MATH if name in Primitive.by_name},
+    **{op: math_function(op.name) for op in (CountQuantile, TruncatedQuantile)},
     Pow: elementwise(tiles.power, can_fail=tiles.power_can_fail, work=1 + MATH["pow"].cost),
     # Instructions.
     arithmetic.Add: instruction(scalars.add, legalize=Legalizer.added_product),
@@ -200,6 +202,7 @@ REGISTRY: dict[type[Op], Entry] = {
     fourier.Fourier1d: Entry(routine=Routine(fft.transform)),
     reduce.ArgExtreme: Entry(routine=Routine(sequential.arg_extreme)),
     Draw: Entry(routine=Routine(random.draw)),
+    DrawWhere: Entry(routine=Routine(random.draw)),
     Shuffled: Entry(routine=Routine(picking.shuffled, ("int64",))),
     Earliest: Entry(routine=Routine(picking.earliest, ("float64",), can_fail=never)),
     Matmul: Entry(_THIN_PRODUCT, _PRODUCT, legalize=Legalizer.outer_product),

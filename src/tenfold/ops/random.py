@@ -25,14 +25,15 @@ from tenfold.ops.views import Broadcast, aligned_to, batch_lengths
 _LARGEST_MEAN = 9.2e18  # of a count that must fit in int64
 _LARGEST_URN = 10**9
 SUM_TOLERANCE = 1e-13
+_DTYPES = {"f": "float64", "i": "int64", "b": "bool"}
 
 
 class Sampler(NamedTuple):
     """A method of `numpy.random.Generator`.
 
     Attributes:
-        kinds: For each parameter and then the draw: "f" for float64, "i" for int64, and the same
-            in capitals for a vector.
+        kinds: For each parameter and then the draw: "f" for float64, "i" for int64, "b" for bool,
+            and the same in capitals for a vector.
         needs: The domain, in words.
         allows: The domain, in operators that serve both NumPy and the loop IR. It sees a vector
             element by element. Where NumPy draws NaN for a parameter of NaN, it lets that in.
@@ -44,7 +45,7 @@ class Sampler(NamedTuple):
 
     @property
     def dtypes(self) -> list[str]:
-        return ["float64" if kind in "fF" else "int64" for kind in self.kinds]
+        return [_DTYPES[kind.lower()] for kind in self.kinds]
 
 
 def _is_probability(p: Any) -> Any:
@@ -195,3 +196,21 @@ def _categories(running: Any, shares: Any) -> Any:
     if running.ndim == 1:
         return np.searchsorted(running[:-1], targets, "right")
     return (running[..., :-1] <= targets[..., None]).sum(-1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DrawWhere(Draw):
+    """Scalar draws where a last parameter holds. Elsewhere it gives 0, and checks nothing."""
+
+    @property
+    def sampler(self) -> Sampler:
+        plain = SAMPLERS[self.method]
+        return plain._replace(kinds=f"{plain.kinds[:-1]}b{plain.kinds[-1]}")
+
+    def reference(self, *inputs: Any) -> Any:
+        parameters, lengths = self.split(inputs)
+        *given, wanted = (np.broadcast_to(x, tuple(map(int, lengths))) for x in parameters)
+        chosen = [x[wanted] for x in given]
+        draws = np.zeros(wanted.shape, self.sampler.dtypes[-1])
+        state, draws[wanted] = Draw(self.method).reference(inputs[0], *chosen, wanted.sum())
+        return state, draws

@@ -23,6 +23,7 @@ from pymc.sampling import deterministic, forward
 from pymc.stats import log_density
 from pytensor.compile.mode import get_mode
 
+from tenfold.graph.passes import collection_paused
 from tenfold.pymc.linker import TENFOLD
 from tenfold.pymc.log import log
 from tenfold.pymc.per_draw import LeftToPyMC, PerDraw, per_draw
@@ -193,7 +194,8 @@ def _natively(function: Any, native: Callable[[Arguments], Any]) -> Callable[...
         arguments = dict(bound.arguments)
         try:
             _require_our_compile(arguments.get("backend"), arguments["compile_kwargs"] or {})
-            return native(arguments)
+            with collection_paused():
+                return native(arguments)
         except LeftToPyMC as reason:
             log.info("Tenfold leaves the loop over the draws to PyMC: %s", reason)
         return rebound(function)(**arguments)

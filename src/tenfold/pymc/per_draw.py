@@ -7,6 +7,7 @@ afterwards, so they cannot change what it means, and data are frozen as the samp
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,13 +25,13 @@ from tenfold.graph.frozen import Graph
 from tenfold.graph.generator import pack, random_generator_type
 from tenfold.graph.interpreter import interpret
 from tenfold.graph.nodes import Variable, constant
-from tenfold.graph.passes import collection_paused
 from tenfold.graph.traversal import graph_inputs
 from tenfold.graph.types import TensorType, tensor_type
 from tenfold.ops.views import specify_shape
 from tenfold.pymc.derivatives import differentiate_again
 from tenfold.pymc.translate import Translation
 from tenfold.pymc.translate.values import has_named_dimensions, own_type, plain
+from tenfold.rewrite.bulk_draws import in_bulk
 
 
 class LeftToPyMC(Exception):
@@ -65,12 +66,13 @@ class PerDraw(NamedTuple):
             return []
         seeds = np.random.SeedSequence(seed).spawn(self.n_streams)
         states = [pack(np.random.default_rng(seeds[k])) for k in self.streams]
-        graph, stacks = self._specialized(draws)
+        graph, stacks = self._specialized(count, draws)
         graph = _shaped_as_first(graph, [*(stack[0, ...] for stack in stacks), *states])
         return over_stacks(graph, count, stacks, states, progress)
 
-    @collection_paused()
-    def _specialized(self, draws: Mapping[str, np.ndarray]) -> tuple[Graph, list[np.ndarray]]:
+    def _specialized(
+        self, count: int, draws: Mapping[str, np.ndarray]
+    ) -> tuple[Graph, list[np.ndarray]]:
         """The graph for these shapes and the present data, and the stacks that it takes."""
         graph = self.graph
         stacks = {x: _fitted(name, x, draws[name]) for x, name in zip(graph.inputs, self.names)}
@@ -84,13 +86,12 @@ class PerDraw(NamedTuple):
             else:
                 stacks[x] = value[None]
         changes |= {x: tensor_type(x.dtype, xs.shape[1:])(x.name) for x, xs in stacks.items()}
-        builder = Builder(None, changes)
+        builder = Builder(partial(in_bulk, count), changes)
         checks = dict.fromkeys(check for check in builder.copy(graph.checks) if check.owner)
         inputs = [*(changes[x] for x in stacks), *graph.inputs[len(self.names) + len(data) :]]
         return Graph(inputs, builder.copy(graph.outputs), checks), [*stacks.values()]
 
 
-@collection_paused()
 def per_draw(inputs: Sequence[Any], outputs: Sequence[Any], check_bounds: bool) -> PerDraw:
     """Of PyTensor's graph, cut at `inputs`. Generators advance as under `pymc.compile`."""
     updates = collect_default_updates(list(outputs), inputs=list(inputs))

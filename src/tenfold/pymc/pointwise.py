@@ -8,7 +8,6 @@ from typing import Any
 from pymc.logprob.basic import transformed_conditional_logp
 
 from tenfold.compile.fingerprint import Fingerprint
-from tenfold.graph.passes import collection_paused
 from tenfold.pymc.identity import ModelKey
 from tenfold.pymc.per_draw import PerDraw, per_draw
 from tenfold.pymc.stored import Shelf
@@ -45,7 +44,6 @@ class Untransformed(Uncompiled):
         """The variables stand for their densities, which `compile_fn` builds."""
         return vars
 
-    @collection_paused()
     def compile_fn(self, outs: Sequence[Any], *, inputs: Sequence[Any], **_: Any) -> PerDraw:
         """From the disk if it can be, since PyMC builds a density slower than we evaluate it."""
         key = ModelKey(self._model, [x.name for x in outs])

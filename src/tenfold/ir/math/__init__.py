@@ -102,6 +102,8 @@ def _scalar(name: str, body: Body) -> MathFunction:
 
 MATH = {name: MathFunction(f, tuning.VECTOR_CALL_WORK, True) for name, f in EXPANSIONS.items()}
 MATH |= {name: _scalar(name, f) for name, f in (SCALAR_FUNCTIONS | EXACT_FUNCTIONS).items()}
+for _quantile in (quantile.count_quantile, quantile.truncated_quantile):
+    MATH[_quantile.__name__] = MathFunction(_quantile, 3 * tuning.VECTOR_CALL_WORK, True)
 MATH["sin_cos"] = MathFunction(circular.sin_cos, tuning.VECTOR_CALL_WORK, True, ("sin", "cos"))
 
 

@@ -9,29 +9,52 @@ from functools import cache
 from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.core import Procedure, Value
 from tenfold.lower.routines.call import RoutineCall
-from tenfold.ops.random import SUM_TOLERANCE
+from tenfold.ops.random import SUM_TOLERANCE, Draw, DrawWhere
 
 _MULTIPLIER_LOW, _MULTIPLIER_HIGH = 0x4385DF649FCCF645, 0x2360ED051FC65DA4
 _BUFFERED, _BUFFER = 4, 5  # words of the state
 _BINOMIAL_WORDS = 32  # room for NumPy's binomial_t, a cache whose first word says if it is filled
 
 
-def _step(b: CodeBuilder, state: Value) -> Value:
-    """Advance the generator, and give its next 64 bits."""
-    low, high, step_low, step_high = (b.load(state, k, "uint64") for k in range(4))
-    new_low = low * _MULTIPLIER_LOW + step_low
+def _advanced(low: Value, high: Value, step_low: Value, step_high: Value) -> tuple[Value, Value]:
+    b, new_low = low.builder, low * _MULTIPLIER_LOW + step_low
     carry = b.cast(new_low < step_low, "uint64")
     crossed = b.mulhi(low, _MULTIPLIER_LOW) + low * _MULTIPLIER_HIGH + high * _MULTIPLIER_LOW
-    new_high = crossed + step_high + carry
-    b.store(state, 0, new_low)
-    b.store(state, 1, new_high)
-    mixed, turn = new_high ^ new_low, new_high >> 58
+    return new_low, crossed + step_high + carry
+
+
+def _bits(low: Value, high: Value) -> Value:
+    mixed, turn = high ^ low, high >> 58
     return (mixed >> turn) | (mixed << ((64 - turn) & 63))
 
 
-def _share(b: CodeBuilder, state: Value) -> Value:
+def _step(b: CodeBuilder, state: Value) -> Value:
+    """Advance the generator, and give its next 64 bits."""
+    halves = _advanced(*(b.load(state, k, "uint64") for k in range(4)))
+    for k, half in enumerate(halves):
+        b.store(state, k, half)
+    return _bits(*halves)
+
+
+def _share(b: CodeBuilder, bits: Value) -> Value:
     """A uniform draw from [0, 1)."""
-    return b.cast(b.cast(_step(b, state) >> 11, "int64"), "float64") * 2.0**-53
+    return b.cast(b.cast(bits >> 11, "int64"), "float64") * 2.0**-53
+
+
+@cache
+def _fill_uniformly() -> Procedure:
+    """`fill(state, target, count, low, width)`, with the state in registers meanwhile."""
+    b = CodeBuilder("pcg64_fill_uniformly", ["ptr", "ptr", "int64", "float64", "float64"])
+    state, target, count, low, width = b.parameters
+    words = [b.load(state, k, "uint64") for k in range(4)]
+    with b.loop(0, count, words[:2]) as loop:
+        halves = _advanced(*loop.carried, *words[2:])
+        b.store(target, loop.index, low + width * _share(b, _bits(*halves)))
+        loop.next(*halves)
+    for k, half in enumerate(loop.results):
+        b.store(state, k, half)
+    b.finish()
+    return b.function
 
 
 @cache
@@ -58,7 +81,7 @@ def _next_uint32() -> Procedure:
 @cache
 def _next_double() -> Procedure:
     b = CodeBuilder("pcg64_next_double", ["ptr"])
-    b.finish(_share(b, *b.parameters))
+    b.finish(_share(b, _step(b, *b.parameters)))
     return b.function
 
 
@@ -99,6 +122,19 @@ class _Drawer:
             f"random.random_{symbol}", [self.bitgen, *parameters], op.sampler.dtypes[-1]
         )
 
+    def scalar_where(self, parameters: Sequence[Value], wanted: Value) -> Value:
+        with self.b.when(wanted, [self.b.constant(0, self.call.outputs[1].dtype)]) as way:
+            way.give(self.scalar(parameters))
+        return way.results[0]
+
+    def uniform_fill(self) -> None:
+        """All the draws, from bounds that they share."""
+        b, result = self.b, self.call.outputs[1]
+        low, high = (b.load(item.pointer, 0, "float64") for item in self.call.inputs[1:])
+        with b.when(result.size > 0):
+            self.require(self.call.op.sampler.allows(low, high))
+            b.call(_fill_uniformly(), [self.state, result.pointer, result.size, low, high - low])
+
     def successes(self, n: Value, p: Value) -> Value:
         """One trial takes the same number as NumPy's inversion, without its `exp` and `log`."""
         b = self.b
@@ -132,6 +168,8 @@ class _Drawer:
 
 def draw(call: RoutineCall) -> None:
     b, kinds, drawer, result = call.b, call.op.sampler.kinds, _Drawer(call), call.outputs[1]
+    if call.op == Draw("uniform") and result.shape and not any(x.shape for x in call.inputs[1:]):
+        return drawer.uniform_fill()
     lengths = result.shape[: len(result.shape) - kinds[-1].isupper()]
     with ExitStack() as loops:
         indices = [loops.enter_context(b.loop(0, length)).index for length in lengths]
@@ -156,5 +194,7 @@ def draw(call: RoutineCall) -> None:
             )
         elif call.op.method == "categorical":
             b.store(result.pointer, start, drawer.category(given[0], call.inputs[1].shape[-1]))
+        elif type(call.op) is DrawWhere:
+            b.store(result.pointer, start, drawer.scalar_where(given[:-1], given[-1]))
         else:
             b.store(result.pointer, start, drawer.scalar(given))

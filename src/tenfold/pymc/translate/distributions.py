@@ -16,15 +16,14 @@ from tenfold.ops.accumulate import Cumprod
 from tenfold.ops.arithmetic import floor, maximum, minimum, sqrt, square
 from tenfold.ops.core import matmul
 from tenfold.ops.elementwise import cast
-from tenfold.ops.exponential import exp, expm1, log
+from tenfold.ops.exponential import log
 from tenfold.ops.gather import gather
 from tenfold.ops.join import join
 from tenfold.ops.linalg.common import as_column
-from tenfold.ops.logic import isinf, switch
+from tenfold.ops.logic import switch
+from tenfold.ops.quantiles import TruncatedQuantile
 from tenfold.ops.shape import iota, length_variable
 from tenfold.ops.sorting import Searchsorted
-from tenfold.ops.special_error import ndtri_exp
-from tenfold.ops.tails import log_half_erfc
 from tenfold.ops.views import broadcast_to, diagonal_matrix, filled, reshape, swap_last
 from tenfold.tensor import broadcast_arrays, moveaxis, random
 from tenfold.tensor.random.source import Source, require, with_keywords
@@ -53,17 +52,14 @@ def _placed(loc: Variable, scale: Variable, draws: Variable) -> Variable:
 
 @with_keywords
 def truncated_normal(source: Source, *parameters: Any, size: Any = None) -> Any:
-    """By the inverse CDF, in logarithms and from the nearer tail, so all intervals cost alike."""
+    """By the inverse CDF, from the nearer tail, so all intervals cost alike."""
     mu, sigma, lower, upper = source.over(size, *parameters)
     a, b = (lower - mu) / sigma, (upper - mu) / sigma
     a = require(a, ~(a >= b), "lower < upper and sigma >= 0")
     sign = switch(a < 0, 1.0, -1.0)
     ends = [sign * a, sign * b]
-    log_low, log_high = (log_half_erfc(f(*ends) * -math.sqrt(0.5)) for f in (minimum, maximum))
-    share, gap = source.draw("uniform", 0.0, 1.0), log_low - log_high
-    level = log_high + log(exp(gap) - expm1(gap) * switch(a < 0, share, 1 - share))
-    # Where even the logarithm underflows, all the mass lies at the nearer end.
-    standard = switch(isinf(log_high), maximum(*ends), ndtri_exp(minimum(level, 0)))
+    share = source.draw("uniform", 0.0, 1.0)
+    standard = TruncatedQuantile()(minimum(*ends), maximum(*ends), switch(a < 0, share, 1 - share))
     return minimum(maximum(_placed(mu, sigma, sign * standard), lower), upper)
 
 
