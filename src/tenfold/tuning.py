@@ -239,3 +239,4 @@ LONGEST_STRETCH = 4096  # calls. Reasoned: the states between them stay in cache
 # any number of rows.
 SHORT_RUN_DRAWS, SHORT_RUN_ROWS = 1000, 500_000
 ELEMENTS_IN_ROW = 32  # of a matrix of data. Reasoned: their products cost as much as one density
+LARGEST_STORED_MODEL = 8 << 20  # bytes. Reasoned: unsealing more takes as long as PyMC's density

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import pickle
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from tenfold.compile.pointer import c_function
 from tenfold.data.rulers import shape_of
@@ -66,16 +67,21 @@ class Program(NamedTuple):
         may_call = any(
             isinstance(op, CoreOp | Nested) or not isinstance(op, Primitive) for op in ops
         )
-        # Finding the libraries takes a while.
         limited = may_call and (team > 1 or self.blas_threads is not None)
         threads = self.blas_threads if team == 1 else 1
-        return threadpool_limits(threads, "blas") if limited else nullcontext()
+        return _blas(len(sys.modules)).limit(limits=threads) if limited else nullcontext()
 
     def team_size(self, pointers: Pointers, cores: int, chains: int) -> int:
         """The threads of each chain. Spare cores go to its team or to BLAS, never to both."""
         if pointers.density.wakes_blas and self.blas_threads != 1:
             return 1
         return max(min(cores, usable_cores()) // min(cores, chains), 1)
+
+
+@lru_cache(maxsize=1)
+def _blas(_modules: int) -> Any:
+    """Finding the libraries takes a while, and only an import brings another."""
+    return ThreadpoolController().select(user_api="blas")
 
 
 class Launch(NamedTuple):

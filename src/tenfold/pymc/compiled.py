@@ -30,6 +30,7 @@ from tenfold.pymc.request import Request
 from tenfold.pymc.starts import Start
 from tenfold.pymc.steps import other_step_method_for
 from tenfold.pymc.stored import Shelf
+from tenfold.rewrite.registry import RULES
 
 _NEEDS_LENGTHS = "needs lengths"  # stands for the graphs of a model whose rows cannot be left open
 
@@ -60,11 +61,11 @@ class _Graphs(NamedTuple):
 
 
 class _Kept(NamedTuple):
-    """A model's latest compile. `bound` is all that its pointers depend on beyond the graphs."""
+    """A model's latest compile. `binding` is all that its pointers depend on beyond the graphs."""
 
-    name: str
+    name: str | None
     graphs: _Graphs
-    bound: tuple[Any, ...]
+    binding: tuple[Any, ...]
     pointers: Pointers
 
 
@@ -87,9 +88,8 @@ def compiled(model: Any, request: Request) -> CompiledModel:
 class _Compile:
     def __init__(self, model: Any, request: Request, key: ModelKey, rows: OpenRows) -> None:
         self.model, self.request, self.key, self.rows = model, request, key, rows
-        self.shelf = Shelf(
-            key, rows.frozen, "sampler", rows.description, sorted(rows.constant_rows)
-        )
+        parts = rows.description, sorted(rows.constant_rows)
+        self.shelf = Shelf(key, rows.frozen, "sampler", parts)
 
     def result(self) -> CompiledModel | None:
         """None if the model needs the lengths that `rows` leaves open."""
@@ -101,7 +101,8 @@ class _Compile:
         if graphs is not None:
             start = Start(self.model, self.request.initvals[0], graphs.start)
             found = self._bound(start, graphs, kept)
-            if not found.pointers.density.enters_python:  # which only a density can explain
+            if not found.pointers.density.enters_python:
+                self._keep(graphs, found)
                 return found
         return self._afresh()
 
@@ -122,11 +123,23 @@ class _Compile:
         if lengths and not graph.nesting and _suits_any_rows(graph):
             graph, arrays = with_constants_open(graph, lengths)
         graphs = _Graphs(start.graph, graph, list(values), arrays)
+        is_plain = self.shelf.name and Fingerprint(graph).digest and Fingerprint(start.graph).digest
+        if is_plain:
+            self.shelf.store(graphs)  # as they are now, since a compile may change a node's line
         found = self._bound(start, graphs, None)
-        log_python_steps(density, found.pointers.density)
-        if _is_plain(found) and Fingerprint(start.graph).digest:
-            self.shelf.store(graphs)
+        if found.pointers.density.enters_python:  # each run says so, from a density of its own
+            log_python_steps(density, found.pointers.density)
+            self.shelf.store(None)
+        elif is_plain:
+            self._keep(graphs, found)
         return found
+
+    def _keep(self, graphs: _Graphs, found: CompiledModel) -> None:
+        binding = self._binding(found.program)
+        _kept[self.model] = _Kept(self.shelf.name, graphs, binding, found.pointers)
+
+    def _binding(self, program: Program) -> tuple[Any, ...]:
+        return self.key.digest, program.selection, [*RULES.values()], config.optimizer_verbose
 
     def _bound(self, start: Start, graphs: _Graphs, kept: _Kept | None) -> CompiledModel:
         (position, *inputs), (gradient, value, *values) = graphs.model.inputs, graphs.model.outputs
@@ -141,15 +154,9 @@ class _Compile:
         program = Program(
             graph, request.settings, request.blas_threads, selection, [*data.values()]
         )
-        bound = self.key.digest, selection, selection.rules
-        is_current = kept and kept.bound == bound and not config.optimizer_verbose
-        pointers = kept.pointers if kept and is_current else program.compiled()
-        found = CompiledModel(start, program, pointers, fields)
-        if self.shelf.name and _is_plain(found):
-            _kept[self.model] = _Kept(self.shelf.name, graphs, bound, pointers)
-        else:
-            _kept.pop(self.model, None)
-        return found
+        if kept and kept.binding == self._binding(program):
+            return CompiledModel(start, program, kept.pointers, fields)
+        return CompiledModel(start, program, program.compiled(), fields)
 
 
 def _suits_any_rows(graph: Graph) -> bool:
@@ -158,10 +165,3 @@ def _suits_any_rows(graph: Graph) -> bool:
     return all(type(n) is int or is_open(n) for n in lengths) and all(
         isinstance(node.op, Primitive) for node in graph.nodes
     )
-
-
-def _is_plain(found: CompiledModel) -> bool:
-    """Whether the graphs hold nothing but our own ops, and the density runs without Python."""
-    density, record = found.pointers[:2]
-    are_known = all(x.code.build.job.fingerprint.digest for x in (density, record))
-    return are_known and not density.enters_python

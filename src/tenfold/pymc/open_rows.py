@@ -131,5 +131,6 @@ def _rows(array: np.ndarray) -> int:
 
 def _may_change_length(datum: Datum) -> bool:
     kind = None if datum.shared is None else own_type(datum.shared.type)
-    is_tensor = type(kind) is TensorType and kind.dtype == datum.array.dtype
-    return is_tensor and kind.shape[:1] in ((), (None,))  # type: ignore[union-attr]
+    if type(kind) is not TensorType or kind.dtype != datum.array.dtype:
+        return False
+    return not kind.shape or kind.shape[0] is None

@@ -1,11 +1,13 @@
 """What was made from a model, kept on disk under a name from its key.
 
-Like any entry of the cache it holds neither the user's data nor their lines. It cites both by their
-places in the model, and is read beside a model of the same key.
+An entry cites the user's data and lines by their places in the model. But PyMC folds constants as
+it builds a density, and what it makes of the data has no such place. So an entry is sealed with the
+key, of which its name is only a hash: nobody can read it who does not have the same data already.
 """
 
 from __future__ import annotations
 
+import hashlib
 import io
 import pickle
 from collections.abc import Sequence
@@ -13,12 +15,15 @@ from typing import Any
 
 import numpy as np
 
+from tenfold import tuning
 from tenfold.compile import cache
 from tenfold.compile.entries import EntryWriter
 from tenfold.data.constants import is_hidden, same_bits
 from tenfold.graph.origin import NOWHERE, Origin
 from tenfold.pymc.identity import Datum, ModelKey
 from tenfold.pymc.translate.origins import caller, noted_origin
+
+_Lines = dict[tuple[str, int], int]
 
 
 class Shelf:
@@ -33,57 +38,53 @@ class Shelf:
     """
 
     def __init__(self, key: ModelKey, frozen: Sequence[Datum], *parts: object) -> None:
-        self._frozen = [datum.array for datum in frozen]
-        self._lines: dict[tuple[str, int], int] = {}
+        self._arrays = [datum.array for datum in frozen]
+        self._lines: _Lines = {}
         origins = map(noted_origin, key.nodes)
         places = [x and self._lines.setdefault((x.file, x.line), len(self._lines)) for x in origins]
-        self.name = key.for_cache(places, *parts)
-        self._caller = caller()
+        self._secret = (key.for_cache(places, *parts) or "").encode()
+        self.name = hashlib.sha256(self._secret).hexdigest() if self._secret else None
 
     def load(self) -> Any:
         """What is there, or None."""
         stored = self.name and cache.load(self.name)
         if not stored:
             return None
-        lines = [*self._lines, (self._caller.file, self._caller.line)]
-        return _Reader(stored, lines, self._frozen).load()
+        call = caller()
+        lines = [*self._lines, (call.file, call.line)]
+        return _Reader(self._toggled(stored[:16], stored[16:]), lines, self._arrays).load()
 
     def store(self, contents: Any) -> None:
-        """Keep graphs of primitives, in any plain container, unless that would store data."""
+        """Keep graphs whose fingerprints have a digest, in any plain container."""
         if self.name is None:
             return
         stream = io.BytesIO()
-        writer = _Writer(stream, self._lines, self._frozen)
-        writer.dump(contents)
-        if not writer.holds_data:
-            cache.store(self.name, stream.getvalue())
+        _Writer(stream, self._lines, self._arrays).dump(contents)
+        if len(plain := stream.getvalue()) <= tuning.LARGEST_STORED_MODEL:
+            salt = hashlib.sha256(self._secret + plain).digest()[:16]
+            cache.store(self.name, salt + self._toggled(salt, plain))
+
+    def _toggled(self, salt: bytes, contents: bytes) -> bytes:
+        """Sealed if they were plain, and plain if they were sealed."""
+        pad = hashlib.shake_256(self._secret + salt).digest(len(contents))
+        return (np.frombuffer(contents, "uint8") ^ np.frombuffer(pad, "uint8")).tobytes()
 
 
 class _Writer(EntryWriter):
-    def __init__(
-        self, stream: io.BytesIO, lines: dict[tuple[str, int], int], arrays: Sequence[np.ndarray]
-    ) -> None:
+    def __init__(self, stream: io.BytesIO, lines: _Lines, arrays: Sequence[np.ndarray]) -> None:
         super().__init__(stream, {})
-        self.lines, self.arrays, self.holds_data = lines, arrays, False
+        self.lines, self.arrays = lines, arrays
 
     def reducer_override(self, item: Any) -> Any:
         if type(item) is Origin:
             place = None if item is NOWHERE else self.lines.get((item.file, item.line), -1)
             return _line, (place,)
         if type(item) is np.ndarray and is_hidden(item):
-            return self._citation(item)
+            for number, source in enumerate(self.arrays):
+                is_alike = (source.dtype, source.size) == (item.dtype, item.size)
+                if is_alike and same_bits(source.reshape(item.shape), item):
+                    return _array, (number, item.shape)
         return super().reducer_override(item)
-
-    def _citation(self, array: np.ndarray) -> Any:
-        """PyMC casts, reshapes and transposes constants as it builds a density."""
-        for number, source in enumerate(self.arrays):
-            for turned in (False, True) if source.size == array.size else ():
-                recipe = number, turned, array.dtype.name, array.shape
-                rebuilt = _rebuilt(self.arrays, *recipe)
-                if rebuilt.dtype == array.dtype and same_bits(rebuilt, array):
-                    return _array, recipe
-        self.holds_data = True
-        return tuple, ()
 
 
 class _Reader(pickle.Unpickler):
@@ -93,22 +94,12 @@ class _Reader(pickle.Unpickler):
         super().__init__(io.BytesIO(stored))
         self.citations = {
             _line: lambda place: NOWHERE if place is None else Origin(*lines[place]),
-            _array: lambda *recipe: _own(_rebuilt(arrays, *recipe)),
+            _array: lambda number, shape: _own(arrays[number].reshape(shape)),
         }
 
     def find_class(self, module: str, name: str) -> Any:
         found = super().find_class(module, name)
         return self.citations[found] if found is _line or found is _array else found
-
-
-def _rebuilt(
-    arrays: Sequence[np.ndarray], number: int, turned: bool, dtype: str, shape: tuple[int, ...]
-) -> np.ndarray:
-    source = arrays[number].T if turned else arrays[number]
-    if source.dtype.kind not in "biuf":
-        return source.reshape(shape)
-    with np.errstate(all="ignore"):
-        return source.astype(dtype, copy=False).reshape(shape)
 
 
 def _own(array: np.ndarray) -> np.ndarray:
@@ -118,9 +109,9 @@ def _own(array: np.ndarray) -> np.ndarray:
     return array
 
 
-def _line(place: int | None) -> Any:
+def _line(*place: Any) -> Any:
     raise pickle.UnpicklingError("this entry of the cache can be read only beside its model")
 
 
-def _array(*recipe: Any) -> Any:
-    return _line(None)
+def _array(*place: Any) -> Any:
+    return _line(*place)
