@@ -36,8 +36,14 @@ def folder() -> Path:
 @cache
 def _compiler() -> str:
     digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(path.read_bytes())
+    folders = [os.path.dirname(os.path.dirname(__file__))]
+    for folder in folders:  # by hand, as `Path.rglob` would take a third of a warm start
+        for name, entry in sorted((entry.name, entry) for entry in os.scandir(folder)):
+            if name.endswith(".py"):
+                with open(entry, "rb", buffering=0) as file:
+                    digest.update(file.readall())
+            elif name != "__pycache__" and entry.is_dir():
+                folders.append(entry.path)
     versions = sys.version, np.__version__, scipy.__version__, LLVM_VERSION
     blas = scipy.show_config("dicts")["Build Dependencies"]["blas"]  # whose integers vary in width
     return f"{digest.hexdigest()} {versions} {blas}"

@@ -41,6 +41,11 @@ class CFunction(NamedTuple):
     def enters_python(self) -> bool:
         return bool(self.code.build.compiled.interface.calls)
 
+    @property
+    def may_call_blas(self) -> bool:
+        symbols = self.code.build.compiled.code.symbols
+        return self.enters_python or any(name.startswith(("blas.", "lapack.")) for name in symbols)
+
     @contextmanager
     def on_threads(self, count: int) -> Iterator[CFunction]:
         """The same function with a team of `count` threads, its caller's among them.

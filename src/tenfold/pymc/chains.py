@@ -23,10 +23,8 @@ from threadpoolctl import ThreadpoolController
 
 from tenfold.compile.pointer import c_function
 from tenfold.data.rulers import shape_of
-from tenfold.graph.frozen import Graph, Nested
-from tenfold.graph.op import Primitive
+from tenfold.graph.frozen import Graph
 from tenfold.native.system import usable_cores
-from tenfold.ops.core import CoreOp
 from tenfold.pymc.nuts import PATIENCE, Chain, Pointers, run_chain
 from tenfold.rewrite import Selection
 
@@ -62,11 +60,8 @@ class Program(NamedTuple):
             *shape_of(recorded, data),
         )
 
-    def limited_blas(self, team: int = 1) -> AbstractContextManager[Any]:
-        ops = (node.op for node in self.graph.nodes)
-        may_call = any(
-            isinstance(op, CoreOp | Nested) or not isinstance(op, Primitive) for op in ops
-        )
+    def limited_blas(self, pointers: Pointers, team: int = 1) -> AbstractContextManager[Any]:
+        may_call = pointers.density.may_call_blas or pointers.record.may_call_blas
         limited = may_call and (team > 1 or self.blas_threads is not None)
         threads = self.blas_threads if team == 1 else 1
         return _blas(len(sys.modules)).limit(limits=threads) if limited else nullcontext()
@@ -124,7 +119,7 @@ def run_here(
             own = pointers._replace(density=density)
             return run_chain(own, *launches[number], program.settings, report, stop)
 
-    with program.limited_blas(team), ThreadPoolExecutor(cores) as pool:
+    with program.limited_blas(pointers, team), ThreadPoolExecutor(cores) as pool:
         futures = {}
         try:
             for number in launches:
@@ -181,7 +176,7 @@ def _finish(number: int, chain: Chain | None, progress: Progress | None) -> None
 
 def _work(payload: bytes, launch: Launch) -> Chain:
     program, pointers = _loaded(payload)
-    with program.limited_blas():
+    with program.limited_blas(pointers):
         return run_chain(pointers, *launch, program.settings)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from contextlib import ExitStack
 from functools import wraps
 from importlib import import_module
@@ -20,8 +21,12 @@ _changes = ExitStack()
 
 @wraps(pymc_sample)
 def _installed_sample(*args: Any, **kwargs: Any) -> Any:
-    # nutpie imports ArviZ, which takes seconds, so that waits for the first run.
-    return import_module("tenfold.pymc.sampling").sample(*args, **kwargs)
+    return _sampling().sample(*args, **kwargs)
+
+
+def _sampling() -> Any:
+    """It imports nutpie, and that ArviZ, which takes seconds."""
+    return import_module("tenfold.pymc.sampling")
 
 
 def install() -> ExitStack:
@@ -31,6 +36,8 @@ def install() -> ExitStack:
     Log likelihoods, deterministics and predictions each become one native loop over the draws.
     As `with install():` it lasts for the block.
     """
+    if "nutpie" in sys.modules:  # so there is nothing to put off until the first run
+        _sampling()
     block = ExitStack()
     if pymc.sampling.mcmc.sample is not _installed_sample:
         _changes.enter_context(on_tenfold())

@@ -25,7 +25,12 @@ from pytensor.tensor.random.op import RandomVariable
 
 from tenfold.compile import cache
 from tenfold.configuration import config
-from tenfold.pymc.libraries import is_library_class, is_library_function, surroundings
+from tenfold.pymc.libraries import (
+    is_library_class,
+    is_library_function,
+    is_library_ufunc,
+    surroundings,
+)
 from tenfold.pymc.translate.assumptions import TAGS
 
 _PLAIN = frozenset({type(None), type(...), bool, int, float, complex, str, bytes})
@@ -107,7 +112,9 @@ class ModelKey:
         `parts` has to cover what is used of the data: `digest` covers all.
         """
         state = None if self.unknown else surroundings()
-        return state and cache.key("model", self.structure, parts, state, config.floatX)  # type: ignore[return-value]
+        if state is None:
+            return None
+        return cache.key("model", self.structure, parts, state, config.floatX)
 
     def _note(self, *items: Any) -> None:
         self._lines.append(" ".join(map(self._text, items)))
@@ -194,8 +201,8 @@ class ModelKey:
             enclosed = [cell.cell_contents for cell in item.__closure__ or ()]
             title = f"{item.__module__}.{item.__code__.co_qualname}:{item.__code__.co_firstlineno}"
             return title + self._text((enclosed, item.__defaults__, item.__kwdefaults__))
-        if kind is BuiltinFunctionType:
-            return self._unknown(item.__qualname__)
+        if kind is BuiltinFunctionType or (kind is np.ufunc and not is_library_ufunc(item)):
+            return self._unknown(item.__name__)
         if kind in (np.ufunc, range) or isinstance(item, np.dtype | Enum):
             return repr(item)
         if isinstance(item, set | frozenset):

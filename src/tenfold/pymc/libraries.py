@@ -9,13 +9,14 @@ from __future__ import annotations
 import os
 import sys
 import sysconfig
-from collections.abc import Iterator
 from functools import cache, lru_cache
 from types import FunctionType
 from typing import Any
 
+import numpy as np
 import pymc
 import pytensor
+import scipy.special
 from pymc import initial_point
 from pymc.distributions import distribution, shape_utils, truncated
 from pymc.logprob import abstract, rewriting
@@ -44,14 +45,21 @@ def is_library_function(function: FunctionType) -> bool:
     return function.__code__.co_filename.startswith(_FOLDERS)
 
 
+def is_library_ufunc(ufunc: np.ufunc) -> bool:
+    return any(getattr(home, ufunc.__name__, None) is ufunc for home in (np, scipy.special))
+
+
 def surroundings() -> tuple[Any, ...] | None:
     """Their present state, or None if the user has put code of their own into PyMC's."""
-    rewrites = _rewrites()
-    if rewrites is None or not all(
-        _is_untouched(*generic.registry.items()) for generic in _GENERIC
-    ):
+    names, paths = _rewrites()
+    for generic in _GENERIC:
+        paths |= _registered(*generic.registry.items())
+    # What other installed packages add is known by their files too.
+    added = sorted(path for path in paths if not path.startswith(_FOLDERS))
+    if not all(path.startswith(_INSTALLED) and os.path.isfile(path) for path in added):
         return None
-    return _files(), rewrites, [getattr(pytensor.config, flag) for flag in _FLAGS]
+    stamps = [(path, os.stat(path).st_mtime_ns) for path in added]
+    return _files(), names, stamps, [getattr(pytensor.config, flag) for flag in _FLAGS]
 
 
 @cache
@@ -70,40 +78,35 @@ def _files() -> tuple[Any, ...]:
 
 
 @lru_cache(maxsize=len(_GENERIC))
-def _is_untouched(*registered: tuple[type, Any]) -> bool:
-    """Whether the libraries' ops have only the libraries' code. A subclass of a distribution that
-    keeps its op replaces that op's code for everyone."""
-    return all(
-        type(function) is FunctionType and is_library_function(function)
-        for kind, outer in registered
-        if is_library_class(kind)
-        for function in _with_enclosed(outer)
-    )
+def _registered(*pairs: tuple[type, Any]) -> frozenset[str]:
+    """The files of the code for the libraries' ops.
+
+    A subclass of a distribution that keeps its op replaces that op's code for everyone.
+    """
+    outer = [function for kind, function in pairs if is_library_class(kind)]
+    cells = (cell.cell_contents for x in outer for cell in getattr(x, "__closure__", None) or ())
+    inner = [x for x in cells if callable(x) and not isinstance(x, type)]
+    return frozenset(map(_file_of, outer + inner))
 
 
-def _with_enclosed(function: Any) -> Iterator[Any]:
-    yield function
-    for cell in getattr(function, "__closure__", None) or ():
-        inner = getattr(cell.cell_contents, "__func__", cell.cell_contents)
-        if callable(inner) and not isinstance(inner, type):
-            yield inner
+def _file_of(code: Any) -> str:
+    """That of a function or of a class. Empty if it has none."""
+    if isinstance(code, type):
+        return getattr(sys.modules.get(code.__module__), "__file__", None) or ""
+    compiled = getattr(getattr(code, "__func__", code), "__code__", None)
+    return compiled.co_filename if compiled else ""
 
 
-def _rewrites() -> list[str] | None:
-    """Those that derive densities and initial values. Installed packages may add some."""
-    names = []
+def _rewrites() -> tuple[list[str], set[str]]:
+    """The names and the files of those that derive densities and initial values."""
+    names, paths = [], set()
     databases = [rewriting.logprob_rewrites_db, initial_point.initial_point_rewrites_db]
     for database in databases:
         for name in sorted(database._names):
+            names.append(name)
             for item in database.__db__[name]:
                 if isinstance(item, RewriteDatabase):
                     databases.append(item)
-                    continue
-                home = sys.modules.get(getattr(item, "fn", type(item)).__module__)
-                path = getattr(home, "__file__", None) or ""
-                if not path.startswith(_FOLDERS + _INSTALLED):
-                    return None
-                names.append(
-                    name if path.startswith(_FOLDERS) else f"{name} {os.stat(path)[6:9:2]}"
-                )
-    return names
+                else:
+                    paths.add(_file_of(getattr(item, "fn", type(item))))
+    return names, paths

@@ -91,7 +91,11 @@ def groups(
 
 
 def assembled(groups: Mapping[str, Any]) -> Any:
-    return arviz.InferenceData(**groups) if PYMC_5 else xarray.DataTree.from_dict(groups)
+    if PYMC_5:
+        return arviz.InferenceData(**groups)
+    tree = xarray.DataTree()  # `from_dict` would copy every group, twice
+    tree.children = {name: xarray.DataTree(group) for name, group in groups.items()}
+    return tree
 
 
 def _draws(fields: Sequence[Field], chains: Mapping[int, Chain], rows: slice) -> dict[str, Any]:
