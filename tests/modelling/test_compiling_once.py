@@ -206,7 +206,7 @@ def test_a_change_of_settings_binds_other_code(work):
 
 
 def test_errors_cite_the_lines_of_the_present_model(work):
-    source = "pm.Normal('y', pm.Normal('a', shape=3)[pm.Data('i', index)], observed=[0.0] * 20)"
+    source = "pm.Potential('p', pm.Normal('a', shape=3)[pm.Data('i', index)])"
     for lines, index in ((0, np.arange(20) % 3), (6, np.arange(20) % 4)):
         with pm.Model() as model:
             exec(compile("\n" * lines + source, "model.py", "exec"), {"pm": pm, "index": index})

@@ -132,6 +132,9 @@ def refuse(event, arguments):
         raise SystemExit(f"a C compiler was called: {arguments[1]}")
 sys.addaudithook(refuse)
 
+with tenfold.pymc.install():
+    assert "nutpie" not in sys.modules and ("arviz" in sys.modules) == tenfold.pymc.PYMC_5
+
 brief = {"tune": 5, "chains": 1, "quiet": True, "compute_convergence_checks": False}
 with pm.Model() as model:
     scale = pm.Truncated("scale", pm.Exponential.dist(1), upper=5, initval="prior")
