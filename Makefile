@@ -4,7 +4,7 @@ VERSION := $(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2
 VENV ?= .venv-$(VERSION)
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs bench clean
+.PHONY: demo test test-windows test-windows-quick lint docs bench clean
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/logistic_regression.py
@@ -13,6 +13,29 @@ demo: $(VENV)/.demo
 test: $(VENV)/.test
 	$(BIN)/python -m compileall -q src
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist worksteal $(TESTS)
+
+# Python for Windows, under Wine. These are the tests in which code meets the system or a library.
+WINDOWS ?= tools/windows
+ON_WINDOWS = OPENBLAS_NUM_THREADS=1 $(WINDOWS) -m pytest -q -p no:cacheprovider
+
+test-windows-quick:
+	$(ON_WINDOWS) tests/systems/test_differences.py tests/systems/test_check.py \
+		tests/reliability/test_concurrency.py::test_spawn \
+		tests/reliability/test_failures.py::test_ctrl_c_stops_a_kernel_that_reads_the_updated_state
+
+test-windows: test-windows-quick
+	$(ON_WINDOWS) tests/functions tests/printing tests/random tests/backend/test_plain_cpus.py \
+		$(addprefix tests/linalg/test_,native.py sizes.py narrow_products.py) \
+		$(addprefix tests/math/test_,special.py) \
+		$(addprefix tests/tensor/test_,fourier.py ordering.py) \
+		$(addprefix tests/reliability/test_,cache.py concurrency.py failures.py pickles.py) \
+		tests/reliability/test_threaded_programs.py
+	WITH_PYMC=1 $(ON_WINDOWS) $(addprefix tests/modelling/test_,sampling.py mode.py)
+	rm -rf build/windows
+	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir build/windows .
+	$(WINDOWS) -m pip install --quiet --no-index --no-deps --no-compile \
+		--target build/windows/installed build/windows/*.whl
+	TENFOLD_FROM=$(CURDIR)/build/windows/installed $(ON_WINDOWS) tests/docs/test_pages.py -k README
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -28,7 +51,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py $(CASES)
 
 clean:
-	rm -rf .venv-* site dist
+	rm -rf .venv-* site dist build
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import resource
 import runpy
 import signal
 import subprocess
@@ -10,6 +9,13 @@ import sys
 import tempfile
 from ast import literal_eval
 from pathlib import Path
+
+import pytest
+
+if sys.platform == "linux":
+    import resource
+
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals or mmap's flags")
 
 
 @functools.cache
@@ -32,7 +38,7 @@ def run(function, seconds=180, gigabytes=4, environment=(), **arguments):
         "TENFOLD_NUM_THREADS": "2",
         # Compiling the modules anew would be most of each process's work.
         "PYTHONDONTWRITEBYTECODE": "",
-        "PYTHONPYCACHEPREFIX": _bytecode().name,
+        "PYTHONPYCACHEPREFIX": sys.pycache_prefix or _bytecode().name,
         "MEMORY_CAP": str(gigabytes << 30),
         **dict(environment),
     }
@@ -41,13 +47,14 @@ def run(function, seconds=180, gigabytes=4, environment=(), **arguments):
         env=os.environ | settings,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        text=True,
+        encoding="utf-8",
+        errors="replace",
         start_new_session=True,
     ) as process:
         try:
             output, _ = process.communicate(timeout=seconds)
         except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
+            os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
             output = f"{process.communicate()[0]}\nstill running after {seconds} s"
     assert process.returncode == 0, f"exit status {process.returncode}\n{output}"
     return output

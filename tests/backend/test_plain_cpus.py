@@ -9,7 +9,7 @@ from fractions import Fraction
 import llvmlite.binding as llvm
 import numpy as np
 import pytest
-from isolation import isolated
+from isolation import isolated, needs_posix
 from math_kernels import PLAIN_CPU
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -117,6 +117,7 @@ def test_llvm_calls_nothing_that_the_module_does_not_define(machine, effort):
     assert called <= set(re.findall(r"^(\S+):", assembly, re.MULTILINE))
 
 
+@needs_posix
 @isolated(gigabytes=8)
 def test_code_loads_where_the_next_free_page_is_gigabytes_from_all_others():
     b = CodeBuilder("f", ["float64"], exported=True)

@@ -167,7 +167,7 @@ def test_ctrl_c_gives_the_draws_so_far(monkeypatch):
     def interrupt(draws, divergences):
         if draws > 100 and not sent.is_set():
             sent.set()
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)  # on a thread not the main one, as Windows does
 
     monkeypatch.setattr(chains, "run_chain", lambda *a: run(*a[:4], interrupt, a[5]))
     with pytest.warns(UserWarning, match="interrupted"):

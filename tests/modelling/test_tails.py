@@ -27,7 +27,7 @@ def test_tails_are_right_unless_listed_as_lost(name):
 
 def test_the_manual_names_the_lost_tails():
     """Each row of its table starts with distributions, and then "left", "right" or "both"."""
-    section = PAGE.read_text().split("## Tails that stay lost")[1].split("\n## ")[0]
+    section = PAGE.read_text(encoding="utf-8").split("## Tails that stay lost")[1].split("\n## ")[0]
     named = {
         (name, side)
         for names, sides in re.findall(r"^\|(`.*?)\|(left|right|both)\|", section, re.MULTILINE)

@@ -1,8 +1,8 @@
 """Whatever happens to the cache costs at most a recompile."""
 
+import importlib
 import multiprocessing
 import os
-import resource
 import runpy
 import signal
 import sys
@@ -75,6 +75,8 @@ def a_writer_killed_midway():
 
 
 def a_full_disk():
+    resource = importlib.import_module("resource")
+
     def work():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
@@ -184,13 +186,11 @@ def test_the_cache(tmp_path):
     compiles(5)  # loads the code that all functions share
     cases = [
         damaged_entries,
-        a_writer_killed_midway,
-        a_full_disk,
         a_folder_that_cannot_be_written,
-        many_processes,
-        privacy,
         bounded_size_and_clearing,
         the_key_covers_the_compiler_and_the_cpu,
         users_ops_and_rules_defined_again,
     ]
+    if os.name == "posix":
+        cases += [a_writer_killed_midway, a_full_disk, many_processes, privacy]
     each(*map(in_a_new_folder, cases))

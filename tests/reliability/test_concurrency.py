@@ -12,12 +12,13 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from isolation import each, isolated, run
+from isolation import each, isolated, needs_posix, run
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tenfold
 import tenfold.tensor as pt
 from tenfold import function, shared
+from tenfold.native.runtime import thread_count
 
 x = pt.dvector("x")
 LARGE = np.linspace(-1, 1, 400_003)
@@ -94,8 +95,9 @@ def in_a_fork(work):
     assert child.exitcode == 0
 
 
+@needs_posix
 @isolated
-def test_fork_and_spawn():
+def test_fork():
     count = shared(0)
     f, expected = function([x], pt.exp(x).sum(), updates={count: count + 1}), np.exp(LARGE).sum()
 
@@ -107,10 +109,18 @@ def test_fork_and_spawn():
     in_a_fork(work)
     assert count.get_value() == 1
     work()
+
+
+def test_spawn(monkeypatch):
+    monkeypatch.delenv("TENFOLD_NUM_THREADS", raising=False)
+    f, expected = function([x], pt.exp(x).sum()), np.exp(LARGE).sum()
+    assert_allclose(f(LARGE), expected)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         assert_allclose(pool.submit(operator.call, f, LARGE).result(), expected)
+        assert pool.submit(thread_count).result() == 1
 
 
+@needs_posix
 @isolated
 def test_a_fork_while_another_thread_is_in_a_call_with_updates():
     inside, forked, parent, count = threading.Event(), threading.Event(), os.getpid(), shared(0)

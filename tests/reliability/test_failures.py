@@ -1,6 +1,5 @@
 """A call that fails or is interrupted changes nothing, and the next call works."""
 
-import os
 import signal
 import threading
 import time
@@ -118,7 +117,7 @@ def test_a_failed_call_changes_nothing():
 def interrupt(call, *arguments):
     """The call would take far longer than the process is allowed, if it went on."""
     # Another Python thread sends the signal, so this also shows that the call releases the GIL.
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     began = time.process_time()
     with pytest.raises(KeyboardInterrupt):
         call(*arguments)

@@ -11,7 +11,7 @@ import llvmlite.binding as llvm
 import numpy as np
 import pytest
 import random_programs
-from isolation import isolated
+from isolation import isolated, needs_posix
 from numpy.testing import assert_allclose
 
 import tenfold
@@ -39,6 +39,7 @@ def vector_edges(xp, x, m, i):
     ]
 
 
+@needs_posix
 @pytest.mark.parametrize(("bits", "at_end"), [(128, True), (256, True), (512, True), (512, False)])
 @isolated
 def test_programs_against_guard_pages(bits, at_end):

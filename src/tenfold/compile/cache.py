@@ -91,6 +91,10 @@ def store(name: str, contents: bytes) -> None:
         _log.info("compiled code was not cached: %s", error)
 
 
+def discard(name: str) -> None:
+    system.remove_file(folder() / f"{name}.entry")
+
+
 def fetched(name: str, make: Callable[[], _Kept]) -> _Kept:
     """What the entry holds, which is made and stored if there is none."""
     stored = load(name)

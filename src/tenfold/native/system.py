@@ -118,9 +118,11 @@ def cache_sizes() -> dict[int, int]:
                     sizes[level] = size
     elif MACOS:
         for level, name in enumerate(("l1d", "l2", "l3"), 1):
-            answer, room = ctypes.c_int64(), ctypes.c_size_t(8)
-            key = f"hw.{name}cachesize".encode()
-            _call("sysctlbyname", key, ctypes.byref(answer), ctypes.byref(room), None, None)
+            answer = ctypes.c_int64()
+            for cores in ("hw", "hw.perflevel0"):  # Apple silicon's fast cores have the last word
+                key = f"{cores}.{name}cachesize".encode()
+                room = ctypes.c_size_t(8)
+                _call("sysctlbyname", key, ctypes.byref(answer), ctypes.byref(room), None, None)
             sizes[level] = answer.value
     else:
         for path in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size"):
@@ -181,14 +183,14 @@ def nanoseconds(b: CodeBuilder) -> Value:
         b.call("QueryPerformanceFrequency", [b.offset(words, 8)], "int32")
         ticks, rate = (b.cast(b.load(words, k, "int64"), "float64") for k in range(2))
         return b.cast(ticks * (1e9 / rate), "int64")
-    clock = getattr(time, "CLOCK_UPTIME_RAW" if MACOS else "CLOCK_MONOTONIC")  # or else, whole us
+    clock = getattr(time, "CLOCK_UPTIME_RAW" if MACOS else "CLOCK_MONOTONIC")
     b.call("clock_gettime", [b.constant(clock, "int32"), words], "int32")
     return b.load(words, 0, "int64") * 10**9 + b.load(words, 1, "int64")
 
 
 def allocate_aligned(b: CodeBuilder, size: Value, alignment: int) -> Value:
     """A block for `free_aligned`, or null."""
-    size = (size + alignment - 1) & -alignment  # macOS refuses any other
+    size = (size + alignment - 1) & -alignment  # as C11 requires
     if WINDOWS:
         return b.call("_aligned_malloc", [size, alignment], "ptr")
     return b.call("aligned_alloc", [alignment, size], "ptr")
