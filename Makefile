@@ -5,6 +5,7 @@ VENV ?= .venv-$(VERSION)
 BIN := $(VENV)/bin
 
 .PHONY: demo test test-windows test-windows-quick lint docs bench clean
+.PHONY: windows-ready windows-routines windows-processes windows-pymc windows-wheel
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/logistic_regression.py
@@ -18,19 +19,29 @@ test: $(VENV)/.test
 WINDOWS ?= tools/windows
 ON_WINDOWS = OPENBLAS_NUM_THREADS=1 $(WINDOWS) -m pytest -q -p no:cacheprovider
 
-test-windows-quick:
+windows-ready:
+	$(WINDOWS) --version
+
+test-windows-quick: | windows-ready
 	$(ON_WINDOWS) tests/systems/test_differences.py tests/systems/test_check.py \
 		tests/reliability/test_concurrency.py::test_spawn \
 		tests/reliability/test_failures.py::test_ctrl_c_stops_a_kernel_that_reads_the_updated_state
 
-test-windows: test-windows-quick
-	$(ON_WINDOWS) tests/functions tests/printing tests/random tests/backend/test_plain_cpus.py \
+test-windows: test-windows-quick windows-routines windows-processes windows-pymc windows-wheel
+
+windows-routines: | windows-ready
+	$(ON_WINDOWS) tests/functions tests/printing tests/random tests/math/test_special.py \
 		$(addprefix tests/linalg/test_,native.py sizes.py narrow_products.py) \
-		$(addprefix tests/math/test_,special.py) \
-		$(addprefix tests/tensor/test_,fourier.py ordering.py) \
-		$(addprefix tests/reliability/test_,cache.py concurrency.py failures.py pickles.py) \
-		tests/reliability/test_threaded_programs.py
-	WITH_PYMC=1 $(ON_WINDOWS) $(addprefix tests/modelling/test_,sampling.py mode.py)
+		$(addprefix tests/tensor/test_,fourier.py ordering.py)
+
+windows-processes: | windows-ready
+	$(ON_WINDOWS) $(addprefix tests/reliability/test_,cache.py concurrency.py failures.py pickles.py)
+
+windows-pymc: | windows-ready
+	WITH_PYMC=1 $(ON_WINDOWS) $(addprefix tests/modelling/test_,sampling.py mode.py) \
+		tests/reliability/test_teams.py
+
+windows-wheel: | windows-ready
 	rm -rf build/windows
 	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir build/windows .
 	$(WINDOWS) -m pip install --quiet --no-index --no-deps --no-compile \

@@ -15,6 +15,7 @@ import pytest
 if sys.platform == "linux":
     import resource
 
+_END = "<the end>"  # under Wine, a process that is killed has the exit status 0
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals or mmap's flags")
 
 
@@ -57,7 +58,8 @@ def run(function, seconds=180, gigabytes=4, environment=(), **arguments):
             os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
             output = f"{process.communicate()[0]}\nstill running after {seconds} s"
     assert process.returncode == 0, f"exit status {process.returncode}\n{output}"
-    return output
+    assert _END in output, f"the process ended early\n{output}"
+    return output.replace(_END, "")
 
 
 def isolated(test=None, **options):
@@ -96,3 +98,4 @@ if __name__ == "__main__":
     file, name, arguments = sys.argv[1:]
     function = runpy.run_path(file)[name]
     getattr(function, "__wrapped__", function)(**literal_eval(arguments))
+    print(end=_END)

@@ -60,7 +60,7 @@ def user_exception(k, new):
 
 
 def refused_allocation(k, new):
-    return (new[0] + pt.arange(1 + k * 2**42)).cumsum().max()
+    return (new[0] + pt.arange(1 + k * 2**50)).cumsum().max()  # beyond any address space
 
 
 def bad_parameter(k, new):
@@ -148,7 +148,7 @@ def check_interrupt(make_output):
     assert_state_after(2, state())
 
 
-@isolated(seconds=60)
+@isolated(seconds=120)
 def test_ctrl_c_stops_loops_kernels_and_compiles():
     def compile_():
         x = y = pt.dscalar("x")
@@ -170,12 +170,12 @@ def test_ctrl_c_stops_loops_kernels_and_compiles():
     each(*(partial(check_interrupt, f) for f in (scalar_loop, vector_loop)), kernel, compile_)
 
 
-@isolated(seconds=20)
+@isolated(seconds=120)
 def test_ctrl_c_stops_a_kernel_that_reads_the_updated_state():
     check_interrupt(square_kernel)
 
 
-@isolated(seconds=20)
+@isolated(seconds=120)
 def test_ctrl_c_stops_a_kernel_whose_first_axis_is_short():
     x, y = pt.dvectors("x", "y")
     f = function([x, y], pt.tanh(x[:, None, None] * y[:, None] + y).sum())

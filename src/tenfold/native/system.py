@@ -94,6 +94,10 @@ def loadable(triple: str) -> str:
 # --- The machine
 
 
+def installed_cores() -> int:
+    return os.cpu_count() or 1
+
+
 def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
@@ -102,7 +106,7 @@ def usable_cores() -> int:
         _call("GetProcessAffinityMask", this_process, ctypes.byref(own), ctypes.byref(whole))
         if own.value != whole.value:  # equal masks may be one group of 64 among several
             return own.value.bit_count()
-    return os.cpu_count() or 1
+    return installed_cores()
 
 
 def cache_sizes() -> dict[int, int]:

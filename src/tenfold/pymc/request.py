@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from pymc.util import get_random_generator
 
-from tenfold.native.system import usable_cores
+from tenfold.native.system import installed_cores
 from tenfold.pymc.arguments import Arguments
 from tenfold.pymc.log import log
 from tenfold.pymc.progress import Bars
@@ -49,7 +49,7 @@ class Request:
         self.tune = max(_count("tune", given.get("tune"), 1000, least=0), 1)  # as nutpie needs
 
         cores = _once("cores", given.get("cores"), nuts.pop("cores", None))
-        self.cores = _count("cores", cores, min(4, usable_cores()), least=1)
+        self.cores = _count("cores", cores, min(4, installed_cores()), least=1)
         self.chains = _count("chains", given.get("chains"), max(2, self.cores), least=1)
         self.blas_threads = _blas_threads(given.get("blas_cores", "auto"), self.cores, self.chains)
         if (context := given.get("mp_ctx")) is not None:
