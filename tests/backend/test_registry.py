@@ -1,10 +1,8 @@
 """Every primitive has an entry or a reason, and a class with its entry is all that an op needs."""
 
-import importlib
-import pkgutil
-
 import numpy as np
 import pytest
+from every_primitive import PRIMITIVES
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tenfold
@@ -18,15 +16,6 @@ from tenfold.ops.exponential import Exp
 from tenfold.plan.data import KernelStep, PythonStep, RoutineStep
 from tenfold.plan.entries import Entry
 from tenfold.tensor.checks import Assert
-
-for package in ("ops", "control", "transform", "tensor", "rewrite", "data"):
-    path = importlib.import_module(f"tenfold.{package}").__path__
-    for module in pkgutil.walk_packages(path, f"tenfold.{package}."):
-        importlib.import_module(module.name)
-
-OURS = {op for op in Primitive.by_name.values() if op.__module__.startswith("tenfold.")}
-BASES = {base for op in OURS for base in op.__bases__}
-PRIMITIVES = sorted((OURS - BASES) | (OURS & set(REGISTRY)), key=lambda op: op.name)
 
 
 def how_it_runs(op):

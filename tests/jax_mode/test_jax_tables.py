@@ -17,7 +17,7 @@ LENGTH_FROM_DATA = {
     "arange", "bincount", "compress", "flatnonzero", "masks", "nonzero", "nonzero_values", "pad",
     "repeat", "unique", "where",
 }  # fmt: skip
-NO_JAX_FACTORIZATION = {"qr_raw", "schur", "qz", "ordqz", "riccati", "tridiagonal"}
+NO_JAX_FACTORIZATION = {"schur", "qz", "ordqz", "riccati"}
 
 # JAX's own functions of the same names, or products of those, that take seconds to compile.
 SLOW_TO_COMPILE = {"gammaincinv", "gammainccinv", "gammal", "gammau", "hyp2f1"}

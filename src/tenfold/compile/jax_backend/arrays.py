@@ -37,6 +37,7 @@ LOWERINGS.update(
     require=lambda step, left, right: np.True_,
     broadcast=lambda step, x, *lengths: jnp.broadcast_to(x, [*map(step.integer, lengths)]),
     reshape=lambda step, x, *lengths: jnp.reshape(x, [*map(step.integer, lengths)]),
+    anchored=lambda step, x, *anchors: x,
     specify_shape=lambda step, x, *lengths: x,
     transpose=lambda step, x: step.op.reference(x),
     diagonal=lambda step, x: jnp.diagonal(x, axis1=-2, axis2=-1),
@@ -44,7 +45,6 @@ LOWERINGS.update(
     slice=lambda step, x, *bounds: x[(*_key(step, bounds), ...)],
     join=lambda step, *parts: jnp.concatenate(parts, step.op.axis),
     matmul=lambda step, a, b: jnp.matmul(a, b, precision="highest"),
-    argsort=lambda step, x: jnp.argsort(x, stable=True),
 )
 
 
@@ -108,22 +108,33 @@ def _recurrence(step: Traced, factors: Any, terms: Any) -> Any:
     return jnp.moveaxis(jnp.concatenate([rows[:1], later]), 0, step.op.axis)
 
 
-@lowers("searchsorted")
-def _searchsorted(step: Traced, table: Any, values: Any) -> Any:
-    def search(row: Any, value: Any) -> Any:
-        return jnp.searchsorted(row, value, step.op.side)
+def _paired(z: Any) -> Any:
+    return jnp.stack([z.real, z.imag], -1)
 
-    return jnp.vectorize(search, signature=step.op.signature)(table, values)
+
+def _complex(pairs: Any) -> Any:
+    return jax.lax.complex(pairs[..., 0], pairs[..., 1])
 
 
 @lowers("rfft")
 def _rfft(step: Traced, x: Any) -> Any:
-    spectrum = jnp.fft.rfftn(x, axes=range(-step.op.rank, 0))
-    return jnp.stack([spectrum.real, spectrum.imag], -1)
+    return _paired(jnp.fft.rfftn(x, axes=range(-step.op.rank, 0)))
 
 
 @lowers("irfft")
 def _irfft(step: Traced, x: Any, n: Any) -> Any:
     rank = step.op.rank
     shape = (*x.shape[-rank - 1 : -2], step.integer(n))
-    return jnp.fft.irfftn(x[..., 0] + 1j * x[..., 1], shape, range(-rank, 0), "forward")
+    return jnp.fft.irfftn(_complex(x), shape, range(-rank, 0), "forward")
+
+
+@lowers("fourier1d")
+def _fourier(step: Traced, x: Any, roots: Any, n: Any) -> Any:
+    match step.op.kind:
+        case "from_real":
+            return _paired(jnp.fft.rfft(x))
+        case "to_real":
+            return jnp.fft.irfft(_complex(x), step.integer(n), norm="forward")
+        case "forward":
+            return _paired(jnp.fft.fft(_complex(x)))
+    return _paired(jnp.fft.ifft(_complex(x), norm="forward"))

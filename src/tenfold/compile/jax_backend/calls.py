@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from tenfold.compile.jax_backend import arrays, control, linalg, pointwise, sparse  # noqa: F401
+from tenfold.compile.jax_backend import arrays, control, linalg, ordering, pointwise, sparse  # noqa: F401  (each enters its lowerings)
 from tenfold.compile.jax_backend.tracing import (
     Failure,
     Trace,

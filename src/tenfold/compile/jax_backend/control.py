@@ -45,6 +45,22 @@ def _branch(step: Traced, condition: Any, *operands: Any) -> Any:
     return results
 
 
+@lowers("blockwise")
+def _blockwise(step: Traced, *operands: Any) -> Any:
+    """Items run side by side, each with a status of its own."""
+    items, core = step.op.core(step.node.inputs)
+    graph = Graph(items, core.outputs)
+
+    def item(*values: Any) -> Any:
+        results, status = _inner(step, graph, values, np.int32(0))
+        return *results, status
+
+    *results, statuses = jnp.vectorize(item, signature=f"{step.op.signature},()")(*operands)
+    earlier = step.trace.status
+    step.trace.status = jnp.where(earlier != 0, earlier, statuses.max(initial=0))
+    return results
+
+
 @lowers("loop")
 def _loop(step: Traced, n_steps: Any, *operands: Any) -> Any:
     op, n = step.op, step.integer(n_steps)

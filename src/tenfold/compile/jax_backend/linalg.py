@@ -8,9 +8,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy import linalg
 
+from tenfold.compile.jax_backend import tridiagonal
 from tenfold.compile.jax_backend.tracing import Traced, lowers
+from tenfold.ops.linalg.orthogonal import NO_LEAST_SQUARES
 
 
 def _hermitian(a: Any) -> Any:
@@ -57,14 +60,16 @@ def _svd(step: Traced, a: Any) -> Any:
 
 def _qr(step: Traced, a: Any) -> Any:
     if step.op.mode == "raw":
-        raise step.unsupported()
+        order = linalg.qr(a, mode="r", pivoting=True)[1:] if step.op.pivoting else ()
+        packed, weights = jnp.linalg.qr(a[:, order[0]] if order else a, "raw")
+        return packed.T, weights, jnp.triu(packed.T[: len(weights)]), *order
     parts = linalg.qr(a, mode=step.op.mode, pivoting=step.op.pivoting)
     return tuple(parts) if len(parts) > 1 else parts[0]
 
 
 def _schur(step: Traced, a: Any) -> Any:
     if step.op.sort is not None:
-        raise step.unsupported()
+        raise step.unsupported("JAX cannot sort a Schur form")
     return tuple(linalg.schur(a))
 
 
@@ -91,8 +96,10 @@ def _triangular_sylvester(step: Traced, a: Any, b: Any, q: Any) -> Any:
     return linalg.solve_sylvester(a, b, q)
 
 
-def _solve_tridiagonal(step: Traced, below: Any, middle: Any, above: Any, b: Any) -> Any:
-    return jnp.linalg.solve(jnp.diag(below, -1) + jnp.diag(middle) + jnp.diag(above, 1), b)
+def _least_squares(step: Traced, a: Any, b: Any, cutoff: Any) -> Any:
+    x, squares, rank, values = jnp.linalg.lstsq(a, b, cutoff)
+    rows, columns = a.shape
+    return x, jnp.where((rank == columns) & (rows > columns), squares, 0), rank, values
 
 
 _ITEMS: dict[str, Callable[..., Any]] = {
@@ -113,12 +120,17 @@ _ITEMS: dict[str, Callable[..., Any]] = {
     "sqrtm": _sqrtm,
     "sylvester": lambda step, a, b, q: linalg.solve_sylvester(a, b, q),
     "triangular_sylvester": _triangular_sylvester,
-    "solve_tridiagonal": _solve_tridiagonal,
+    "tridiagonal_lu": lambda step, *diagonals: tridiagonal.factor(*diagonals),
+    "tridiagonal_lu_solve": lambda step, *xs: tridiagonal.solve_factored(step.op.transposed, *xs),
+    "solve_tridiagonal": lambda step, *operands: tridiagonal.solve(*operands),
+    "least_squares": _least_squares,
     "discrete_lyapunov": _discrete_lyapunov,
 }
 
 
 @lowers(*_ITEMS)
 def _batched(step: Traced, *operands: Any) -> Any:
+    if step.op.name == "least_squares":
+        step.require(jnp.isfinite(operands[0]).all(), np.linalg.LinAlgError, NO_LEAST_SQUARES)
     item = partial(_ITEMS[step.op.name], step)
     return jnp.vectorize(item, signature=step.op.signature)(*operands)

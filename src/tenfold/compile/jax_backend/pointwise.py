@@ -95,7 +95,7 @@ def _scaled_bessel(step: Traced, v: Any, x: Any) -> Any:
     """Rules make these of `i0` and `i1`. JAX has no other order."""
     order = step.node.inputs[0]
     if not isinstance(order, Constant) or order.ndim or order.data not in (0, 1):
-        raise step.unsupported()
+        raise step.unsupported("JAX lacks this order")
     scaled = special.i1e if order.data else special.i0e
     if step.op.name.endswith("_dx"):
         slope = jnp.vectorize(jax.grad(scaled))(x)

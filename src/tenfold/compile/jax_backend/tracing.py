@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tenfold.compile.jax_backend.refusals import REFUSALS
 from tenfold.graph.frozen import Graph
 from tenfold.graph.lengths import Length, Symbol, evaluate
 from tenfold.graph.nodes import Apply, Constant, Variable
@@ -29,6 +30,7 @@ JaxForm: TypeAlias = Callable[..., Any]  # of a `Traced`, and then the value of 
 LOWERINGS: dict[str, JaxForm] = {}  # by the primitive's name
 
 _LARGEST_KNOWN = 256
+_IN_PYTHON = "it is written in Python"
 
 
 def lowers(*names: str) -> Callable[[JaxForm], JaxForm]:
@@ -98,13 +100,14 @@ class Trace:
             known: list[Any] = op.compute(node, values)
             return known
         name = getattr(op, "name", "")  # a user's subclass may bear any name
-        lowering = LOWERINGS.get(name) if Primitive.by_name.get(name) is type(op) else None
+        ours = Primitive.by_name.get(name) is type(op)
+        lowering = LOWERINGS.get(name) if ours else None
         if lowering is not None:
             results = lowering(step, *map(_fresh, values))
         else:
             expansion = op.expand(*node.inputs) if isinstance(op, Primitive) else None
             if expansion is None:
-                raise step.unsupported()
+                raise step.unsupported(REFUSALS.get(name, _IN_PYTHON) if ours else _IN_PYTHON)
             results = self._computed([expansion] if isinstance(expansion, Variable) else expansion)
         results = results if isinstance(results, list | tuple) else [results]
         return [
@@ -153,8 +156,9 @@ class Traced:
         message = self._message(f"an index is out of bounds for an axis of length {length}")
         self.require(((index >= -length) & (index < length)).all(), IndexError, message)
 
-    def unsupported(self) -> NotImplementedError:
-        return NotImplementedError(self._message("JAX cannot run this op; use the default mode"))
+    def unsupported(self, reason: str) -> NotImplementedError:
+        message = f"JAX cannot run this op, as {reason}; use the default mode"
+        return NotImplementedError(self._message(message))
 
     def _message(self, text: str) -> str:
         return failure(getattr(self.op, "title", str(self.op)), text, self.node.origin)
