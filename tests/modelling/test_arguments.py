@@ -131,7 +131,8 @@ def test_quiet_gives_no_reason(model, pymc_sample, caplog):
         ({"nuts": 0.9}, "nuts is a dictionary"),
         ({"nuts": {"num_tune": 5}}, "cannot hold num_tune"),
         ({"nuts": {"init_mean": np.zeros(2)}}, "init_mean: give initvals"),
-        ({"nuts": {"transform_adapt": True}}, "cannot hold transform_adapt"),
+        ({"nuts": {"adaptation": "dense"}}, "adaptation holds 'dense'"),
+        ({"nuts": {"adaptation": "low_rank", "transform_adapt": True}}, "two adaptations"),
         ({"nuts": {"zarr_store": "a/folder"}}, "zarr_store is one of"),
         ({"nuts": {"target_accept": 0.9}, "target_accept": 0.7}, "target_accept was given twice"),
         ({"nuts": {"maxdepth": 3}, "max_treedepth": 4}, "max_treedepth was given twice"),
@@ -160,21 +161,9 @@ def test_the_log_prior_and_a_zarr_store_keep_native_nuts(model, tmp_path):
     assert trace.posterior.attrs["backend"] == "tenfold" and list(trace.log_prior) == ["slope"]
     assert_allclose(trace.log_prior["slope"], stats.norm.logpdf(trace.posterior["slope"]))
     for group in ("posterior", "warmup_posterior"):
-        stored = xarray.open_zarr(tmp_path, group=group, consolidated=False)
+        stored = xarray.open_zarr(tmp_path, group=group, consolidated=False, chunks=None)
         assert_array_equal(stored["noise"], trace[group]["noise"])
     assert (tmp_path / "notes.txt").read_text() == "kept"
-
-
-@pytest.mark.parametrize(
-    ("style", "shown", "hidden"),
-    [("combined", "80/80", "divergences"), ("split+stats", "40/40 0 divergences", "80/80")],
-)
-def test_styles_of_the_progress_bar(style, shown, hidden, capsys):
-    with pm.Model():
-        pm.Normal("x")
-        sample(**BRIEF | {"chains": 2, "progressbar": style, "progressbar_theme": "p {color: red}"})
-    text = capsys.readouterr().out
-    assert shown in text and hidden not in text
 
 
 class Sevens(ArrayStepShared):

@@ -164,8 +164,8 @@ def test_install_sends_plain_sampling_down_the_native_route_and_can_be_undone(lo
 def test_ctrl_c_gives_the_draws_so_far(monkeypatch):
     run, sent = chains.run_chain, threading.Event()
 
-    def interrupt(draws, divergences):
-        if draws > 100 and not sent.is_set():
+    def interrupt(status):
+        if status.draws > 100 and not sent.is_set():
             sent.set()
             signal.raise_signal(signal.SIGINT)  # on a thread not the main one, as Windows does
 

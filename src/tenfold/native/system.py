@@ -6,6 +6,7 @@ The first half serves Python. The second writes calls to the system into the loo
 from __future__ import annotations
 
 import ctypes
+import errno
 import mmap
 import os
 import platform
@@ -162,6 +163,19 @@ def replace_file(source: Path, target: Path) -> None:
         except PermissionError:
             time.sleep(pause)
     return os.replace(source, target)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names in a folder outlast a power cut. Windows cannot open a folder to ask that."""
+    if not WINDOWS:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # as some network drives answer
+                raise
+        finally:
+            os.close(descriptor)
 
 
 def remove_file(path: Path) -> bool:

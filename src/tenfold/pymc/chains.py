@@ -6,7 +6,6 @@ Cores that the chains here leave over are dealt out to them, as a team of thread
 
 from __future__ import annotations
 
-import ctypes
 import pickle
 import sys
 import threading
@@ -25,12 +24,10 @@ from tenfold.compile.pointer import c_function
 from tenfold.data.rulers import shape_of
 from tenfold.graph.frozen import Graph
 from tenfold.native.system import usable_cores
-from tenfold.pymc.nuts import PATIENCE, Chain, Pointers, run_chain
+from tenfold.pymc.nuts import PATIENCE, Chain, Pointers, Status, run_chain
 from tenfold.rewrite import Selection
 
-# Takes a chain's number, its draws so far and its divergences.
-Progress = Callable[[int, int, int], None]
-_DENSITY = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_size_t, *[ctypes.c_void_p] * 4)
+Progress = Callable[[int, Status], None]  # takes a chain's number
 
 
 class Program(NamedTuple):
@@ -86,13 +83,6 @@ class Launch(NamedTuple):
     seed: int
 
 
-def is_finite_at(pointers: Pointers, position: np.ndarray) -> bool:
-    """Whether the log density and its gradient are."""
-    gradient, value, density = np.empty_like(position), np.empty(1), pointers.density
-    addresses = (array.ctypes.data for array in (position, gradient, value))
-    return not _DENSITY(density.address)(position.size, *addresses, density.data)
-
-
 def _as_they_finish(futures: Iterable[Future[Any]]) -> Iterator[Future[Any]]:
     """In short waits, because on Windows Ctrl-C does not end a wait for a lock."""
     pending = set(futures)
@@ -107,8 +97,12 @@ def run_here(
     launches: Mapping[int, Launch],
     cores: int,
     progress: Progress | None,
+    runner: Callable[..., Chain] | None = None,
 ) -> dict[int, Chain]:
-    """Run `cores` chains at a time. After Ctrl-C, give what they have drawn."""
+    """Run `cores` chains at a time. After Ctrl-C, give what they have drawn.
+
+    `runner` stands in for `run_chain`, and takes the chain's number first.
+    """
     stop, team = threading.Event(), program.team_size(pointers, cores, len(launches))
 
     def run(number: int) -> Chain | None:
@@ -117,7 +111,8 @@ def run_here(
         report = partial(progress, number) if progress else None
         with pointers.density.on_threads(team) as density:
             own = pointers._replace(density=density)
-            return run_chain(own, *launches[number], program.settings, report, stop)
+            run_one = partial(runner, number) if runner else run_chain
+            return run_one(own, *launches[number], program.settings, report, stop)
 
     with program.limited_blas(pointers, team), ThreadPoolExecutor(cores) as pool:
         futures = {}
@@ -148,6 +143,9 @@ def run_elsewhere(
     futures = {
         executor.submit(_work, payload, launch): number for number, launch in launches.items()
     }
+    if progress:
+        for number in launches:
+            progress(number, Status())  # its speed counts from here
     try:
         for future in _as_they_finish(futures):
             number = futures[future]
@@ -170,8 +168,7 @@ def run_elsewhere(
 
 def _finish(number: int, chain: Chain | None, progress: Progress | None) -> None:
     if progress and chain is not None:
-        kept = ~chain.statistics["tuning"]
-        progress(number, len(chain.draws), int(chain.statistics["diverging"][kept].sum()))
+        progress(number, chain.status())
 
 
 def _work(payload: bytes, launch: Launch) -> Chain:

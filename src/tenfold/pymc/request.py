@@ -11,6 +11,8 @@ from pymc.util import get_random_generator
 
 from tenfold.native.system import installed_cores
 from tenfold.pymc.arguments import Arguments
+from tenfold.pymc.checkpoint import Checkpoint
+from tenfold.pymc.flows import adapter_maker
 from tenfold.pymc.log import log
 from tenfold.pymc.progress import Bars
 from tenfold.pymc.store import Store
@@ -29,21 +31,31 @@ REFUSED = {
     "progress_template": "the bars follow progressbar and progressbar_theme",
     **dict.fromkeys(("blocking", "return_raw_trace"), "sample returns the finished trace"),
 }
+_ADAPTATIONS = "diag", "draw_diag", "low_rank", "flow"
 
 
 class Request:
     """One run of native NUTS.
 
     Attributes:
-        settings: nutpie's, under its own names.
+        settings: nutpie's, under the names of its latest release. `transform_adapt` holds the
+            options of a flow.
         initvals: Each chain's. Chains that share them hold the same object.
         jitters: How many jittered starts a chain may try, before the initial values themselves.
         blas_threads: The most for each chain, or None for BLAS's own choice.
         store: The Zarr store that gets the trace, if any.
+        checkpoint_every: The draws in a block, which a checkpoint or a store gets at once.
         densities: For "log_likelihood" and "log_prior", where wanted, the names of the variables.
     """
 
-    def __init__(self, model: Any, draws: int, arguments: Arguments) -> None:
+    def __init__(
+        self,
+        model: Any,
+        draws: int,
+        arguments: Arguments,
+        checkpoint: Any = None,
+        checkpoint_every: int | None = None,
+    ) -> None:
         given, options, nuts = arguments.given, arguments.trace_options, dict(arguments.nuts)
         self.draws = _count("draws", draws, 1000, least=0)
         self.tune = max(_count("tune", given.get("tune"), 1000, least=0), 1)  # as nutpie needs
@@ -77,6 +89,21 @@ class Request:
         )
         self.convergence_checks = given.get("compute_convergence_checks", True) and not quiet
         self.settings = _settings(nuts) | {"draws": self.draws, "tune": self.tune}
+
+        self.is_nuts = self.settings.get("sampler", "nuts") == "nuts"
+        self.checkpoint = None if checkpoint is None else Checkpoint(checkpoint)
+        self.checkpoint_every = _count("checkpoint_every", checkpoint_every, 100, least=1)
+        if self.checkpoint and not self.is_nuts:
+            raise ValueError(f"checkpoint needs NUTS, not the sampler {self.settings['sampler']!r}")
+        self._seed = given.get("random_seed")
+
+    def for_checkpoint(self) -> dict[str, Any]:
+        """What a call must have in common with the one whose draws it goes on from."""
+        stated = {"target_accept": 0.8, "maxdepth": 10} | self.settings
+        is_numbers = isinstance(self._seed, int | np.integer | Sequence | np.ndarray)
+        stated["random_seed"] = self._seed if is_numbers else None
+        free = ("draws", "sampler", "store_")
+        return {name: x for name, x in stated.items() if not name.startswith(free)}
 
 
 def _count(name: str, value: Any, default: int, least: int) -> int:
@@ -151,9 +178,7 @@ def _settings(nuts: Mapping[str, Any]) -> dict[str, Any]:
     for name in settings:
         if name in REFUSED:
             raise TypeError(f"nuts cannot hold {name}: {REFUSED[name]}")
-    if settings.get("transform_adapt") or settings.get("adaptation") == "flow":
-        name = "transform_adapt" if settings.get("transform_adapt") else "adaptation='flow'"
-        raise ValueError(f"nuts cannot hold {name}: normalizing flows need nutpie's JAX back end")
+    settings.update(_adaptation(settings))
     depth = _once(
         "max_treedepth", settings.pop("max_treedepth", None), settings.pop("maxdepth", None)
     )
@@ -162,3 +187,24 @@ def _settings(nuts: Mapping[str, Any]) -> dict[str, Any]:
     if not 0 < settings.get("target_accept", 0.8) < 1:
         raise ValueError(f"target_accept lies between 0 and 1, not {settings['target_accept']}")
     return settings
+
+
+def _adaptation(settings: dict[str, Any]) -> dict[str, Any]:
+    """Takes out of `settings` each way that some nutpie has to name it, and gives one way."""
+    _require_among("adaptation", settings.get("adaptation", "diag"), _ADAPTATIONS)
+    named = {settings.pop("adaptation", "diag")}
+    options = settings.pop("transform_adapt", None)
+    if options or isinstance(options, Mapping):
+        named.add("flow")
+    if settings.pop("low_rank_modified_mass_matrix", False):
+        named.add("low_rank")
+    if not settings.pop("use_grad_based_mass_matrix", True):
+        named.add("draw_diag")
+    named.discard("diag")
+    if len(named) > 1:
+        raise ValueError(f"nuts asks for two adaptations: {' and '.join(sorted(named)[:2])}")
+    chosen: dict[str, Any] = {"adaptation": min(named)} if named else {}
+    if "flow" in named:
+        chosen["transform_adapt"] = dict(options) if isinstance(options, Mapping) else {}
+        adapter_maker(chosen["transform_adapt"])  # refuses now what it would refuse later
+    return chosen

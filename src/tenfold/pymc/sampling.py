@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import pymc
 from pymc.exceptions import SamplingError
-from pymc.stats.convergence import log_warnings, run_convergence_checks
+from pymc.stats.convergence import log_warnings, run_convergence_checks, warn_divergences
 
 from tenfold.pymc import diagnosis, trace
 from tenfold.pymc.arguments import Arguments, pymc_sample
-from tenfold.pymc.chains import Launch, Program, is_finite_at, run_elsewhere, run_here
+from tenfold.pymc.chains import Launch, Program, run_elsewhere, run_here
 from tenfold.pymc.compiled import compiled
-from tenfold.pymc.density import Density, Unsuited
+from tenfold.pymc.density import Density, Field, Unsuited
 from tenfold.pymc.flags import on_tenfold, replaced
+from tenfold.pymc.keeping import Keeping
+from tenfold.pymc.likeness import Likeness
 from tenfold.pymc.log import log
 from tenfold.pymc.nuts import Chain, Pointers
 from tenfold.pymc.over_draws import compute_log_density
@@ -26,10 +30,17 @@ from tenfold.pymc.starts import Start
 from tenfold.pymc.steps import other_step_method
 
 _NO_START = "Initial evaluation of model at starting point failed"  # as PyMC words it
+_LOADED_BYTES = 1 << 28  # of a trace in a store, the most that is also held in memory
 
 
 def sample(
-    draws: int = 1000, *, model: Any = None, executor: Executor | None = None, **kwargs: Any
+    draws: int = 1000,
+    *,
+    model: Any = None,
+    executor: Executor | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    checkpoint_every: int | None = None,
+    **kwargs: Any,
 ) -> Any:
     """Draw from the posterior, with the arguments and the result of `pm.sample`.
 
@@ -43,6 +54,10 @@ def sample(
         model: By default, that of the enclosing `with` block.
         executor: A `concurrent.futures.Executor` to run the chains on. On one type of CPU the
             draws are those of a local run. A chain that it loses is run again locally.
+        checkpoint: A folder that gets the draws as they are made. The same call goes on from what
+            it holds, and one with more `draws` or `chains` extends the run.
+        checkpoint_every: The most draws that a chain loses when the process is killed. By
+            default, 100.
         **kwargs: Those of `pm.sample`. The keys of `nuts` are nutpie's settings.
     """
     model = pymc.modelcontext(model)
@@ -51,6 +66,10 @@ def sample(
             f"executor is a concurrent.futures.Executor, not a {type(executor).__name__}; "
             "for a Dask client, pass client.get_executor()"
         )
+    if checkpoint is None and checkpoint_every is not None:
+        raise ValueError("checkpoint_every needs a checkpoint")
+    if checkpoint is not None and executor is not None:
+        raise ValueError("a checkpoint saves chains that run here, so it cannot have an executor")
     if not model.free_RVs:
         raise SamplingError("the model has no free variables to sample")
     with on_tenfold():  # a step method may evaluate a length before it bids
@@ -59,11 +78,14 @@ def sample(
     with replaced(log, "disabled", log.disabled or bool(kwargs.get("quiet"))):
         if reason is None:
             try:
-                return _sample_natively(model, Request(model, draws, arguments), executor)
+                request = Request(model, draws, arguments, checkpoint, checkpoint_every)
+                with request.checkpoint.held() if request.checkpoint else nullcontext():
+                    return _sample_natively(model, request, executor)
             except Unsuited as error:
                 reason = str(error)
-        if executor is not None:
-            raise ValueError(f"executor needs native NUTS, which cannot take this run: {reason}")
+        if executor is not None or checkpoint is not None:
+            name = "checkpoint" if executor is None else "executor"
+            raise ValueError(f"{name} needs native NUTS, which cannot take this run: {reason}")
         keywords = arguments.for_pymc(reason)
         log.info("Tenfold leaves the sampling to PyMC: %s", reason)
         return _sample_with_pymc(model, draws, keywords)
@@ -89,22 +111,48 @@ def _sample_natively(model: Any, request: Request, executor: Executor | None) ->
             number: _launch(model, pointers, start, generator, request.jitters)
             for number, (start, generator) in enumerate(starts)
         }
+        if checkpoint := request.checkpoint:
+            likeness = Likeness(model, first.shapes, pointers)
+            if checkpoint.claim(likeness, request.for_checkpoint(), launches[0].start):
+                log.info("Tenfold goes on from the checkpoint %s", checkpoint.folder)
+        if request.store:
+            empty = dict.fromkeys(launches, Chain(np.empty((0, pointers.n_recorded)), {}))
+            template = trace.groups(model, fields, empty, request, 0.0)
+            request.store.begin(template, request.chains, request.tune, request.draws)
         log.info("NUTS[nutpie on Tenfold]: %s", model.free_RVs)
         began = time.perf_counter()
-        chains = _run(program, pointers, launches, request, executor)
+        chains = _run(model, program, pointers, fields, launches, request, executor)
         seconds = time.perf_counter() - began
 
-    groups = trace.groups(model, fields, chains, request, seconds)
     if request.store:
-        request.store.write(groups)
+        groups = _loaded(trace.cut(request.store.finish(seconds), chains, request.tune))
+    else:
+        groups = trace.groups(model, fields, chains, request, seconds)
     result = trace.assembled(groups)
     with on_tenfold():
         for group, names in request.densities.items():
             kind = group.removeprefix("log_")
             compute_log_density(result, kind=kind, var_names=names, model=model, progressbar=False)
     if request.convergence_checks:
-        log_warnings(run_convergence_checks(result, model))
+        _check_convergence(model, result, bool(request.store))
     return result
+
+
+def _loaded(groups: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A small trace leaves its store, so that another run may replace what is there."""
+    if sum(dataset.nbytes for dataset in groups.values()) > _LOADED_BYTES:
+        log.info("The trace stays in zarr_store, and is read as it is used")
+        return groups
+    return {name: dataset.load() for name, dataset in groups.items()}
+
+
+def _check_convergence(model: Any, result: Any, is_stored: bool) -> None:
+    free = (result.posterior[x.name] for x in model.free_RVs if x.name in result.posterior)
+    if is_stored and sum(draws.nbytes for draws in free) > _LOADED_BYTES:
+        log.info("R-hat and effective sample sizes are not checked: they would load the trace")
+        log_warnings(warn_divergences(result))
+    else:
+        log_warnings(run_convergence_checks(result, model))
 
 
 def _starts(model: Any, request: Request, first: Start) -> list[Start]:
@@ -129,7 +177,7 @@ def _launch(
         position = start.position(generator)
         if attempt < jitters:
             position += generator.uniform(-1, 1, position.size)
-        if is_finite_at(pointers, position):
+        if pointers.evaluate(position):
             return Launch(position, seed)
     raise SamplingError(
         f"{_NO_START}: {Density(model, start).fault_at(position)}. "
@@ -138,17 +186,22 @@ def _launch(
 
 
 def _run(
+    model: Any,
     program: Program,
     pointers: Pointers,
+    fields: Sequence[Field],
     launches: Mapping[int, Launch],
     request: Request,
     executor: Executor | None,
 ) -> dict[int, Chain]:
-    with request.bars.shown(request.chains, request.tune + request.draws) as progress:
+    keeping, cores = Keeping(request, fields), request.cores
+    with request.bars.shown(request.chains, request.tune + request.draws, model.name) as progress:
         if executor is None:
-            chains = run_here(program, pointers, launches, request.cores, progress)
+            runner = keeping.run if request.checkpoint or request.store else None
+            chains = run_here(program, pointers, launches, cores, progress, runner)
         else:
-            chains = run_elsewhere(program, pointers, launches, request.cores, progress, executor)
+            chains = run_elsewhere(program, pointers, launches, cores, progress, executor)
+            chains = {number: keeping.stored(number, 0, chain) for number, chain in chains.items()}
     if not any(
         len(chain.draws) >= request.tune + min(request.draws, 1) for chain in chains.values()
     ):

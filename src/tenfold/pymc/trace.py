@@ -69,24 +69,35 @@ def groups(
     }
 
     def dataset(arrays: Mapping[str, Any], leading: Sequence[str], named: Mapping[str, Any]) -> Any:
-        variables = {}
+        entries = {}
         used: dict[str, Any] = {}
         for name, array in arrays.items():
             given: list[Any] = [*named.get(name, ()), *[None] * np.ndim(array)]
             own = range(np.ndim(array) - len(leading))
             axes = [*leading, *(f"{name}_dim_{k}" if given[k] is None else given[k] for k in own)]
-            variables[name] = (axes, array)
+            entries[name] = (axes, array)
             used |= {a: coords.get(a, np.arange(n)) for a, n in zip(axes, np.shape(array))}
-        return xarray.Dataset(variables, {a: (a, index) for a, index in used.items()}, attributes)
+        return xarray.Dataset(entries, {a: (a, index) for a, index in used.items()}, attributes)
 
     found = {}
     for prefix, rows in spans.items():
-        found[prefix + "posterior"] = dataset(_draws(fields, chains, rows), _SAMPLE_AXES, dims)
-        found[prefix + "sample_stats"] = dataset(_statistics(chains, rows), _SAMPLE_AXES, {})
+        found[prefix + "posterior"] = dataset(variables(fields, chains, rows), _SAMPLE_AXES, dims)
+        found[prefix + "sample_stats"] = dataset(statistics(chains, rows), _SAMPLE_AXES, {})
     for group, find in (("observed_data", find_observations), ("constant_data", find_constants)):
         # A dataset holds no sparse matrix, and a dense copy may not fit in memory.
         if arrays := {name: x for name, x in find(model).items() if not is_scipy_sparse(x)}:
             found[group] = dataset(arrays, (), dims)
+    return found
+
+
+def cut(whole: Mapping[str, Any], chains: Mapping[int, Chain], tune: int) -> dict[str, Any]:
+    """Groups that have room for every draw, less what the chains did not come to fill."""
+    chains, length = _usable(chains, tune)
+    found = dict(whole)
+    for name, dataset in whole.items():
+        if name.endswith(("posterior", "sample_stats")):
+            draws = slice(None if name.startswith("warmup_") else length - tune)
+            found[name] = dataset.isel(chain=list(chains), draw=draws)
     return found
 
 
@@ -98,7 +109,7 @@ def assembled(groups: Mapping[str, Any]) -> Any:
     return tree
 
 
-def _draws(fields: Sequence[Field], chains: Mapping[int, Chain], rows: slice) -> dict[str, Any]:
+def variables(fields: Sequence[Field], chains: Mapping[int, Chain], rows: slice) -> dict[str, Any]:
     arrays, offset = {}, 0
     for name, shape, dtype in fields:
         columns = slice(offset, offset := offset + prod(shape))
@@ -107,7 +118,7 @@ def _draws(fields: Sequence[Field], chains: Mapping[int, Chain], rows: slice) ->
     return arrays
 
 
-def _statistics(chains: Mapping[int, Chain], rows: slice) -> dict[str, Any]:
+def statistics(chains: Mapping[int, Chain], rows: slice) -> dict[str, Any]:
     tables = [chain.statistics for chain in chains.values()]
     arrays = {}
     for name, example in {name: x for table in tables for name, x in table.items()}.items():
