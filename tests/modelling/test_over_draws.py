@@ -219,6 +219,21 @@ def test_rows_keep_their_order_where_data_repeat():
     assert_allclose(found, stats.nbinom.logpmf(y, alpha, alpha / (alpha + mean)), 1e-11)
 
 
+def test_many_predictions_follow_their_own_draw_and_row_and_seed():
+    trace, place = posterior(regression()), np.arange(90_000) % 3
+    with pm.Model(), tenfold.pymc.install():
+        mean = pt.exp(pm.Normal("effect", shape=3))[place]
+        pm.HurdleGamma("obs", psi=0.75, mu=mean, sigma=mean, observed=np.ones(len(place)))
+        first, again, other = (
+            bound_early(trace, random_seed=seed, return_inferencedata=False, **QUIET)["obs"]
+            for seed in (1, 1, 2)
+        )
+    expected = 0.75 * np.exp(trace.posterior["effect"].values.T)
+    assert_allclose(first.reshape(2, 4, -1, 3).mean(2), expected, 0.03)
+    assert_array_equal(first, again)
+    assert_allclose((first == other).mean(), 0.25**2, 0.03)  # where both are 0
+
+
 def test_changed_data_are_read_and_compile_nothing(monkeypatch):
     with regression() as model, tenfold.pymc.install():
         trace = posterior(model)

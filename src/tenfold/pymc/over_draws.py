@@ -19,16 +19,21 @@ import xarray
 from pymc.backends.arviz import apply_function_over_dataset
 from pymc.backends.base import MultiTrace
 from pymc.progress_bar import create_simple_progress, default_progress_theme
-from pymc.sampling import deterministic, forward
-from pymc.stats import log_density
+from pymc.sampling.deterministic import compute_deterministics
+from pymc.sampling.forward import (
+    compile_forward_sampling_function,
+    sample_posterior_predictive,
+    sample_prior_predictive,
+)
+from pymc.stats.log_density import compute_log_density
 from pytensor.compile.mode import get_mode
 
 from tenfold.graph.passes import collection_paused
 from tenfold.pymc.linker import TENFOLD
 from tenfold.pymc.log import log
-from tenfold.pymc.per_draw import LeftToPyMC, PerDraw, per_draw
+from tenfold.pymc.per_draw import PerDraw, per_draw
 from tenfold.pymc.pointwise import Uncompiled, Untransformed
-from tenfold.pymc.rebinding import rebound
+from tenfold.pymc.rebinding import LeftToPyMC, rebound
 
 Arguments = dict[str, Any]
 _SETTLED = {"allow_input_downcast": True, "accept_inplace": True}  # as PyMC sets them
@@ -92,20 +97,20 @@ def _apply(
 
 def _log_density(arguments: Arguments) -> Any:
     helpers = {"remove_value_transforms": Untransformed, "apply_function_over_dataset": _apply}
-    return rebound(log_density.compute_log_density, **helpers)(**arguments)
+    return rebound(compute_log_density, **helpers)(**arguments)
 
 
 def _deterministics(arguments: Arguments) -> Any:
     model = Uncompiled(pymc.modelcontext(arguments["model"]))
     helpers = {"modelcontext": lambda _: model, "apply_function_over_dataset": _apply}
-    return rebound(deterministic.compute_deterministics, **helpers)(**arguments)
+    return rebound(compute_deterministics, **helpers)(**arguments)
 
 
 class _Forward:
     """Takes the place of the compile in `compile_forward_sampling_function`."""
 
     def __init__(self) -> None:
-        self._choose = rebound(forward.compile_forward_sampling_function, compile=self._compile)
+        self._choose = rebound(compile_forward_sampling_function, compile=self._compile)
 
     def compile_forward_sampling_function(
         self, *args: Any, model: Any = None, **kwargs: Any
@@ -135,7 +140,7 @@ def _prior_predictive(arguments: Arguments) -> Any:
         names = arguments["var_names"] = sorted(set(names))
     chosen = _Forward()
     choose = rebound(
-        forward.sample_prior_predictive,
+        sample_prior_predictive,
         compile_forward_sampling_function=chosen.compile_forward_sampling_function,
     )
     choose(**arguments | {"draws": 0, "return_inferencedata": False})
@@ -161,7 +166,7 @@ def _posterior_predictive(arguments: Arguments) -> Any:
         return lambda **_: results
 
     sample = rebound(
-        forward.sample_posterior_predictive,
+        sample_posterior_predictive,
         compile_forward_sampling_function=chosen.compile_forward_sampling_function,
         point_wrapper=point_wrapper,
         **trace.helpers(),
@@ -207,10 +212,10 @@ def _natively(function: Any, native: Callable[[Arguments], Any]) -> Callable[...
 NATIVE = {
     function: _natively(function, native)
     for function, native in (
-        (log_density.compute_log_density, _log_density),
-        (deterministic.compute_deterministics, _deterministics),
-        (forward.sample_prior_predictive, _prior_predictive),
-        (forward.sample_posterior_predictive, _posterior_predictive),
+        (compute_log_density, _log_density),
+        (compute_deterministics, _deterministics),
+        (sample_prior_predictive, _prior_predictive),
+        (sample_posterior_predictive, _posterior_predictive),
     )
 }
-compute_log_density = NATIVE[log_density.compute_log_density]
+native_log_density = NATIVE[compute_log_density]

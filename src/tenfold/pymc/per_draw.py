@@ -29,13 +29,10 @@ from tenfold.graph.traversal import graph_inputs
 from tenfold.graph.types import TensorType, tensor_type
 from tenfold.ops.views import specify_shape
 from tenfold.pymc.derivatives import differentiate_again
+from tenfold.pymc.rebinding import LeftToPyMC
 from tenfold.pymc.translate import Translation
 from tenfold.pymc.translate.values import has_named_dimensions, own_type, plain
 from tenfold.rewrite.bulk_draws import in_bulk
-
-
-class LeftToPyMC(Exception):
-    """Why the native loop cannot take a call."""
 
 
 class PerDraw(NamedTuple):

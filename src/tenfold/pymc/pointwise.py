@@ -48,8 +48,9 @@ class Untransformed(Uncompiled):
         """From the disk if it can be, since PyMC builds a density slower than we evaluate it."""
         key = ModelKey(self._model, [x.name for x in outs])
         shelf = Shelf(key, key.data, "pointwise", key.digest)
-        if (stored := shelf.load()) is not None:
-            return stored._replace(shared=[key.data[k].shared for k in stored.shared])  # type: ignore[no-any-return]
+        stored: PerDraw | None = shelf.load()
+        if stored is not None:
+            return stored._replace(shared=[key.data[k].shared for k in stored.shared])
         values = self.rvs_to_values
         terms = transformed_conditional_logp(outs, rvs_to_values=values, rvs_to_transforms={})
         work = per_draw(inputs, terms, check_bounds=True)

@@ -20,6 +20,10 @@ _HERE = os.path.dirname(__file__) + os.sep
 _originals: dict[FunctionType, FunctionType] = {}  # a copy of each redirected function
 
 
+class LeftToPyMC(Exception):
+    """Why a call has to run as PyMC wrote it."""
+
+
 def _forward(*args: Any, _target: Callable[..., Any], **kwargs: Any) -> Any:
     return _target(*args, **kwargs)
 
@@ -41,9 +45,11 @@ def redirected(function: Any, target: Callable[..., Any]) -> Iterator[None]:
 def rebound(function: Any, **helpers: Any) -> Callable[..., Any]:
     """PyMC's own code for `function`, in which these global names have these values.
 
-    So they have in the other functions of its module that it calls.
+    The other functions of its module, when it calls them, see those values too.
     """
     module = function.__globals__
+    if missing := helpers.keys() - module.keys():
+        raise LeftToPyMC(f"this release of PyMC has no {min(missing)} in {module['__name__']}")
     namespace = {**module, "warnings": SimpleNamespace(**vars(warnings) | {"warn": _warn})}
     for name, item in module.items():
         if type(item) is FunctionType and item.__globals__ is module:

@@ -24,7 +24,7 @@ from tenfold.pymc.keeping import Keeping
 from tenfold.pymc.likeness import Likeness
 from tenfold.pymc.log import log
 from tenfold.pymc.nuts import Chain, Pointers
-from tenfold.pymc.over_draws import compute_log_density
+from tenfold.pymc.over_draws import native_log_density
 from tenfold.pymc.request import Request
 from tenfold.pymc.starts import Start
 from tenfold.pymc.steps import other_step_method
@@ -132,7 +132,7 @@ def _sample_natively(model: Any, request: Request, executor: Executor | None) ->
     with on_tenfold():
         for group, names in request.densities.items():
             kind = group.removeprefix("log_")
-            compute_log_density(result, kind=kind, var_names=names, model=model, progressbar=False)
+            native_log_density(result, kind=kind, var_names=names, model=model, progressbar=False)
     if request.convergence_checks:
         _check_convergence(model, result, bool(request.store))
     return result
