@@ -44,6 +44,7 @@ windows-pymc: | windows-ready
 windows-wheel: | windows-ready
 	rm -rf build/windows
 	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir build/windows .
+	$(WINDOWS) -m ensurepip
 	$(WINDOWS) -m pip install --quiet --no-index --no-deps --no-compile \
 		--target build/windows/installed build/windows/*.whl
 	TENFOLD_FROM=$(CURDIR)/build/windows/installed $(ON_WINDOWS) tests/docs/test_pages.py -k README

@@ -60,7 +60,7 @@ def user_exception(k, new):
 
 
 def refused_allocation(k, new):
-    return (new[0] + pt.arange(1 + k * 2**50)).cumsum().max()  # beyond any address space
+    return (new[0] + pt.arange(1 + k * 2**44)).cumsum().max()  # beyond 47-bit addresses
 
 
 def bad_parameter(k, new):
