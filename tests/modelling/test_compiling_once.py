@@ -48,7 +48,8 @@ def counts_model(data, shared=True, scale=0.5):
         if shared:
             dims = {"x": ("row", "column"), "group": "row", "y": "row"}
             data = {name: pm.Data(name, value, dims=dims[name]) for name, value in data.items()}
-        b, a = pm.Normal("b", 0, scale, shape=2), pm.Normal("a", 0, scale, shape=3)
+        b = pm.Normal("b", 0, scale, shape=data["x"].shape[1])
+        a = pm.Normal("a", 0, scale, shape=3)
         rate = pm.Deterministic("rate", pm.math.exp(data["x"] @ b + a[data["group"]]))
         pm.Poisson("count", rate, observed=data["y"], dims="row" if shared else None)
     return model
@@ -177,6 +178,20 @@ def test_data_that_free_variables_read_set_their_shapes_and_starts():
         assert_allclose(trace.sample_stats["lp"], expected)
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_free_variable_follows_either_axis_of_a_matrix(axis):
+    with pm.Model() as model:
+        matrix = pm.Data("matrix", np.zeros((20, 20)))
+        pm.Potential("p", matrix.sum() + pm.Normal("z", shape=matrix.shape[axis - 2]).sum())
+    for shape in ((20, 20), (21, 21), (21, 18), (22, 18)):
+        pm.set_data({"matrix": np.full(shape, 0.5)}, model=model)
+        trace = sample(model=model, **SHORT)
+        z = trace.posterior["z"].values
+        assert z.shape[-1] == shape[axis]
+        expected = (stats.norm.logpdf(z) + z).sum(-1) + np.prod(shape) / 2
+        assert_allclose(trace.sample_stats["lp"], expected)
+
+
 def test_a_recorded_length_that_data_decide_follows_them():
     with pm.Model() as model:
         x = pm.Data("x", np.zeros(20))
@@ -206,7 +221,7 @@ def test_a_change_of_settings_binds_other_code(work):
 
 
 def test_errors_cite_the_lines_of_the_present_model(work):
-    source = "pm.Potential('p', pm.Normal('a', shape=3)[pm.Data('i', index)])"
+    source = "pm.Potential('p', pm.Normal('a') * pm.Data('v', [1, 2, 3])[pm.Data('i', index)])"
     for lines, index in ((0, np.arange(20) % 3), (6, np.arange(20) % 4)):
         with pm.Model() as model:
             exec(compile("\n" * lines + source, "model.py", "exec"), {"pm": pm, "index": index})

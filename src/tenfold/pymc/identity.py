@@ -22,6 +22,8 @@ from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.op import HasInnerGraph
 from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.shape import Shape
+from pytensor.tensor.subtensor import Subtensor
 
 from tenfold.compile import cache
 from tenfold.configuration import config
@@ -87,6 +89,7 @@ class ModelKey:
         self._lines: list[str] = []
         self._variables: dict[Any, str] = {}
         self._objects: dict[int, tuple[str, Any]] = {}  # each is held, so that its id stays its own
+        self._roots: list[Any] = []
         self._reader, self._is_prior = "an option", True
         self._note(extras, model.check_bounds)
         self._note(*(getattr(f, "__func__", f) for f in (model.logp, model.replace_rvs_by_values)))
@@ -97,8 +100,10 @@ class ModelKey:
                 transform = model.rvs_to_transforms.get(x)
                 self._note(role, x.name, x, value, transform, model.rvs_to_initial_values.get(x))
                 self._note(self._is_prior and value.name)
+            if self._is_prior:
+                self._spare_columns()
         self.structure = hashlib.sha256("\n".join(self._lines).encode()).hexdigest()
-        del self._lines, self._variables, self._objects
+        del self._lines, self._variables, self._objects, self._roots
 
     @cached_property
     def digest(self) -> str:
@@ -116,6 +121,17 @@ class ModelKey:
             return None
         return cache.key("model", self.structure, parts, state, config.floatX)
 
+    def _spare_columns(self) -> None:
+        """A matrix is no part of a prior that only counts its columns, as `shape=X.shape[1]`."""
+        read = set(self._roots)
+        for node in self.nodes[::-1]:  # so each shape's readers come before it
+            if not _counts_columns(node) and (type(node.op) is not Shape or node.out in read):
+                read.update(node.inputs)
+        for datum in self.data:
+            rows, *others = datum.array.shape or (0,)
+            if datum.shared is not None and datum.shared not in read and rows not in others:
+                datum.is_prior = False
+
     def _note(self, *items: Any) -> None:
         self._lines.append(" ".join(map(self._text, items)))
 
@@ -125,6 +141,7 @@ class ModelKey:
 
     def _graph(self, root: Any) -> str:
         names, pending = self._variables, [root]
+        self._roots.append(root)
         while pending:
             variable = pending[-1]
             node = variable.owner
@@ -247,3 +264,12 @@ class ModelKey:
     def _unknown(self, title: str) -> str:
         self.unknown = self.unknown or title
         return f"?{title}"
+
+
+def _counts_columns(node: Any) -> bool:
+    """Whether it takes one entry of a shape, and not the first."""
+    if type(node.op) is not Subtensor or len(node.inputs) != 2 or node.out.ndim:
+        return False
+    shape, index = node.inputs
+    is_shape = shape.owner and type(shape.owner.op) is Shape
+    return bool(is_shape and isinstance(index, Constant) and index.data % shape.type.shape[0])

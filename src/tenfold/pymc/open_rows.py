@@ -71,12 +71,14 @@ class OpenRows:
                 self._stand_ins[id(datum.shared.container)] = length_variable(length)
                 return numbers[int(array)]
             if _rows(array) in numbers:
-                pairs = zip(array.shape, datum.shared.type.shape)
-                axes = [self._rulers.get(n, n) if stated is None else n for n, stated in pairs]
+                pairs, rows = zip(array.shape, datum.shared.type.shape), len(array)
+                axes = [
+                    self._rulers[n] if (n, stated) == (rows, None) else n for n, stated in pairs
+                ]
                 variable = Ruled.along(array.dtype.name, axes)
                 self._stand_ins[id(datum.shared.container)] = variable
                 self.arrays[variable] = array.copy()
-                return str([numbers.get(n, n) for n in array.shape])
+                return str([n if type(n) is int else numbers[rows] for n in axes])
         self.frozen.append(datum)
         return datum.digest
 
