@@ -6,6 +6,7 @@ BIN := $(VENV)/bin
 
 .PHONY: demo test test-windows test-windows-quick lint docs bench clean
 .PHONY: windows-ready windows-routines windows-processes windows-pymc windows-wheel
+.PHONY: test-arm64 test-arm64-quick arm64-ready arm64-accuracy arm64-check arm64-pymc
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/logistic_regression.py
@@ -48,6 +49,28 @@ windows-wheel: | windows-ready
 	$(WINDOWS) -m pip install --quiet --no-index --no-deps --no-compile \
 		--target build/windows/installed build/windows/*.whl
 	TENFOLD_FROM=$(CURDIR)/build/windows/installed $(ON_WINDOWS) tests/docs/test_pages.py -k README
+
+# Python for ARM64 Linux, under QEMU, which takes about six times as long.
+ARM64 ?= tools/arm64
+ON_ARM64 = OPENBLAS_NUM_THREADS=1 $(ARM64) -m pytest -q -p no:cacheprovider
+
+arm64-ready:
+	$(ARM64) --version
+
+test-arm64-quick: | arm64-ready
+	$(ON_ARM64) tests/backend/test_every_routine.py tests/backend/test_neon.py \
+		-k 'test_every_routine or object_format'
+
+test-arm64: test-arm64-quick arm64-accuracy arm64-check arm64-pymc
+
+arm64-accuracy: | arm64-ready
+	$(ON_ARM64) tests/math/test_accuracy.py -k host
+
+arm64-check: | arm64-ready
+	$(ON_ARM64) tests/systems/test_check.py -k sound_installation
+
+arm64-pymc: | arm64-ready
+	WITH_PYMC=1 $(ON_ARM64) tests/modelling/test_sampling.py -k posterior_and
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -98,7 +98,7 @@ ORDERING = [
     row(
         "unique",
         "2,n position",
-        lambda f, x: f(x, True, True, True, axis=1),
+        lambda f, x: [y.ravel() if k else y for k, y in enumerate(f(x, True, True, True, axis=1))],
         dtypes=("int64",),
         least=1,
     ),

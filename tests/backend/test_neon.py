@@ -1,22 +1,28 @@
 """The assembly for ARM64, which LLVM emits on any host: whole vectors, and little else."""
 
+import ctypes
 import re
 from collections import Counter
 
 import llvmlite.binding as llvm
+import numpy as np
 import pytest
+from scipy.special import erfc
 
 import tenfold
 import tenfold.tensor as pt
+from tenfold.ir.builder import CodeBuilder
 from tenfold.ir.expand import math_function, standard_functions
 from tenfold.ir.math import EXPANSIONS
 from tenfold.lower import row_blocks
 from tenfold.lower.entry import lower
 from tenfold.lower.routines import fft, narrow, panel_tiles
+from tenfold.native import jit
 from tenfold.native.emit import Module
-from tenfold.native.target import Target
+from tenfold.native.target import Target, host
 
 NEON = Target.of("aarch64-unknown-linux-gnu", "neoverse-n1", {"neon": True})
+APPLE = Target.of("arm64-apple-darwin", "apple-m1", {})
 RUNTIME = standard_functions(NEON.vector_bits)
 ON_ONE_LANE = re.compile(r"^(f(?!mov)\w+|[su]cvtf)\t(\w+, )?[ds]\d")
 
@@ -44,7 +50,7 @@ def busiest_loop(lines):
 
 def test_a_vector_is_a_pair_of_registers_and_sve_must_be_reported():
     assert (NEON.vector_bits, NEON.features, NEON.lacking) == (256, "+neon,-sve", set())
-    assert Target.of("arm64-apple-darwin23", "apple-m1", {}).vector_bits == 256
+    assert APPLE.vector_bits == 256
     assert Target.of(NEON.triple, "neoverse-v1", {"sve": True}).features == "+sve"
     assert Target.of("x86_64-pc-linux-gnu", "nehalem", {"avx2": False}).vector_bits == 128
 
@@ -109,3 +115,19 @@ def test_a_fourier_pass_fuses_its_products():
     found = counts(loop)
     assert found["fmla"] + found["fmls"] == found["fmul"] > 0 == found["fneg"]
     assert not any(map(ON_ONE_LANE.match, loop))
+
+
+@pytest.mark.skipif(not host().is_arm, reason="needs ARM64, or tools/arm64")
+@pytest.mark.parametrize("quick", [False, True])
+@pytest.mark.parametrize("machine", [APPLE, host()], ids=["mach-o", "own"])
+def test_the_table_of_constants_is_found_in_each_object_format(machine, quick, monkeypatch):
+    monkeypatch.setattr(jit, "host", lambda: machine)
+    b = CodeBuilder("f", ["ptr"], exported=True)
+    x = b.load(*b.parameters, 0, "float64", 8)
+    b.store(*b.parameters, 0, b.math("log", b.math("erfc", x * 1.2345)) + b.cast(x > 0, "float64"))
+    b.finish()
+    module, values = Module([b.function], target=machine), np.linspace(-2, 5, 8)
+    module.quick, expected = quick, np.log(erfc(values * 1.2345)) + (values > 0)
+    library = jit.Library(jit.assemble(module, machine))
+    ctypes.CFUNCTYPE(None, ctypes.c_void_p)(library["f"])(values.ctypes.data)
+    np.testing.assert_allclose(values, expected, rtol=1e-13)

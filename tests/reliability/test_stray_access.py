@@ -73,8 +73,8 @@ def read(address):
 
 ARM64, X86_64 = 183, 62  # ELF's numbers for machines
 TARGETS = {
-    "linux-arm64": (Target("aarch64-unknown-linux-gnu", "neoverse-n1", "+neon", 128), ".2d"),
-    "macos-arm64": (Target("arm64-apple-darwin", "apple-m1", "+neon", 128), ".2d"),
+    "linux-arm64": (Target("aarch64-unknown-linux-gnu", "neoverse-n1", "+neon", 256), ".2d"),
+    "macos-arm64": (Target("arm64-apple-darwin", "apple-m1", "+neon", 256), ".2d"),
     "avx512": (Target("x86_64-unknown-linux-gnu", "skylake-avx512", "", 512), "zmm"),
 }
 
@@ -88,7 +88,7 @@ def test_code_for_other_machines_is_emitted_and_verified():
     plan = tenfold.function([x, m, i], outputs).inspect()[1]
     for name, (target, register) in TARGETS.items():
         entry, _ = lower(plan, target.vector_bits)
-        module = Module([entry, *pool_functions(), *boundary_functions()])
+        module = Module([entry, *pool_functions(), *boundary_functions()], target=target)
         parsed = llvm.parse_assembly(f'target triple = "{target.triple}"\n{module.text}')
         parsed.verify()
         image = assemble(module, target).image
@@ -97,5 +97,5 @@ def test_code_for_other_machines_is_emitted_and_verified():
         else:
             assert struct.unpack_from("<H", image, 18)[0] == (X86_64 if name == "avx512" else ARM64)
         small, _ = lower(tenfold.function([x], x * x + 1).inspect()[1], target.vector_bits)
-        text = f'target triple = "{target.triple}"\n{Module([small]).text}'
+        text = f'target triple = "{target.triple}"\n{Module([small], target=target).text}'
         assert register in target.machine(1).emit_assembly(llvm.parse_assembly(text)), name
