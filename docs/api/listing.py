@@ -51,6 +51,8 @@ VALUES = {
     "tenfold.compile.FAST_COMPILE": "The mode that runs on NumPy, after few rewrites.",
     "tenfold.compile.FAST_RUN": "The default mode: every rewrite, and native code.",
     "tenfold.config": "The settings: the one instance of :py:class:`~.configuration.Config`.",
+    "tenfold.compile.optdb": "The compiler's rules, as a `RewriteDatabase` to query or add to.",
+    "tenfold.sparse.all_dtypes": "The names of the dtypes that a sparse matrix may have.",
     "tenfold.tensor.TensorLike": "For annotations: what `as_tensor_variable` accepts.",
     "tenfold.tensor.mgrid": "Dense grids from slices, as `numpy.mgrid` gives.",
     "tenfold.tensor.newaxis": "None, which adds an axis of length 1 in an index.",

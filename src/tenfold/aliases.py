@@ -13,8 +13,10 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-_EDITING = """FunctionGraph clone_replace equal_computations explicit_graph_inputs graph_replace
-    node_rewriter rewrite_graph"""
+_WALKS = """applys_between explicit_graph_inputs get_var_by_name truncated_graph_inputs
+    variable_depends_on vars_between walk"""
+_EDITING = f"""FunctionGraph RewriteDatabaseQuery clone clone_replace equal_computations
+    graph_replace graph_rewriter node_rewriter rewrite_graph {_WALKS}"""
 
 # In `tenfold.tensor`, each second spelling and the name that it stands for.
 SECOND_SPELLINGS = {
@@ -54,19 +56,24 @@ BORROWED: dict[str, dict[str, str]] = {
         "printing": "dprint explain picture",
     },
     "tenfold.compile": {
-        "compile.debug_modes": "DebugMode NanGuardMode",
+        "compile.debug_modes": "DebugMode MonitorMode NanGuardMode",
         "compile.definition": "MissingInputError UnusedInputError",
         "compile.function": "Function",
         "compile.io": "In Out",
         "compile.mode": "FAST_COMPILE FAST_RUN Mode get_default_mode get_mode",
         "compile.sharing": "shared",
         "control": "OpFromGraph",
+        "editing": "optdb",
         "extend": "wrap_py",
         "graph.shared": "SharedVariable",
     },
     "tenfold.graph": {"editing": _EDITING, "control.vectorizing": "vectorize_graph"},
-    "tenfold.graph.traversal": {"editing": "explicit_graph_inputs"},
-    "tenfold.tensor": {"gradient": "grad hessian jacobian"},
+    "tenfold.graph.traversal": {"editing": _WALKS},
+    "tenfold.tensor": {
+        "gradient": "grad hessian jacobian",
+        "tensor.op_classes": "CumOp DimShuffle Dot Sum",
+    },
+    "tenfold.tensor.math": {"tensor.op_classes": "_dot"},
 }
 
 # What `tenfold.<name>` imports when it is first asked for.
@@ -76,15 +83,21 @@ _SUBPACKAGES = ("compile", "editing", "extend", "printing")
 PATHS: dict[str, str] = {
     "compile.builders": "compile",
     "compile.debugmode": "compile",
+    "compile.monitormode": "compile",
     "compile.nanguardmode": "compile",
     "compile.ops": "compile",
     "compile.sharedvalue": "compile",
+    "conditional": "control",
+    "configdefaults": "configuration",
     "graph.basic": "graph",
+    "graph.features": "editing",
     "graph.fg": "graph",
     "graph.null_type": "gradient",
     "graph.replace": "graph",
     "graph.rewriting": "editing",
     "graph.rewriting.basic": "editing",
+    "graph.rewriting.db": "editing",
+    "graph.rewriting.unify": "editing",
     "graph.rewriting.utils": "editing",
     "graph.type": "graph",
     "ifelse": "control",
@@ -108,6 +121,7 @@ PATHS: dict[str, str] = {
     "tensor.optimize": "solvers.optimize",
     "tensor.rewriting": "editing",
     "tensor.rewriting.basic": "editing",
+    "tensor.rewriting.blockwise": "editing",
     "tensor.shape": "tensor",
     "tensor.slinalg": "tensor.linalg",
     "tensor.subtensor": "tensor",
@@ -136,6 +150,11 @@ def resolver(package: str) -> Callable[[str], Any]:
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return resolve
+
+
+def dprint(self: Any, **options: Any) -> Any:
+    """Print this as `tenfold.dprint` does."""
+    return resolver("tenfold")("dprint")(self, **options)
 
 
 def _register_paths() -> None:

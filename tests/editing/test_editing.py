@@ -140,7 +140,7 @@ def test_registered_rule_runs_in_its_stage_and_sees_clients():
         return tenfold.function([x], output, mode=mode)([0.0])
 
     special = FAST_COMPILE.including("specialize")
-    assert special.selection.has_user_rules and not FAST_COMPILE.selection.has_user_rules
+    assert special.settled().selection.extra and not FAST_COMPILE.settled().selection.extra
     assert run(pt.sin(x), special) == 1
     assert run(pt.sin(x) + pt.exp(pt.sin(x)), special) == 1
     assert run(pt.sin(x), FAST_COMPILE) == 0

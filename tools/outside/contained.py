@@ -33,7 +33,7 @@ def _interrupt(*_: Any) -> None:
 
 @contextmanager
 def limited(seconds: float) -> Iterator[None]:
-    """Raise `OutOfTime` after this much CPU time. What ignores that, or sleeps, ends the process."""
+    """Raise `OutOfTime` after this much CPU time. Code that ignores it, or sleeps, is killed."""
     signal.signal(signal.SIGPROF, _interrupt)
     for timer, factor in zip(_TIMERS, (1, 3, 50)):
         signal.setitimer(timer, factor * seconds)

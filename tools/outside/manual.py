@@ -67,13 +67,14 @@ def run(
 def _compare(
     report: Report, name: str, page: list[str], theirs: list[Outcome], ours: list[Outcome]
 ) -> None:
-    unsteady = set(_UNSTEADY)
+    unsteady, interrupted = set(_UNSTEADY), False
     for source, expected, got in zip(page, theirs, ours, strict=True):
         nodes, cause = list(ast.walk(ast.parse(source))), got.cause
         names = {node.id for node in nodes if isinstance(node, ast.Name)}
         called = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
         place = f"{name}: {' '.join(source.split())[:100]}"
-        if cause != expected.cause or cause == SLOW or names & unsteady or called & _UNSTEADY:
+        interrupted |= SLOW in (cause, expected.cause)  # which leaves any state half changed
+        if interrupted or cause != expected.cause or names & unsteady or called & _UNSTEADY:
             unsteady |= _changed(nodes)
         else:
             unsteady -= set(got.numbers)

@@ -98,7 +98,7 @@ class _Runner:
         if library == "pymc":
             import_module("tenfold.pymc").install()
         else:
-            import_module("pytensor").config.mode = "TENFOLD"
+            import_module("pytensor").config.mode = import_module("tenfold.pymc.linker").TENFOLD
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:

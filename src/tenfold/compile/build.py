@@ -143,9 +143,9 @@ class Build:
 
     @collection_paused()
     def __init__(self, job: Job, instruments: Instruments | None = None) -> None:
+        job = job._replace(selection=job.selection.closed())
         self.job, self.handles = job, Handles(job.graph)
         self._floatX, self._vector_bits = config.floatX, host().vector_bits
-        self._rules = job.selection.rules
         self._planned: Planned | None = None
         found = None if instruments else self._looked_up()
         if isinstance(found, entries.Hit):
@@ -157,9 +157,10 @@ class Build:
     def _looked_up(self) -> entries.Hit | str | None:
         """The entry, or else the name for one. None if the passes have to run every time."""
         job, digest = self.job, self.job.fingerprint.digest
-        if digest is None or config.optimizer_verbose or any(rule.by_user for rule in self._rules):
+        # Nothing can tell what a user's rule does, or what it reads.
+        if digest is None or config.optimizer_verbose or job.selection.extra:
             return None
-        rules = job.selection.key, [rule.name for rule in self._rules]
+        rules = job.selection.key, [rule.name for rule in job.selection.rules]
         key = cache.key(digest, job.forms, job.contract, rules, self._floatX)
         return entries.find(key, job.fingerprint)
 
@@ -195,9 +196,7 @@ class Build:
     def inspect(self) -> tuple[Graph, Plan]:
         """The rewritten graph and the plan of this very code."""
         if self._planned is None:
-            selection = self.job.selection
-            added = [rule.name for rule in selection.rules if rule not in self._rules]
-            job = self.job._replace(selection=selection.excluding(*added))
+            job = self.job
             with config.change_flags(floatX=self._floatX):
                 again = planned(job, job.inquiry(), self.handles, Instruments())
                 if self._lowered(again.plan, Instruments())[1] != self.compiled.digest:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tenfold.compile.mode import Mode
 
-__all__ = ["DebugMode", "NanGuardMode"]
+__all__ = ["DebugMode", "MonitorMode", "NanGuardMode"]
 
 
 class DebugMode(Mode):
@@ -17,6 +17,21 @@ class DebugMode(Mode):
 
     def __init__(self, optimizer: Any = "fast_run") -> None:
         super().__init__("debug", optimizer)
+
+
+class MonitorMode(Mode):
+    """Runs node by node, and calls your functions before and after each.
+
+    Args:
+        pre_func, post_func: Functions of `(fgraph, position, node, cells)`. The node's values are
+            `cells.inputs[k][0]` and `cells.outputs[k][0]`.
+    """
+
+    def __init__(
+        self, pre_func: Any = None, post_func: Any = None, optimizer: Any = "fast_run"
+    ) -> None:
+        super().__init__("monitor", optimizer)
+        self.pre_func, self.post_func = pre_func, post_func
 
 
 class NanGuardMode(Mode):

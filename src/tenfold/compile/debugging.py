@@ -1,4 +1,4 @@
-"""How the modes for finding faults run. Both interpret the whole graph, on every call.
+"""How the modes for finding faults run. All interpret the whole graph, on every call.
 
 `DebugMode` compares every rewrite, and every step of a real plan, with the interpreter.
 """
@@ -6,6 +6,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ import numpy as np
 from tenfold.compile.binding import BoundCode, Storage
 from tenfold.compile.build import Build, Instruments, Job
 from tenfold.compile.mode import Mode
+from tenfold.editing.function_graph import FunctionGraph
 from tenfold.graph.frozen import Graph
 from tenfold.graph.interpreter import interpret
 from tenfold.graph.nodes import Apply, Constant, Variable
@@ -92,6 +95,19 @@ def _check_rewrite(
                 f"the rewrite rule {rule} changes the value of {node.op} (at {node.origin}): "
                 f"{before} becomes {after}"
             )
+
+
+def monitor_runner(graph: Graph, mode: Mode) -> Runner:
+    fgraph = FunctionGraph(graph.inputs, graph.outputs, clone=False)
+    positions = {node: k for k, node in enumerate(graph.nodes)}
+
+    def tell(hook: str, node: Apply, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        if node in positions and (function := getattr(mode, hook, None)):
+            cells = SimpleNamespace(inputs=[[x] for x in inputs], outputs=[[y] for y in outputs])
+            function(fgraph, positions[node], node, cells)
+
+    after, ahead = partial(tell, "post_func"), partial(tell, "pre_func")
+    return lambda values: interpret(graph, values, after, ahead)
 
 
 def nan_guard_runner(graph: Graph, mode: Mode) -> Runner:

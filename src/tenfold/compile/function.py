@@ -5,12 +5,15 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
+from tenfold import aliases
 from tenfold.compile.arguments import MISSING, ArgumentReader
 from tenfold.compile.binding import Storage
 from tenfold.compile.definition import Definition, Pairs, define
 from tenfold.compile.io import In
+from tenfold.compile.maker import Maker
 from tenfold.compile.mode import Mode, get_mode
 from tenfold.compile.profiling import Profile
 from tenfold.compile.sparse_boundary import variants_of
@@ -122,8 +125,9 @@ class Function:
             form == "none",
             frozenset(k for k, argument in enumerate(arguments) if not argument.strict),
         )
+        self._settled_mode = mode.settled()
         self._variants = variants_of(
-            graph, contract, mode, storage, definition.shared, self.profile
+            graph, contract, self._settled_mode, storage, definition.shared, self.profile
         )
         self._exports = [getattr(x.type, "export", None) for x in graph.outputs[:count]]
         self._turn = new_lock() if updates else None
@@ -171,6 +175,13 @@ class Function:
     def inspect(self) -> tuple[Graph, Plan | None]:
         """The rewritten graph and the plan of the latest call. For `dprint` and `explain`."""
         return self._variants.inspect()
+
+    dprint = aliases.dprint
+
+    @cached_property
+    def maker(self) -> Maker:
+        """What the function was made of, and its graph after rewriting as `maker.fgraph`."""
+        return Maker(self._definition, self._mode, self._settled_mode.selection)
 
     def get_shared(self) -> list[SharedVariable]:
         """The shared variables that the function reads or updates."""
@@ -223,9 +234,9 @@ class Function:
         arguments = [
             (a.name, a.value, a.mutable, a.strict, a.allow_downcast) for a in definition.arguments
         ]
-        guards = {
-            key: value for key, value in vars(self._mode).items() if key.endswith("_is_error")
-        }
+        if selection.extra:
+            raise TypeError(f"{self!r} cannot be pickled: its mode holds {selection.extra[0].name}")
+        guards = {k: x for k, x in vars(self._mode).items() if k.endswith(("_is_error", "_func"))}
         mode = self._mode.linker, sorted(selection.include), sorted(selection.exclude), guards
         wiring = definition.borrowed, definition.updated, self._form
         return serial.stored("function", definition.graph, arguments, wiring, mode, self.name)

@@ -6,12 +6,15 @@ from copy import copy
 from typing import Any, Self
 
 from tenfold.configuration import config
+from tenfold.editing.databases import RewriteDatabaseQuery
+from tenfold.editing.rewriters import GraphRewriter, NodeRewriter
+from tenfold.editing.table import optdb, selection_of
 from tenfold.rewrite import Selection
 
-__all__ = ["FAST_COMPILE", "FAST_RUN", "Mode", "get_default_mode", "get_mode"]
+__all__ = ["FAST_COMPILE", "FAST_RUN", "Mode", "get_default_mode", "get_mode", "optdb"]
 
 _LINKERS = {
-    **{name: name for name in ("native", "py", "jax", "debug", "nanguard")},
+    **{name: name for name in ("native", "py", "jax", "debug", "nanguard", "monitor")},
     **dict.fromkeys(("auto", "numba", "c", "c|py", "c|py_nogc", "cvm", "cvm_nogc"), "native"),
     **dict.fromkeys(("vm", "vm_nogc"), "py"),
 }
@@ -31,13 +34,16 @@ class Mode:
         linker: What runs it: "native" (the default), "py" for NumPy, "jax", "debug" or
             "nanguard". The names of PyTensor's C and Numba linkers mean "native".
         optimizer: The rewrites: "fast_run", "fast_compile", or None for only merging and folding.
+            Or a `RewriteDatabaseQuery`, or one rewriter to run alone.
     """
 
     def __init__(self, linker: str | None = None, optimizer: Any = "fast_run") -> None:
         if linker is not None and linker not in _LINKERS:
             raise ValueError(f"unknown linker {linker!r}; use one of {', '.join(_LINKERS)}")
         self.linker = _LINKERS[linker or "native"]
-        if not isinstance(optimizer, Selection):
+        if isinstance(optimizer, RewriteDatabaseQuery | GraphRewriter | NodeRewriter):
+            optimizer = selection_of(optimizer)
+        elif not isinstance(optimizer, Selection):
             name = "fast_run" if optimizer == "default" else str(optimizer)
             if name not in _OPTIMIZERS:
                 choices = ", ".join(_OPTIMIZERS)
@@ -57,6 +63,19 @@ class Mode:
     def excluding(self, *tags: str) -> Self:
         """A mode without the rewrites that have these tags or names."""
         return self._selecting(self.selection.excluding(*tags))
+
+    def requiring(self, *tags: str) -> Self:
+        """A mode with only those of its rewrites that have all these tags."""
+        return self._selecting(self.selection.requiring(*tags))
+
+    def register(self, *rewrites: Any) -> Self:
+        """A mode that also runs these rewriters, each perhaps paired with its position."""
+        extra = selection_of(RewriteDatabaseQuery([], extra_rewrites=rewrites)).extra
+        return self._selecting(self.selection.adding(*extra))
+
+    def settled(self) -> Self:
+        """This mode under the settings and the users' rules of this moment, for good."""
+        return self._selecting(self.selection.configured().closed())
 
     def _selecting(self, selection: Selection) -> Self:
         mode = copy(self)

@@ -17,7 +17,7 @@ import numpy as np
 from tenfold import tuning
 from tenfold.compile.binding import BoundCode, Storage
 from tenfold.compile.build import Build, Instruments, Job, planned, rewritten
-from tenfold.compile.debugging import Runner, debug_runner, nan_guard_runner
+from tenfold.compile.debugging import Runner, debug_runner, monitor_runner, nan_guard_runner
 from tenfold.compile.fingerprint import Fingerprint
 from tenfold.compile.handles import Handles, is_opaque
 from tenfold.compile.jax_backend import jax_calls
@@ -61,7 +61,7 @@ class Variants:
         profile: Profile | None,
     ) -> None:
         self._graph, self._contract, self._mode = graph, contract, mode
-        self._selection = mode.selection.configured()
+        self._selection = mode.selection
         self._storage, self._profile = storage, profile
         self._lengths = length_inputs(graph, steady)
         # An update is written in C order, so its variable is read so too.
@@ -152,6 +152,8 @@ class Variants:
             runner = jax_calls().Jitted(graph)
         elif linker == "nanguard":
             runner = nan_guard_runner(graph, self._mode)
+        elif linker == "monitor":
+            runner = monitor_runner(graph, self._mode)
         else:
             runner = partial(interpret, graph)
         return Variant(forms, partial(_deliver, runner, self._storage), lambda: (graph, None))

@@ -1,21 +1,13 @@
-"""Questions about graphs that users ask: what they take, and whether two are the same."""
+"""Whether two graphs are the same."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tenfold.graph.nodes import Constant, Variable
-from tenfold.graph.shared import SharedVariable
-from tenfold.graph.traversal import graph_inputs
-
-
-def explicit_graph_inputs(graph: Variable | Iterable[Variable]) -> Iterator[Variable]:
-    """The inputs that a function of `graph` must be given: neither constants nor shared."""
-    roots = [graph] if isinstance(graph, Variable) else graph
-    return (x for x in graph_inputs(roots) if not isinstance(x, Constant | SharedVariable))
 
 
 def equal_computations(

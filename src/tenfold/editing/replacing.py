@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from tenfold.graph.frozen import substitute
 from tenfold.graph.nodes import Apply, Variable, constant
-from tenfold.graph.traversal import ancestors, toposort
+from tenfold.graph.traversal import ancestors, graph_inputs, toposort
 from tenfold.graph.types import TensorType
 from tenfold.rewrite.user_rules import substitute_for
 
@@ -86,3 +86,22 @@ def cloned(roots: Sequence[Variable], changes: Mapping[Variable, Variable]) -> d
             new.name = old.name
             copies.setdefault(old, new)
     return copies
+
+
+def clone(
+    inputs: Sequence[Variable],
+    outputs: Sequence[Variable],
+    copy_inputs: bool = True,
+    copy_orphans: bool | None = None,
+) -> tuple[list[Variable], list[Variable]]:
+    """The inputs and the outputs of a copy of the graph between them.
+
+    Args:
+        copy_inputs: Give the copy inputs of its own.
+        copy_orphans: The same for leaves that are not among `inputs`. By default as `copy_inputs`.
+    """
+    fresh = {x: x.clone() if copy_inputs else x for x in inputs}
+    if copy_inputs if copy_orphans is None else copy_orphans:
+        fresh = {x: x.clone() for x in graph_inputs(outputs, inputs)} | fresh
+    copies = cloned(outputs, fresh)
+    return [copies[x] for x in inputs], [copies.get(x, x) for x in outputs]

@@ -59,16 +59,17 @@ from tenfold.ops.trigonometric import (
     sinh,
     tan,
 )
+from tenfold.tensor.shapes import identity
 
 __all__ = [
     "Composite", "ScalarType", "abs", "add", "and_", "arccos", "arccosh", "arcsin", "arcsinh",
     "arctan", "arctan2", "arctanh", "as_scalar", "bool", "cast", "ceil", "complex64", "complex128",
     "constant", "cos", "cosh", "eq", "erf", "erfc", "erfcx", "erfinv", "exp", "exp2", "expm1",
-    "float32", "float64", "floor", "gamma", "gammaln", "ge", "get_scalar_type", "gt", "int8",
-    "int16", "int32", "int64", "int_div", "invert", "isinf", "isnan", "le", "log", "log1mexp",
-    "log1p", "log2", "log10", "lt", "maximum", "minimum", "mod", "mul", "neg", "neq", "or_", "pow",
-    "psi", "sigmoid", "sign", "sin", "sinh", "softplus", "sqr", "sqrt", "sub", "switch", "tan",
-    "tanh", "true_div", "trunc", "uint8", "uint16", "uint32", "uint64", "xor",
+    "float32", "float64", "floor", "gamma", "gammaln", "ge", "get_scalar_type", "gt", "identity",
+    "int8", "int16", "int32", "int64", "int_div", "invert", "isinf", "isnan", "le", "log",
+    "log1mexp", "log1p", "log2", "log10", "lt", "maximum", "minimum", "mod", "mul", "neg", "neq",
+    "or_", "pow", "psi", "sigmoid", "sign", "sin", "sinh", "softplus", "sqr", "sqrt", "sub",
+    "switch", "tan", "tanh", "true_div", "trunc", "uint8", "uint16", "uint32", "uint64", "xor",
 ]  # fmt: skip
 
 

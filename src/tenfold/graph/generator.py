@@ -26,7 +26,7 @@ class RandomGeneratorVariable(Variable):
 class RandomGeneratorSharedVariable(SharedVariable, RandomGeneratorVariable):
     """A generator whose state lives between calls."""
 
-    def get_value(self, borrow: bool = False) -> Any:
+    def get_value(self, borrow: bool = False, return_internal_type: bool = False) -> Any:
         """A new `numpy.random.Generator` in the present state."""
         return unpack(self._cell[0])
 

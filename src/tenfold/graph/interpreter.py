@@ -20,16 +20,28 @@ Watcher = Callable[[Apply, Sequence[Any], Sequence[Any]], None]
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 
-def interpret(graph: Graph, arguments: Sequence[Any], watch: Watcher | None = None) -> list[Any]:
-    """The graph's outputs. `watch` sees each node, inner ones too, with its inputs and outputs."""
+def interpret(
+    graph: Graph,
+    arguments: Sequence[Any],
+    watch: Watcher | None = None,
+    ahead: Watcher | None = None,
+) -> list[Any]:
+    """The graph's outputs.
+
+    Args:
+        watch: Sees each node, inner ones too, with its inputs and outputs.
+        ahead: Sees each outer node before it runs, with None for each output.
+    """
     before = _watcher.set(watch or _watcher.get())
     try:
-        return _interpret(graph, arguments, _watcher.get())
+        return _interpret(graph, arguments, _watcher.get(), ahead)
     finally:
         _watcher.reset(before)
 
 
-def _interpret(graph: Graph, arguments: Sequence[Any], watch: Watcher | None) -> list[Any]:
+def _interpret(
+    graph: Graph, arguments: Sequence[Any], watch: Watcher | None, ahead: Watcher | None
+) -> list[Any]:
     values: dict[Variable, Any] = dict(zip(graph.inputs, arguments, strict=True))
     facts: dict[Symbol, int] = {}
     for variable, value in values.items():
@@ -38,6 +50,8 @@ def _interpret(graph: Graph, arguments: Sequence[Any], watch: Watcher | None) ->
     kept = set(graph.outputs)
     for node in graph.nodes:
         inputs = [v.data if isinstance(v, Constant) else values[v] for v in node.inputs]
+        if ahead:
+            ahead(node, inputs, [None] * len(node.outputs))
         outputs = run_node(node, inputs, facts)
         if watch:
             watch(node, inputs, outputs)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tenfold import aliases
 from tenfold.configuration import config
 from tenfold.graph.lengths import Length, Lengths, Requirement, symbol
 from tenfold.graph.origin import Origin, here
@@ -223,6 +224,8 @@ class Apply:
         if self._op.default_output is None and len(self._outputs) != 1:
             raise ValueError(f"{self._op} has {len(self._outputs)} outputs and no default one")
         return self._outputs[self._op.default_output or 0]
+
+    dprint = aliases.dprint
 
     def default_output(self) -> Variable:
         return self.out

@@ -133,6 +133,7 @@ class Primitive(Op, metaclass=_Pattern):
     by_name: ClassVar[dict[str, type[Primitive]]] = {}
     foldable = True
     opaque = False
+    inplace = False  # for users' rules: only a plan overwrites
     _public: ClassVar[str | None] = None
     _nearest_built_in: ClassVar[type[Primitive]]
     reference: Any  # a method: the result by NumPy, or a list of them. It changes no input

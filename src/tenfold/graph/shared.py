@@ -38,7 +38,7 @@ class SharedVariable(Variable):
         self._cell: list[Any] = [None]  # native code reads and replaces its one item
         self.set_value(value, borrow)
 
-    def get_value(self, borrow: bool = False) -> Any:
+    def get_value(self, borrow: bool = False, return_internal_type: bool = False) -> Any:
         """A copy of the value, or with `borrow` the value itself."""
         return self._cell[0] if borrow else deepcopy(self._cell[0])
 

@@ -38,6 +38,7 @@ class Type:
     """
 
     variable_class: ClassVar[Callable[..., Any]]  # `nodes` sets it: a variable has a type
+    filter_variable: ClassVar[Callable[..., Any]]  # `tensor.operators` sets it
     dtype: str = "object"
     shape: tuple[int | None, ...] = ()
     ndim: int = 0

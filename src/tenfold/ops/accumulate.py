@@ -54,6 +54,8 @@ class Accumulate(Primitive):
 
 
 class Cumsum(Accumulate):
+    mode = "add"  # for users' rules
+
     def reference(self, x: Any) -> Any:
         return np.add.accumulate(x, self.axis, x.dtype)
 
@@ -62,6 +64,8 @@ class Cumsum(Accumulate):
 
 
 class Cumprod(Accumulate):
+    mode = "mul"
+
     def reference(self, x: Any) -> Any:
         return np.multiply.accumulate(x, self.axis, x.dtype)
 

@@ -44,6 +44,7 @@ class Reduce(OverAxes):
 
 class Sum(Reduce):
     combine = "add"
+    axis = property(lambda self: self.axes)  # for users' rules
 
     def reference(self, x: Any) -> Any:
         return np.add.reduce(x, self.axes, "float64" if x.dtype == "float32" else x.dtype)

@@ -34,6 +34,11 @@ class Transpose(View):
 
     order: tuple[int | None, ...]
 
+    @property
+    def new_order(self) -> tuple[int | str, ...]:
+        """The order as users' rules know it."""
+        return tuple("x" if axis is None else axis for axis in self.order)
+
     def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
         (x,) = inputs
         lengths = x.lengths

@@ -11,6 +11,7 @@ from tenfold.editing import FunctionGraph
 from tenfold.graph.frozen import Graph, Nested
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Op, Primitive
+from tenfold.rewrite.user_rules import GraphView
 
 
 def one_line(text: object) -> str:
@@ -63,7 +64,7 @@ def roots(subject: Any) -> Iterator[Variable]:
             yield item
         elif isinstance(item, Graph):
             yield from item.outputs + item.checks
-        elif isinstance(item, Apply | FunctionGraph):
+        elif isinstance(item, Apply | FunctionGraph | GraphView):
             yield from item.outputs
         else:
             raise TypeError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from tenfold.compile.function import Function
@@ -106,3 +107,25 @@ def _graph_diagram(results: Sequence[Variable], parameters: Sequence[Variable] =
 
 def _letter(position: int) -> str:
     return chr(ord("a") + position) if position < 26 else f"a{position}"
+
+
+def pydotprint(
+    fct: Any,
+    outfile: str | None = None,
+    *,
+    format: str = "png",
+    return_image: bool = False,
+    var_with_name_simple: bool = False,
+) -> bytes | None:
+    """Render `picture(fct)` into the file `outfile`, or with `return_image` to bytes.
+
+    Args:
+        var_with_name_simple: Accepted for PyTensor's sake.
+    """
+    if outfile is None and not return_image:
+        raise ValueError("give an outfile, or return_image=True")
+    image: bytes = picture(fct).pipe(format=format)
+    if outfile is not None:
+        name = str(outfile)
+        Path(name if name.endswith(f".{format}") else f"{name}.{format}").write_bytes(image)
+    return image if return_image else None

@@ -25,6 +25,9 @@ def dprint(
     stop_on_name: bool = False,
     *,
     print_inner_graphs: bool | Literal["auto"] = True,
+    print_destroy_map: bool = False,
+    print_view_map: bool = False,
+    print_memory_map: bool = False,
 ) -> str | TextIO | None:
     """Print a graph as a tree, with each node above its inputs.
 
@@ -39,6 +42,9 @@ def dprint(
             nothing ("").
         stop_on_name: Do not look behind named variables, other than the results.
         print_inner_graphs: Also print the bodies of loops, branches and `OpFromGraph`.
+        print_destroy_map, print_view_map: Show the map of each op that declares one. Tenfold's own
+            ops are pure, and `explain` shows which of their buffers are reused.
+        print_memory_map: Show both.
 
     Returns:
         The text if `file` is "str", and otherwise `file`.
@@ -47,7 +53,9 @@ def dprint(
         raise ValueError(f"id_type must be one of {_ID_TYPES}, got {id_type!r}")
     if isinstance(file, str) and file != "str":
         raise ValueError(f'file must be an open file, "str" or None, got {file!r}')
-    tree = _Tree(depth, print_type, print_shape, id_type, stop_on_name)
+    wanted = {"destroy_map": print_destroy_map, "view_map": print_view_map}
+    maps = [name for name, shown in wanted.items() if shown or print_memory_map]
+    tree = _Tree(depth, print_type, print_shape, id_type, stop_on_name, maps)
     lines = list(tree.lines(roots(graph_like)))
     if print_inner_graphs and tree.nested:
         lines += ["", "Inner graphs:", *tree.inner_lines()]
@@ -60,8 +68,15 @@ def dprint(
 
 class _Tree:
     def __init__(
-        self, depth: int, types: bool, shapes: bool, id_type: str, stop_on_name: bool
+        self,
+        depth: int,
+        types: bool,
+        shapes: bool,
+        id_type: str,
+        stop_on_name: bool,
+        maps: list[str],
     ) -> None:
+        self.maps = maps
         self.depth, self.types, self.shapes = depth, types, shapes
         self.id_type, self.stop_on_name = id_type, stop_on_name
         self.numbers: dict[Variable | Apply, int] = {}
@@ -125,6 +140,9 @@ class _Tree:
             text += f" shape={variable.type.shape}".replace("None", "?")
         if variable.name is not None and (node or variable in self.parameters):
             text += f" {str(variable.name)!r}"
+        for name in self.maps:
+            if declared := getattr(variable.op, name, None):
+                text += f" {name[0]}={declared}"
         return text
 
     def mark(self, item: Variable | Apply) -> str:

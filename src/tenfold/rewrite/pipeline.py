@@ -4,6 +4,8 @@
 2. Their rules that need readers. This sweep is skipped if none fires.
 3. The rules that look at constant data, if there is any.
 4. `specialize`, and the expansion of composites. `stabilize` would undo those, so it sits out.
+
+Users' rules run before 1 and before 3, in passes of their own.
 """
 
 from __future__ import annotations
@@ -18,7 +20,7 @@ from tenfold.rewrite.driver import Sweep, Watch
 from tenfold.rewrite.exactness import with_products_kept, with_roots_kept, without_marks
 from tenfold.rewrite.registry import RULES, STAGES, Rule, canonicalize, specialize, stabilize
 from tenfold.rewrite.selection import Selection
-from tenfold.rewrite.user_rules import apply_user_rules
+from tenfold.rewrite.user_rules import after_simplifying, before_simplifying
 
 
 def optimize(
@@ -41,13 +43,12 @@ def optimize(
     early = [rule for rule in own if _in(rule, canonicalize, stabilize)]
     late = [r for r in own if _in(r, specialize) or not (r.readers or _in(r, stabilize))]
 
-    # Users' rules see the graph both as it was written and as it was simplified.
-    graph = apply_user_rules(graph, [r for r in users if _in(r, canonicalize, stabilize)], watch)
+    graph = before_simplifying(graph, users, watch)
     graph = with_roots_kept(graph)
     local = Sweep([rule for rule in early if not rule.readers], extra, watch)
     graph = local(graph)
     graph = Sweep(early, extra, watch)(graph, settled=True)
-    graph = apply_user_rules(graph, users, watch)
+    graph = after_simplifying(graph, users, watch)
     graph = apply_data_rules(graph, [*filter(is_data_rule, rules)], local)
     if expand or users or any(rule.tags == (specialize,) for rule in late):
         graph = Sweep(late, extra, watch, expand)(with_products_kept(graph))

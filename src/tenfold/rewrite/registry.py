@@ -12,9 +12,11 @@ from typing import Any, TypeVar
 
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Op
+from tenfold.graph.op_patterns import names
 
 canonicalize, stabilize, specialize = STAGES = ("canonicalize", "stabilize", "specialize")
 data = "data"  # the tag of rules that look at constant data. Beside a stage, both must be selected
+POSITIONS = {canonicalize: 1, stabilize: 1.5, specialize: 2}  # as in PyTensor's `optdb`
 
 Results = Sequence[Variable] | None  # what a rule gives for a node of several outputs
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -40,22 +42,29 @@ class Rule:
     """A named function, tried on the nodes whose op is one of `roots`.
 
     Attributes:
-        roots: Op classes, which cover their subclasses, or single ops.
+        roots: Op classes, which cover their subclasses. A user's may be ops or patterns too.
         tags: Its stages, and any other names that select it.
         readers: It also takes the clients of a finished graph.
         by_user: It takes `(fgraph, node)`, and its results are checked, never converted.
+        position: When a user's rule runs, on the scale of `POSITIONS`.
+        whole: A user's rule that takes a graph instead, and gives a graph.
+        source: The user's object. If that is a database, `parts` are its rules, and `function`
+            takes a selection and gives the rule that runs the chosen ones.
     """
 
     name: str
     function: Callable[..., Any]
-    roots: tuple[type | Op, ...]
+    roots: tuple[Any, ...]
     tags: tuple[str, ...]
     readers: bool = False
     by_user: bool = False
+    position: float = 0
+    whole: bool = False
+    source: Any = None
+    parts: Mapping[str, Rule] | None = None
 
-    def tracks(self, op: Op) -> bool:
-        kinds = type(op).__mro__
-        return any(root in kinds if isinstance(root, type) else root == op for root in self.roots)
+    def tracks(self, node: Apply) -> bool:
+        return any(names(root, node) for root in self.roots)
 
 
 RULES: dict[str, Rule] = {}  # tried in this order

@@ -1,11 +1,13 @@
 """Running users' `(fgraph, node)` rules, in sweeps over finished graphs until none fires.
 
 No built-in rule runs in between, so a user's rule and one of ours cannot undo each other for ever.
+Those rules see the graph both as it was written and as it was simplified. A rule on a whole graph
+runs once, on whichever of the two its position says.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -14,9 +16,9 @@ from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.graph.traversal import toposort
 from tenfold.graph.types import TensorType
 from tenfold.rewrite.driver import Replacements, RewriteError, Sweep, Watch, conformed
-from tenfold.rewrite.registry import Rule
+from tenfold.rewrite.registry import POSITIONS, Rule, canonicalize, specialize
 
-_MOST_ROUNDS = 100
+MOST_ROUNDS = 100
 _MOST_GROWTH = 50
 
 
@@ -60,6 +62,9 @@ class GraphView:
         """The nodes, each after those that it reads."""
         return list(self._graph.nodes)
 
+    def __contains__(self, item: Variable | Apply) -> bool:
+        return item in (self.apply_nodes if isinstance(item, Apply) else self.clients)
+
 
 def substitute_for(new: Any, old: Variable) -> Variable:
     """`new`, with what was known of the lengths of `old`. Raises `TypeError` if it does not fit."""
@@ -76,30 +81,81 @@ def substitute_for(new: Any, old: Variable) -> Variable:
     raise TypeError(f"{new!r}, of type {new.type}, cannot replace {old!r}, of type {old.type}")
 
 
-def apply_user_rules(graph: Graph, rules: Sequence[Rule], watch: Watch | None = None) -> Graph:
-    """`graph` once none of `rules` fires on it, or on its inner graphs."""
+def before_simplifying(graph: Graph, rules: Sequence[Rule], watch: Watch | None) -> Graph:
+    graph = _wholly(graph, [r for r in rules if r.position < POSITIONS[canonicalize]])
+    early = [r for r in rules if not r.whole and r.position < POSITIONS[specialize]]
+    return apply_user_rules(graph, early, watch)
+
+
+def after_simplifying(graph: Graph, rules: Sequence[Rule], watch: Watch | None) -> Graph:
+    first, last = POSITIONS[canonicalize], POSITIONS[specialize]
+    graph = _wholly(graph, [r for r in rules if first <= r.position < last])
+    graph = apply_user_rules(graph, [r for r in rules if not r.whole], watch)
+    return _wholly(graph, [r for r in rules if last <= r.position])
+
+
+def _wholly(graph: Graph, rules: Sequence[Rule]) -> Graph:
+    for rule in sorted((r for r in rules if r.whole), key=lambda r: (r.position, r.name)):
+        graph = _inside_out(graph, rule)
+    return graph
+
+
+def _inside_out(graph: Graph, rule: Rule) -> Graph:
+    inner = {node: _within(node, lambda g: _inside_out(g, rule)) for node in graph.nodes}
+    if replacements := {node: results for node, results in inner.items() if results}:
+        graph = Sweep(()).replaced(graph, replacements)
+    try:
+        result: Graph = rule.function(graph)
+    except RewriteError:
+        raise
+    except Exception as error:
+        raise RewriteError(f"the rewrite rule {rule.name} raised {error!r}") from error
+    return result
+
+
+def _within(node: Apply, rewrite: Callable[[Graph], Graph]) -> Sequence[Variable] | None:
+    """The node's outputs once its inner graphs are rewritten, if that changes any."""
+    if not isinstance(node.op, Nested):
+        return None
+    inner = tuple(map(rewrite, node.op.graphs))
+    if all(new is old for new, old in zip(inner, node.op.graphs)):
+        return None
+    return node.op.with_graphs(inner).apply(node.inputs, node.origin).outputs
+
+
+def apply_user_rules(
+    graph: Graph,
+    rules: Sequence[Rule],
+    watch: Watch | None = None,
+    once: bool = False,
+    inner: bool = True,
+) -> Graph:
+    """`graph` when none of `rules` fires on it any more.
+
+    Args:
+        once: Stop after one sweep, so that no rule sees what another made.
+        inner: Rewrite the bodies of loops and branches too.
+    """
     if not rules:
         return graph
     sweep, largest = Sweep((), watch=watch), _MOST_GROWTH * len(graph.nodes) + 1000
-    for _ in range(_MOST_ROUNDS):
+    descend = lambda body: apply_user_rules(body, rules, watch, once)
+    for _ in range(MOST_ROUNDS):
         view, names = GraphView(graph), {}
         replacements: Replacements = {}
         for node in graph.nodes:
             for rule in rules:
-                if rule.tracks(node.op) and (results := _results(rule, view, node)):
+                if rule.tracks(node) and (results := _results(rule, view, node)):
                     replacements[node] = sweep.fired(rule.name, node, results)
                     names[rule.name] = node
                     break
             else:
-                if isinstance(node.op, Nested):
-                    inner = tuple(apply_user_rules(g, rules, watch) for g in node.op.graphs)
-                    if any(new is not old for new, old in zip(inner, node.op.graphs)):
-                        op = node.op.with_graphs(inner)
-                        replacements[node] = op.apply(node.inputs, node.origin).outputs
+                if inner and (outputs := _within(node, descend)):
+                    replacements[node] = outputs
         if not replacements:
             return graph
         graph = sweep.replaced(graph, replacements)
-        if not names:
+        if once or not names:
             return graph
         if len(graph.nodes) > largest:
             break

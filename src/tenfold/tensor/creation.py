@@ -130,6 +130,8 @@ def linspace(
     axis: int = 0,
 ) -> Any:
     """`num` evenly spaced values from `start` to `stop`, and with `retstep` their spacing."""
+    if isinstance(num, Variable) and is_inexact(num.dtype):
+        num = cast(num, "int64")
     working = common_dtype(operand(start), operand(stop), 1.0)
     start, stop = broadcast_arrays(cast(operand(start), working), cast(operand(stop), working))
     count = shape_padright(iota(num), start.ndim)

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.graph.nodes import Variable
+from tenfold import aliases
+from tenfold.graph.nodes import Constant, Variable
 from tenfold.graph.sparse import SparseVariable
+from tenfold.graph.types import TensorType, Type
 from tenfold.ops import arithmetic, exponential, logic
 from tenfold.ops.elementwise import cast
 from tenfold.tensor import complexes, indexing, pointwise, products, selecting, shapes
@@ -95,9 +97,7 @@ class _Methods:
         """The value, given the inputs' by variable or by name. `kwargs` go to `function`."""
         return import_module("tenfold.compile.evaluate").evaluate(self, inputs_to_values, **kwargs)
 
-    def dprint(self: Any, **kwargs: Any) -> Any:
-        """Print the graph that computes this variable."""
-        return import_module("tenfold.printing").dprint(self, **kwargs)
+    dprint = aliases.dprint
 
     def __len__(self: Any) -> int:
         if not self.ndim:
@@ -120,6 +120,18 @@ class _Methods:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         raise TypeError("a variable never changes; x[key].set(value) gives a changed copy")
+
+
+def _filter_variable(kind: Type, other: Any) -> Variable:
+    """`other` as a variable of this type, with a check of the lengths that only the type knows."""
+    x = other if isinstance(other, Variable) else Constant(kind, other)
+    if kind.is_super(x.type):
+        return x
+    if type(kind) is type(x.type) is TensorType and (kind.dtype, kind.ndim) == (x.dtype, x.ndim):
+        pairs = zip(kind.shape, x.type.shape)
+        if all(a == b or None in (a, b) for a, b in pairs):
+            return shapes.specify_shape(x, kind.shape)
+    raise TypeError(f"{x!r} is {x.type}, and cannot be made {kind}")
 
 
 def as_method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -156,6 +168,7 @@ def bind(functions: Mapping[str, Any]) -> None:
     bound |= {name: as_method(functions[name]) for name in _METHODS.split()}
     for name, value in bound.items():
         setattr(Variable, name, value)
+    Type.filter_variable = _filter_variable
 
 
 class _Blank:

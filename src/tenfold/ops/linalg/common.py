@@ -24,6 +24,7 @@ class MatrixOp(CoreOp):
     """A core op on operands of one floating dtype, whose `item` computes one item of the batch."""
 
     item: Any
+    core_op = property(lambda self: self)  # for users' rules: it is its own `Blockwise`
 
     def make_node(self, *inputs: Any) -> Apply:
         return self.apply(promoted(*inputs), here())

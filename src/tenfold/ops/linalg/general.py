@@ -139,6 +139,7 @@ class Solve(Expanded):
     transposed: bool = False
 
     signature = "(m,m),(m,k)->(m,k)"
+    assume_a, lower, b_ndim = "gen", False, 2  # for users' rules
 
     def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
         back = Solve(not self.transposed)(inputs[0], cotangents[0])
@@ -161,6 +162,7 @@ class SolveSymmetric(Expanded):
     """
 
     signature = "(m,m),(m,k)->(m,k)"
+    assume_a, lower, b_ndim = "sym", True, 2  # for users' rules
 
     def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> Cotangents:
         back = self(inputs[0], cotangents[0])
@@ -172,6 +174,8 @@ class SolveSymmetric(Expanded):
 
 class SolvePositive(SolveSymmetric):
     """The same for a real positive definite `a`. Any other gives NaN."""
+
+    assume_a = "pos"
 
     def expand(self, a: Variable, b: Variable) -> Any:
         return solve_factored(cholesky(a), b)

@@ -28,6 +28,7 @@ class Cholesky(MatrixOp):
 
     signature = "(m,m)->(m,m)"
     may_overwrite = {0: [0]}
+    lower = True  # for users' rules
 
     def item(self, a: Any) -> Any:
         factor, status = lapack("potrf", a)(a, lower=True)
@@ -75,6 +76,7 @@ class SolveTriangular(MatrixOp):
 
     signature = "(m,m),(m,k)->(m,k)"
     may_overwrite = {0: [1]}
+    b_ndim, unit_diagonal = 2, property(lambda self: self.unit)  # for users' rules
 
     def item(self, a: Any, b: Any) -> Any:
         from scipy.linalg import get_blas_funcs

@@ -27,6 +27,7 @@ from tenfold.tensor.linalg.functions import (
     sqrtm,
     trace,
 )
+from tenfold.tensor.linalg.op_classes import Cholesky, Det, MatrixInverse, Solve, SolveTriangular
 from tenfold.tensor.linalg.solving import (
     cho_solve,
     inv,
@@ -47,6 +48,11 @@ from tenfold.tensor.linalg.solving import (
 matrix_inverse = inv
 
 __all__ = [
+    "Cholesky",
+    "Det",
+    "MatrixInverse",
+    "Solve",
+    "SolveTriangular",
     "block_diag",
     "cho_solve",
     "cholesky",
