@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tenfold.compile.io import In, Out
+from tenfold.gradient.mentions import without_mentions
 from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.nodes import Constant, Variable
 from tenfold.graph.shared import SharedVariable
@@ -85,8 +86,10 @@ def define(
 
     shared = [x for x in dict.fromkeys([*leaves, *states]) if isinstance(x, SharedVariable)]
     places = {x: k for k, x in enumerate([*variables, *shared])}
-    if missing := [x for x in leaves if x not in places]:
-        raise MissingInputError(f"the outputs depend on {missing[0]!r}, which is not an input")
+    if missing := {x for x in leaves if x not in places}:
+        roots = without_mentions(roots, missing)
+        if needed := [x for x in ancestors(roots) if x in missing]:
+            raise MissingInputError(f"the outputs depend on {needed[0]!r}, which is not an input")
     used = set(leaves)
     for position, variable in enumerate(variables):
         if variable not in used and variable not in states:
