@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from tenfold.compile import cache
 from tenfold.compile.fingerprint import Fingerprint
 from tenfold.compile.mode import FAST_RUN
 from tenfold.configuration import config
@@ -24,6 +25,7 @@ from tenfold.pymc.chains import Program
 from tenfold.pymc.density import Density, Field, Unsuited, flattened
 from tenfold.pymc.identity import ModelKey
 from tenfold.pymc.inspection import log_python_steps
+from tenfold.pymc.libraries import surroundings
 from tenfold.pymc.nuts import Pointers
 from tenfold.pymc.open_rows import OpenRows, is_short, with_constants_open
 from tenfold.pymc.request import Request
@@ -70,6 +72,9 @@ class _Kept(NamedTuple):
 
 
 _kept: WeakKeyDictionary[Any, _Kept] = WeakKeyDictionary()
+
+# Keys stand for the code that is loaded, so its files are read now, before anyone can edit them.
+cache.key(surroundings())
 
 
 @collection_paused()
