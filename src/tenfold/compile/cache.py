@@ -37,11 +37,10 @@ def folder() -> Path:
 def _compiler() -> str:
     digest = hashlib.sha256()
     folders = [os.path.dirname(os.path.dirname(__file__))]
-    for folder in folders:  # by hand, as `Path.rglob` would take a third of a warm start
+    for folder in folders:  # by hand, which is quicker than sorting what `Path.rglob` gives
         for name, entry in sorted((entry.name, entry) for entry in os.scandir(folder)):
             if name.endswith(".py"):
-                with open(entry, "rb", buffering=0) as file:
-                    digest.update(file.readall())
+                digest.update(Path(entry).read_bytes())
             elif name != "__pycache__" and entry.is_dir():
                 folders.append(entry.path)
     versions = sys.version, np.__version__, scipy.__version__, LLVM_VERSION
