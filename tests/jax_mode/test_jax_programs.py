@@ -113,3 +113,16 @@ def test_a_missing_jax_is_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "jax", None)
     with pytest.raises(ImportError, match=r"tenfold\[jax\]"):
         tenfold.to_jax([x], x)
+
+
+def test_a_long_mask_may_follow_from_a_shape():
+    f = on_jax([x], x[pt.eq(pt.arange(x.shape[0]) % 3, 0)])
+    assert_allclose(f(np.arange(6000.0)), np.arange(0, 6000, 3))
+
+
+def test_a_row_beyond_the_last_step_raises():
+    step = lambda y: (2 * y, tenfold.scan.until(2 * y > 100))
+    f = on_jax([a], tenfold.scan(step, outputs_info=a, n_steps=9, return_updates=False)[2])
+    assert f(1.0) == 8
+    with pytest.raises(IndexError, match="index 2 is out of bounds"):
+        f(30.0)

@@ -10,22 +10,20 @@ from numpy.testing import assert_allclose
 import tenfold
 import tenfold.tensor as pt
 
-special = pytest.importorskip("jax.scipy.special")
-
-NO_JAX_FUNCTION = {"j0", "j1", "jv", "iv", "ive", "kv", "kve", "kn", "betaincinv"}
+# Those that run our own formulas are compared in test_jax_special.py.
+BY_FORMULA = {
+    "j0", "j1", "jv", "iv", "ive", "kv", "kve", "kn", "betaincinv", "gammal", "gammau",
+}  # fmt: skip
 LENGTH_FROM_DATA = {
     "arange", "bincount", "compress", "flatnonzero", "masks", "nonzero", "nonzero_values", "pad",
     "repeat", "unique", "where",
 }  # fmt: skip
 NO_JAX_FACTORIZATION = {"schur", "qz", "ordqz", "riccati"}
 
-# JAX's own functions of the same names, or products of those, that take seconds to compile.
-SLOW_TO_COMPILE = {"gammaincinv", "gammainccinv", "gammal", "gammau", "hyp2f1"}
+# JAX's own functions of the same names take seconds to compile.
+SLOW_TO_COMPILE = {"gammaincinv", "gammainccinv", "hyp2f1"}
 
-# The releases of JAX for Python 3.11 lack these.
-NOT_IN_THIS_JAX = {name for name in ("erfcinv", "ndtri_exp") if not hasattr(special, name)}
-
-LEFT_OUT = NO_JAX_FUNCTION | LENGTH_FROM_DATA | SLOW_TO_COMPILE | NOT_IN_THIS_JAX
+LEFT_OUT = BY_FORMULA | LENGTH_FROM_DATA | SLOW_TO_COMPILE
 ROWS = [row for row in op_tables.ROWS if row.name not in LEFT_OUT]
 INTEGER_ROWS = [row for row in ROWS if "float64" not in row.dtypes and "int64" in row.dtypes]
 

@@ -24,7 +24,9 @@ _HANKEL_FROM = 1e4
 _TINY = 1e-8  # an argument whose square is lost beside 1
 
 
-def _oscillating(m: Arithmetic, v: Number, x: Number, near: Callable[[], Number]) -> Number:
+def oscillating(
+    m: Arithmetic, v: Number, x: Number, near: Callable[[], Number], start: float = _HANKEL_FROM
+) -> Number:
     """jv(v, x). Far out, SciPy rounds the phase; Hankel's expansion takes the sine of x itself."""
     size = abs(x)
 
@@ -42,13 +44,13 @@ def _oscillating(m: Arithmetic, v: Number, x: Number, near: Callable[[], Number]
         scale = math.sqrt(2 / math.pi) / m.call("sqrt", size)
         return m.select(_is_negated(m, v, x), -scale, scale) * wave
 
-    is_far = (size > _HANKEL_FROM) & (size < math.inf) & (v * v < 8 * size)
+    is_far = (size > start) & (size < math.inf) & (v * v < 8 * size)
     return m.branch(is_far & ((x > 0) | is_whole(m, v)), far, near)
 
 
 class J0(Formula):
     def formula(self, m: Arithmetic, x: Number) -> Number:
-        return _oscillating(m, 0.0, x, lambda: m.scipy("j0", x))
+        return oscillating(m, 0.0, x, lambda: m.scipy("j0", x))
 
     def partials(self, x: Variable, out: Variable) -> Partials:
         return (-j1(x),)
@@ -56,7 +58,7 @@ class J0(Formula):
 
 class J1(Formula):
     def formula(self, m: Arithmetic, x: Number) -> Number:
-        return _oscillating(m, 1.0, x, lambda: m.scipy("j1", x))
+        return oscillating(m, 1.0, x, lambda: m.scipy("j1", x))
 
     def partials(self, x: Variable, out: Variable) -> Partials:
         return (0.5 * (j0(x) - jv(2, x)),)
@@ -66,7 +68,7 @@ class Jv(Formula):
     arity, iterates = 2, True
 
     def formula(self, m: Arithmetic, v: Number, x: Number) -> Number:
-        return _oscillating(m, v, x, lambda: m.scipy("jv", v, x))
+        return oscillating(m, v, x, lambda: m.scipy("jv", v, x))
 
     def partials(self, v: Variable, x: Variable, out: Variable) -> Partials:
         return NotImplemented, 0.5 * (jv(v - 1, x) - jv(v + 1, x))

@@ -8,7 +8,16 @@ from typing import Any
 import jax
 import numpy as np
 
-from tenfold.compile.jax_backend import arrays, control, linalg, ordering, pointwise, sparse  # noqa: F401  (each enters its lowerings)
+from tenfold.compile.jax_backend import (  # noqa: F401
+    arrays,
+    control,
+    draws,
+    linalg,
+    ordering,
+    pointwise,
+    sparse,
+    special,
+)
 from tenfold.compile.jax_backend.tracing import (
     Failure,
     Trace,
@@ -17,6 +26,7 @@ from tenfold.compile.jax_backend.tracing import (
     is_integer_scalar,
 )
 from tenfold.graph.frozen import Graph
+from tenfold.graph.generator import random_generator_type
 from tenfold.graph.nodes import Variable
 from tenfold.graph.traversal import ancestors
 
@@ -24,7 +34,7 @@ from tenfold.graph.traversal import ancestors
 def plain(graph: Graph) -> Callable[..., list[Any]]:
     def function(*arguments: Any) -> list[Any]:
         values = [_argument(x, value) for x, value in zip(graph.inputs, arguments, strict=True)]
-        results = Trace([]).run(graph, values)
+        results = Trace([], exported=True).run(graph, values)
         return [as_jax(result, y.dtype) for y, result in zip(graph.outputs, results)]
 
     return function
@@ -33,6 +43,8 @@ def plain(graph: Graph) -> Callable[..., list[Any]]:
 def _argument(variable: Variable, value: Any) -> Any:
     if is_integer_scalar(variable) and isinstance(value, int | np.integer | np.ndarray):
         return variable.type.filter(value)  # known now, so it may serve as a length
+    if variable.type == random_generator_type:
+        value = draws.as_state(value)
     array = as_jax(value, variable.dtype)
     stated = variable.type.shape
     if array.ndim != len(stated) or any(a not in (None, b) for a, b in zip(stated, array.shape)):

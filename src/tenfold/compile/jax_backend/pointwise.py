@@ -11,7 +11,6 @@ import jax.numpy as jnp
 from jax.scipy import special
 
 from tenfold.compile.jax_backend.tracing import LOWERINGS, Traced, lowers
-from tenfold.graph.nodes import Constant
 
 _LIKE_NUMPY = """add square sqrt abs sign maximum minimum mod isnan isinf invert left_shift
     right_shift exp exp2 expm1 log log2 log10 log1p pow tanh sin cos tan arcsin arccos arctan
@@ -19,10 +18,11 @@ _LIKE_NUMPY = """add square sqrt abs sign maximum minimum mod isnan isinf invert
 _LIKE_SCIPY = """erf erfc erfcx erfinv erfcinv ndtri_exp owens_t gamma gammaln digamma gammainc
     gammaincc gammaincinv gammainccinv betainc hyp2f1 i0 i1 poch"""
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(jnp, name) for name in _LIKE_NUMPY.split()},
-    # Older versions of JAX lack some, and those are then refused like any other missing op.
+    # Older versions of JAX lack some, for which `special.py` has formulas.
     **{name: getattr(special, name) for name in _LIKE_SCIPY.split() if hasattr(special, name)},
+    "floor": jnp.floor,
     "sub": jnp.subtract,
     "mul": jnp.multiply,
     "neg": jnp.negative,
@@ -49,29 +49,11 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _log_tail(name: str, upper: bool, along: int | None) -> Callable[..., Any]:
-    """JAX has no log forms, so these underflow where its plain functions do."""
-
-    def tail(*operands: Any) -> Any:
-        if name == "gammainc":
-            return jnp.log((special.gammaincc if upper else special.gammainc)(*operands))
-        lower = special.betainc(*operands)
-        return jnp.log1p(-lower) if upper else jnp.log(lower)
-
-    return tail if along is None else jnp.vectorize(jax.grad(tail, along))
-
-
-for _name, _slopes in (("gammainc", {"_da": 0, "_dx": 1}), ("betainc", {"_dx": 2})):
-    for _suffix, _along in {"": None, **_slopes}.items():
-        _FUNCTIONS[f"log_{_name}{_suffix}"] = _log_tail(_name, False, _along)
-        _FUNCTIONS[f"log_{_name}c{_suffix}"] = _log_tail(_name, True, _along)
-
-
 def _lowering(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda step, *operands: function(*operands)
 
 
-LOWERINGS.update({name: _lowering(function) for name, function in _FUNCTIONS.items()})
+LOWERINGS.update({name: _lowering(function) for name, function in FUNCTIONS.items()})
 
 
 @lowers("floor", "ceil", "trunc", "rint")
@@ -88,16 +70,3 @@ def _floor_div(step: Traced, x: Any, y: Any) -> Any:
 @lowers("cast")
 def _cast(step: Traced, x: Any) -> Any:
     return jnp.asarray(x) if step.op.dtype[0] in "bc" else jnp.real(x)  # the walk converts results
-
-
-@lowers("ive", "ive_dx", "log_ive", "log_ive_dx")
-def _scaled_bessel(step: Traced, v: Any, x: Any) -> Any:
-    """Rules make these of `i0` and `i1`. JAX has no other order."""
-    order = step.node.inputs[0]
-    if not isinstance(order, Constant) or order.ndim or order.data not in (0, 1):
-        raise step.unsupported("JAX lacks this order")
-    scaled = special.i1e if order.data else special.i0e
-    if step.op.name.endswith("_dx"):
-        slope = jnp.vectorize(jax.grad(scaled))(x)
-        return slope if step.op.name == "ive_dx" else slope / scaled(x)
-    return scaled(x) if step.op.name == "ive" else jnp.log(scaled(x))

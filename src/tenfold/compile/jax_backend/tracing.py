@@ -14,11 +14,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tenfold.compile.jax_backend.last_rows import with_rows_gathered
 from tenfold.compile.jax_backend.refusals import REFUSALS
+from tenfold.compile.jax_backend.wrapped import JaxOp
 from tenfold.graph.frozen import Graph
-from tenfold.graph.lengths import Length, Symbol, evaluate
+from tenfold.graph.lengths import Length, Requirement, Symbol, evaluate, symbols
 from tenfold.graph.nodes import Apply, Constant, Variable
-from tenfold.graph.op import Op, Primitive, failure
+from tenfold.graph.op import Primitive, failure
 from tenfold.graph.traversal import toposort
 from tenfold.ops.check import CheckAndRaise
 from tenfold.ops.shape import Range
@@ -30,7 +32,12 @@ JaxForm: TypeAlias = Callable[..., Any]  # of a `Traced`, and then the value of 
 LOWERINGS: dict[str, JaxForm] = {}  # by the primitive's name
 
 _LARGEST_KNOWN = 256
-_IN_PYTHON = "it is written in Python"
+_ON_TRACED: dict[str, Any] = {
+    "mul": jnp.multiply,
+    "floor_div": jnp.floor_divide,
+    "maximum": jnp.maximum,
+    "minimum": jnp.minimum,
+}
 
 
 def lowers(*names: str) -> Callable[[JaxForm], JaxForm]:
@@ -67,14 +74,22 @@ def _fresh(value: Any) -> Any:
 
 
 class Trace:
-    """One walk of one graph. `status` is 0, or one more than the first failure's place."""
+    """One walk of one graph.
 
-    def __init__(self, failures: list[Failure], status: Any = None) -> None:
-        self.failures = failures
+    Attributes:
+        status: 0, or one more than the first failure's place.
+        exported: Whether JAX may be asked to differentiate what is traced.
+    """
+
+    def __init__(self, failures: list[Failure], status: Any = None, exported: bool = False) -> None:
+        self.failures, self.exported = failures, exported
         self.status = np.int32(0) if status is None else status
         self.values: dict[Variable, Any] = {}
+        self._measuring: set[Apply] = set()
 
     def run(self, graph: Graph, arguments: Sequence[Any]) -> list[Any]:
+        graph = with_rows_gathered(graph)
+        self._measuring |= _behind_lengths(graph)
         self.values.update(zip(graph.inputs, arguments, strict=True))
         return self._computed(graph.checks + graph.outputs)[len(graph.checks) :]
 
@@ -94,33 +109,38 @@ class Trace:
         op, step = node.op, Traced(self, node)
         values = [self._value(x) for x in node.inputs]
         for need in node.requirements:
-            left, right = step.length(need.left), step.length(need.right)
-            op.unsettled([need._replace(left=left, right=right)], node.origin)
-        if op.foldable and all(map(is_known, values)) and not _stays_staged(op, values):
+            step.meet(need)
+        if op.foldable and all(map(is_known, values)) and not self._stays_staged(node, values):
             known: list[Any] = op.compute(node, values)
             return known
         name = getattr(op, "name", "")  # a user's subclass may bear any name
-        ours = Primitive.by_name.get(name) is type(op)
-        lowering = LOWERINGS.get(name) if ours else None
-        if lowering is not None:
-            results = lowering(step, *map(_fresh, values))
+        lowering = LOWERINGS.get(name) if Primitive.by_name.get(name) is type(op) else None
+        if type(op) is JaxOp:
+            results = op.function(*(as_jax(v, x.dtype) for v, x in zip(values, node.inputs)))
         else:
-            expansion = op.expand(*node.inputs) if isinstance(op, Primitive) else None
-            if expansion is None:
-                raise step.unsupported(REFUSALS.get(name, _IN_PYTHON) if ours else _IN_PYTHON)
-            results = self._computed([expansion] if isinstance(expansion, Variable) else expansion)
+            results = lowering(step, *map(_fresh, values)) if lowering else step.expanded()
         results = results if isinstance(results, list | tuple) else [results]
         return [
             np.asarray(result, y.dtype) if is_known(result) else as_jax(result, y.dtype)
             for y, result in zip(node.outputs, results, strict=True)
         ]
 
+    def _stays_staged(self, node: Apply, values: Sequence[Any]) -> bool:
+        """A check must wait for the call, and a large array is better made than stored."""
+        op = node.op
+        if isinstance(op, Range | Broadcast) and node not in self._measuring:
+            return prod(map(int, values[isinstance(op, Broadcast) :])) > _LARGEST_KNOWN
+        return type(op) is CheckAndRaise and not all(map(np.all, values[1:]))
 
-def _stays_staged(op: Op, values: Sequence[Any]) -> bool:
-    """A check must wait for the call, and a large array is better made than stored."""
-    if isinstance(op, Range | Broadcast):
-        return prod(map(int, values[isinstance(op, Broadcast) :])) > _LARGEST_KNOWN
-    return type(op) is CheckAndRaise
+
+def _behind_lengths(graph: Graph) -> set[Apply]:
+    """The nodes from whose values some length is computed."""
+    lengths = {n for node in graph.nodes for y in node.outputs for n in y.lengths}
+    found = {symbol.variable.owner for n in lengths for symbol in symbols(n)}
+    for node in reversed(graph.nodes):
+        if node in found:
+            found.update(x.owner for x in node.op.operands(node))
+    return {node for node in found if node}
 
 
 class Traced:
@@ -135,12 +155,29 @@ class Traced:
             raise UnknownLength(self._message(message))
         return int(value)
 
-    def length(self, length: Length) -> int:
-        def lookup(symbol: Symbol) -> int:
-            value = self.trace._computed([symbol.variable])[0]
-            return self.integer(value) if symbol.axis is None else int(value.shape[symbol.axis])
+    def meet(self, need: Requirement) -> None:
+        """Check what the node needs of two lengths: now if both are known, or else in the call."""
+        left, right = self._length(need.left), self._length(need.right)
+        if isinstance(left, int) and isinstance(right, int):
+            self.op.unsettled([need._replace(left=left, right=right)], self.node.origin)
+            return
+        indexes = (-right <= left) & (left < right)
+        holds = {"==": left == right, "<=": left <= right, "indexes": indexes}[need.relation]
+        sides = (n if isinstance(n, int) else "?" for n in (left, right))
+        self.require(holds, need.error, self._message(need.message.format(*sides)))
 
-        return int(evaluate(length, lookup))
+    def _length(self, length: Length) -> Any:
+        """An int, or a traced integer."""
+
+        def lookup(symbol: Symbol) -> Any:
+            value = self.trace._computed([symbol.variable])[0]
+            if symbol.axis is not None:
+                return value.shape[symbol.axis]
+            return int(value) if is_known(value) else value.astype(int)
+
+        if all(isinstance(lookup(symbol), int) for symbol in symbols(length)):
+            return int(evaluate(length, lookup))
+        return evaluate(length, lookup, _ON_TRACED)
 
     def require(self, condition: Any, kind: type[Exception], message: str) -> None:
         """Have the call raise `kind(message)` unless `condition` holds."""
@@ -155,6 +192,15 @@ class Traced:
     def require_within(self, index: Any, length: int) -> None:
         message = self._message(f"an index is out of bounds for an axis of length {length}")
         self.require(((index >= -length) & (index < length)).all(), IndexError, message)
+
+    def expanded(self) -> list[Any]:
+        """The node's results, by its expansion."""
+        op = self.op
+        expansion = op.expand(*self.node.inputs) if isinstance(op, Primitive) else None
+        if expansion is None:
+            reason = REFUSALS.get(op.name) if op.built_in else None
+            raise self.unsupported(reason or "it is written in Python")
+        return self.trace._computed([expansion] if isinstance(expansion, Variable) else expansion)
 
     def unsupported(self, reason: str) -> NotImplementedError:
         message = f"JAX cannot run this op, as {reason}; use the default mode"
