@@ -117,6 +117,8 @@ SPECIAL = [
     *(floats(name, "n") for name in ["erf", "erfc", "erfcx", "j0", "j1", "i0", "i1"]),
     *(floats(name, "n unit") for name in ("erfinv", "erfcinv", "special.logit")),
     *(row(name, "n positive", like=sp, dtypes=SMOOTH) for name in ("gamma", "gammaln", "digamma")),
+    floats("chi2sf", "n positive;n positive", reference=lambda x, k: sp.chdtrc(k, x), order=1),
+    floats("special.logaddexp", PAIR, like=np),
     floats("ndtri_exp", "n negative"),
     floats("owens_t", PAIR),
     floats("tri_gamma", "n positive", reference=lambda x: sp.polygamma(1, x).astype(x.dtype)),
@@ -160,6 +162,12 @@ SPECIAL = [
 COMPLEX_PARTS = [
     *(row(name, "n", dtypes=FLOATS + COMPLEX) for name in ("real", "imag", "conj")),
     row("angle", "n", dtypes=FLOATS + COMPLEX),
+    floats(
+        "complex_from_polar",
+        PAIR,
+        lambda f, r, t: [f(r, t).real, f(r, t).imag],
+        lambda r, t: [r * np.cos(t), r * np.sin(t)],
+    ),
     floats("complex", PAIR, reference=lambda a, b: a + 1j * b),
     floats(
         "complex",

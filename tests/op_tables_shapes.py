@@ -332,6 +332,32 @@ SELECTING = [
         lambda x: np.argsort(np.argsort(x, stable=True)),
     ),
     moves(
+        "permute_row_elements",
+        "2,n;n halves",
+        lambda f, x, key: [
+            f(x, pt.argsort(key)),
+            f(x, pt.argsort(key), True),
+            f(x[0], pt.argsort(x)),
+        ],
+        lambda x, key: [
+            x[:, np.argsort(key, stable=True)],
+            x[:, np.argsort(np.argsort(key, stable=True))],
+            x[0][np.argsort(x, stable=True)],
+        ],
+    ),
+    moves(
+        "to_one_hot",
+        "n index",
+        lambda f, i: [f(i, 3), f(i, 4, "int8")],
+        lambda i: [np.eye(3)[i], np.eye(4, dtype="int8")[i]],
+    ),
+    moves(
+        "slice_at_axis",
+        "2,n,3",
+        lambda f, x: [x[f(slice(1, None), axis)] for axis in (0, 1, -1, -2)],
+        lambda x: [x[1:], x[:, 1:], x[..., 1:], x[:, 1:]],
+    ),
+    moves(
         "unravel_index",
         "n position",
         lambda f, i: [*f(i * 5, (2, 3, 2)), *f(i * 5, (4, 3), "F")],

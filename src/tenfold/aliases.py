@@ -29,6 +29,7 @@ SECOND_SPELLINGS = {
     "dense_dot": "dot",
     "equal": "eq",
     "expit": "sigmoid",
+    "extract_diag": "diagonal",
     "get_scalar_constant_value": "get_underlying_scalar_constant_value",
     "greater": "gt",
     "greater_equal": "ge",
@@ -40,7 +41,9 @@ SECOND_SPELLINGS = {
     "pow": "power",
     "psi": "digamma",
     "second": "fill",
+    "sgn": "sign",
     "sqr": "square",
+    "tensor_copy": "identity",
 }
 
 # For a real package, the names that it borrows from each other module.
@@ -48,7 +51,7 @@ BORROWED: dict[str, dict[str, str]] = {
     "tenfold": {
         "compile.function": "function",
         "compile.io": "In Out",
-        "compile.jax_backend": "to_jax",
+        "compile.jax_backend": "to_jax wrap_jax",
         "compile.mode": "Mode get_mode",
         "compile.sharing": "shared",
         "editing": "clone_replace graph_replace",

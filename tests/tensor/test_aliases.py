@@ -1,9 +1,11 @@
 """PyTensor's import paths lead to the same objects as ours."""
 
+import re
 import subprocess
 import sys
 from importlib import import_module
 
+import numpy as np
 import pytest
 
 import tenfold
@@ -58,3 +60,15 @@ def test_assert_raises_its_message():
     assert f(2.0) == 4
     with pytest.raises(AssertionError, match="x must be positive"):
         f(-1.0)
+
+
+def test_older_names_of_derivatives_take_their_older_keywords():
+    x, v = pt.dvector(), np.array([1.0, 10.0])
+    y = x[::-1] * x[0]
+    outputs = [tenfold.Lop(y, x, eval_points=v), tenfold.gradient.Rop(y, x, eval_points=v)]
+    results = tenfold.function([x], outputs, "FAST_COMPILE")([2.0, 3.0])
+    assert [result.tolist() for result in results] == [[43, 2], [23, 4]]
+
+
+def test_the_version_is_one_that_pip_reads():
+    assert re.fullmatch(r"\d+\.\d+\.\d+\S*", tenfold.__version__)

@@ -1,7 +1,7 @@
 """Derivatives of graphs, to any order."""
 
 from tenfold.gradient.checking import GradientError, verify_grad
-from tenfold.gradient.forward import pushforward
+from tenfold.gradient.forward import Rop, pushforward
 from tenfold.gradient.marking import (
     disconnected_grad,
     grad_clip,
@@ -10,7 +10,7 @@ from tenfold.gradient.marking import (
     zero_grad,
 )
 from tenfold.gradient.matrices import hessian, hessian_vector_product, jacobian
-from tenfold.gradient.reverse import DisconnectedInputError, grad, pullback, subgraph_grad
+from tenfold.gradient.reverse import DisconnectedInputError, Lop, grad, pullback, subgraph_grad
 from tenfold.ops.undefined import (
     DisconnectedType,
     NullType,
@@ -24,8 +24,10 @@ __all__ = [
     "DisconnectedInputError",
     "DisconnectedType",
     "GradientError",
+    "Lop",
     "NullType",
     "NullTypeGradError",
+    "Rop",
     "disconnected_grad",
     "disconnected_type",
     "grad",

@@ -108,3 +108,16 @@ def _stated(node: Apply, tangents: Sequence[Variable | None]) -> Sequence[Variab
         marked = [disconnected_type() if tangent is None else tangent for tangent in tangents]
         return list(node.op.pushforward(list(node.inputs), list(node.outputs), marked))
     return list(node.op.R_op(list(node.inputs), list(tangents)))
+
+
+def Rop(
+    f: Any,
+    wrt: Any,
+    eval_points: Any,
+    disconnected_outputs: str = "raise",
+    return_disconnected: str = "zero",
+    use_op_rop_implementation: bool = False,
+) -> Any:
+    """`pushforward`, under its older names."""
+    options = disconnected_outputs, return_disconnected, use_op_rop_implementation
+    return pushforward(f, wrt, eval_points, *options)

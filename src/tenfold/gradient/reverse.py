@@ -102,6 +102,19 @@ def pullback(
     return like(wrt, _gradients(given, seeds, disconnected_inputs, return_disconnected))
 
 
+def Lop(
+    f: Any,
+    wrt: Any,
+    eval_points: Any,
+    consider_constant: Iterable[Variable] | None = None,
+    disconnected_inputs: str = "raise",
+    return_disconnected: str = "zero",
+) -> Any:
+    """`pullback`, under its older names."""
+    options = consider_constant, disconnected_inputs, return_disconnected
+    return pullback(f, wrt, eval_points, *options)
+
+
 def _gradients(
     given: OpenedMatrices,
     seeds: Sequence[Variable],

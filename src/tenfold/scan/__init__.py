@@ -4,6 +4,7 @@ import sys
 from types import ModuleType
 
 from tenfold.scan.basic import scan
+from tenfold.scan.checkpoints import scan_checkpoints
 from tenfold.scan.step import until
 from tenfold.scan.views import foldl, foldr, map, reduce
 
@@ -14,6 +15,6 @@ class _CallablePackage(ModuleType):
 
 # `tenfold.scan` names both the function and this package, so each serves as the other.
 sys.modules[__name__].__class__ = _CallablePackage
-vars(scan).update(until=until, scan=scan, map=map, reduce=reduce, foldl=foldl, foldr=foldr)
 
-__all__ = ["foldl", "foldr", "map", "reduce", "scan", "until"]
+__all__ = ["foldl", "foldr", "map", "reduce", "scan", "scan_checkpoints", "until"]
+vars(scan).update({name: globals()[name] for name in __all__})

@@ -69,7 +69,7 @@ def scan(
     rows = [view for entry in as_list(sequences) for view in tapped_sequences(entry, go_backwards)]
     histories = [history(entry) for entry in as_list(outputs_info)]
     constants = [as_value(value) for value in as_list(non_sequences)]
-    steps = _steps(n_steps, rows)
+    steps = step_count(n_steps, rows)
     items = [tensor_type(x.dtype, x.type.shape[1:])(x.name and f"{x.name}[t]") for x in rows]
     earlier = [x for past in histories if past for x in map(past.delays.values.get, past.taps)]
 
@@ -109,7 +109,7 @@ def scan(
     return (result, updates) if return_updates else result
 
 
-def _steps(n_steps: Any, sequences: Sequence[Variable]) -> Variable:
+def step_count(n_steps: Any, sequences: Sequence[Variable]) -> Variable:
     if n_steps is None:
         if not sequences:
             raise ValueError("scan needs n_steps, or a sequence to take the number of steps from")

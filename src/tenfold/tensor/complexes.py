@@ -7,17 +7,23 @@ from typing import Any
 from tenfold.graph.nodes import Variable
 from tenfold.ops.complex import Complex, Imag
 from tenfold.ops.elementwise import cast, real_dtype
-from tenfold.ops.trigonometric import arctan2
-from tenfold.tensor.conversion import as_tensor_variable
+from tenfold.ops.trigonometric import arctan2, cos, sin
+from tenfold.tensor.conversion import as_tensor_variable, promoted
 from tenfold.tensor.creation import zeros_like
 
-__all__ = ["angle", "complex", "conj", "imag", "real"]
+__all__ = ["angle", "complex", "complex_from_polar", "conj", "imag", "real"]
 
 
 def complex(real: Any, imag: Any) -> Variable:
     """The complex numbers with these parts."""
     result: Variable = Complex()(real, imag)
     return result
+
+
+def complex_from_polar(abs: Any, angle: Any) -> Variable:
+    """The complex numbers of these sizes, at these angles from the positive real axis."""
+    size, angle, _ = promoted(abs, angle, 1.0)
+    return complex(size * cos(angle), size * sin(angle))
 
 
 def real(z: Any) -> Variable:

@@ -24,7 +24,7 @@ from tenfold.tensor.checks import required
 from tenfold.tensor.conversion import as_tensor_variable, known, operand, with_rank
 from tenfold.tensor.shapes import axis_lengths, identity
 
-__all__ = ["inc_subtensor", "set_subtensor"]
+__all__ = ["inc_subtensor", "set_subtensor", "slice_at_axis"]
 
 _WHOLE = slice(None)
 
@@ -284,3 +284,8 @@ def inc_subtensor(
     if ignore_duplicates and not set_instead_of_inc:
         return set_subtensor(x, x + y)
     return write(*_whole_and_key(x), y, add=not set_instead_of_inc)
+
+
+def slice_at_axis(sl: slice, axis: int) -> tuple[Any, ...]:
+    """The index that applies `sl` to one axis, and leaves the others whole."""
+    return (*[_WHOLE] * axis, sl, ...) if axis >= 0 else (..., sl, *[_WHOLE] * (-1 - axis))

@@ -12,13 +12,14 @@ from tenfold.ops.arithmetic import absolute, floor_div, maximum, minimum, mod, r
 from tenfold.ops.elementwise import cast, floating, is_inexact
 from tenfold.ops.logaddexp import logaddexp as pairwise_logaddexp
 from tenfold.ops.logic import eq, isnan, neq, switch
+from tenfold.ops.special import gammaincc
 from tenfold.tensor import reductions
 from tenfold.tensor.conversion import as_tensor_variable, one_of, operand, promoted
 
 __all__ = [
-    "allclose", "ceil_intdiv", "clip", "deg2rad", "divmod", "iround", "isclose", "isfinite",
-    "isneginf", "isposinf", "largest", "logaddexp", "nan_to_num", "rad2deg", "reciprocal", "round",
-    "round_half_away_from_zero", "smallest",
+    "allclose", "ceil_intdiv", "chi2sf", "clip", "deg2rad", "divmod", "iround", "isclose",
+    "isfinite", "isneginf", "isposinf", "largest", "logaddexp", "nan_to_num", "rad2deg",
+    "reciprocal", "round", "round_half_away_from_zero", "smallest",
 ]  # fmt: skip
 
 
@@ -56,6 +57,13 @@ def smallest(*args: Any) -> Variable:
 def logaddexp(*xs: Any) -> Variable:
     """`log(exp(a) + exp(b) + ...)`, without overflow."""
     return reduce(pairwise_logaddexp, map(_floating, promoted(*xs)))
+
+
+def chi2sf(x: Any, k: Any) -> Variable:
+    """The probability that a chi-squared variable of `k` degrees of freedom exceeds `x`."""
+    x, k, _ = promoted(x, k, 1.0)
+    result: Variable = gammaincc(k / 2, x / 2)
+    return result
 
 
 def clip(x: Any, min: Any = None, max: Any = None) -> Variable:

@@ -16,6 +16,7 @@ from tenfold.ops.slicing import along
 from tenfold.tensor import reductions
 from tenfold.tensor.checks import required
 from tenfold.tensor.conversion import as_length, as_tensor_variable, entries, one_of, with_rank
+from tenfold.tensor.creation import zeros
 from tenfold.tensor.indexing import true_positions
 from tenfold.tensor.joining import stack
 from tenfold.tensor.pointwise import clip
@@ -24,7 +25,8 @@ from tenfold.tensor.shapes import broadcast_arrays, flatten
 
 __all__ = [
     "bincount", "choose", "compress", "flatnonzero", "inverse_permutation", "nonzero",
-    "nonzero_values", "ravel_multi_index", "take", "take_along_axis", "unravel_index", "where",
+    "nonzero_values", "permute_row_elements", "ravel_multi_index", "take", "take_along_axis",
+    "to_one_hot", "unravel_index", "where",
 ]  # fmt: skip
 
 
@@ -129,6 +131,30 @@ def inverse_permutation(perm: Any) -> Variable:
     x = as_tensor_variable(perm)
     own = [_own_positions(x, k) for k in range(x.ndim)]
     return scatter(views.zeros_like(x), [*own[:-1], as_positions(x)], with_rank(own[-1], x.ndim))
+
+
+def permute_row_elements(x: Any, y: Any, inverse: bool = False) -> Variable:
+    """Each row of `x` in the order that its row of `y` gives, or with that order undone.
+
+    The axes before the last broadcast against each other.
+    """
+    values, order = as_tensor_variable(x), as_positions(y)
+    for given in (values, order):
+        if not given.ndim:
+            raise ValueError(f"permute_row_elements takes rows, but {given!r} is a scalar")
+    order = views.specify_shape(order, [*order.lengths[:-1], values.lengths[-1]])
+    order = inverse_permutation(order) if inverse else order
+    rank = max(values.ndim, order.ndim)
+    return take_along_axis(with_rank(values, rank), with_rank(order, rank), -1)
+
+
+def to_one_hot(y: Any, nb_class: Any, dtype: Any = None) -> Variable:
+    """A matrix of `nb_class` columns, whose row `i` is 1 at `y[i]` and 0 elsewhere."""
+    classes = as_positions(y)
+    if classes.ndim != 1:
+        raise ValueError(f"to_one_hot takes a vector, but {y!r} has {classes.ndim} axes")
+    blank = zeros([length_variable(classes.lengths[0]), nb_class], dtype)
+    return scatter(blank, [iota(classes.lengths[0]), classes], 1)
 
 
 def _slowest_first(items: Sequence[Any], order: str) -> Sequence[Any]:

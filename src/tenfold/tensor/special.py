@@ -12,11 +12,12 @@ from tenfold.ops.exponential import exp, log, log1p
 from tenfold.ops.logic import eq, switch
 from tenfold.ops.special import gamma
 from tenfold.tensor.conversion import Axes, as_tensor_variable, promoted, some_axes
+from tenfold.tensor.pointwise import logaddexp
 from tenfold.tensor.reductions import logsumexp
 
 __all__ = [
-    "beta", "betaln", "factorial", "log_softmax", "logit", "logsumexp", "poch", "softmax",
-    "xlog1py", "xlogy",
+    "beta", "betaln", "factorial", "log_softmax", "logaddexp", "logit", "logsumexp", "poch",
+    "softmax", "xlog1py", "xlogy",
 ]  # fmt: skip
 
 
