@@ -9,7 +9,7 @@ import numpy as np
 from tenfold.data.questions import ask, is_view, precomputed
 from tenfold.data.rulers import Ruler
 from tenfold.graph.lengths import symbols
-from tenfold.graph.nodes import Apply, Constant, Variable, constant, literal
+from tenfold.graph.nodes import Apply, Variable, constant, constant_of, literal
 from tenfold.graph.op import Primitive
 from tenfold.graph.types import TensorType
 from tenfold.ops.gather import Flatnonzero, TruePositions
@@ -80,6 +80,6 @@ def _foreign_results(node: Apply) -> Sequence[Variable] | None:
     """An op that is not ours may give objects, and lengths that only running it can tell."""
     values = precomputed(node)
     return values and [
-        constant(value) if type(x.type) is TensorType else Constant(x.type, value)
+        constant(value) if type(x.type) is TensorType else constant_of(x.type, value)
         for x, value in zip(node.outputs, values)
     ]

@@ -6,7 +6,7 @@ import pkgutil
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tenfold.graph.nodes import Apply, Constant, Variable
+from tenfold.graph.nodes import Apply, Variable, constant_of
 from tenfold.graph.op import Op
 from tenfold.graph.types import Type
 
@@ -37,7 +37,7 @@ class FromFunctionOp(Op):
             raise TypeError(f"{self} takes {len(self.itypes)} inputs, got {len(inputs)}")
         pairs = zip(self.itypes, inputs)
         return super().make_node(
-            *(x if isinstance(x, Variable) else Constant(t, x) for t, x in pairs)
+            *(x if isinstance(x, Variable) else constant_of(t, x) for t, x in pairs)
         )
 
     def perform(self, node: Apply, inputs: Sequence[Any], output_storage: list[list[Any]]) -> None:

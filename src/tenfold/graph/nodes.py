@@ -151,6 +151,12 @@ class Constant(Variable):
         return " ".join(str(self.data).split()) if small else f"<constant {self.type}>"
 
 
+def constant_of(kind: Type, data: Any) -> Constant:
+    """A constant of exactly this type, and of the class that the type asks for."""
+    made: Constant = getattr(kind, "constant_class", Constant)(kind, data)
+    return made
+
+
 def constant(
     x: Any, name: str | None = None, ndim: int | None = None, dtype: Any = None
 ) -> Constant:

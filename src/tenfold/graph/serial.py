@@ -15,7 +15,7 @@ from typing import Any
 
 from tenfold.graph.frozen import Graph
 from tenfold.graph.generator import RandomGeneratorType
-from tenfold.graph.nodes import Apply, Constant, Variable
+from tenfold.graph.nodes import Apply, Constant, Variable, constant_of
 from tenfold.graph.op import Primitive
 from tenfold.graph.origin import Origin
 from tenfold.graph.shared import SharedVariable
@@ -118,9 +118,7 @@ RESTORERS.update(
     sparse_type=SparseTensorType,
     generator_type=RandomGeneratorType,
     input=lambda kind, notes: _noted(kind(), notes),
-    constant=lambda kind, data, notes: _noted(
-        getattr(kind, "constant_class", Constant)(kind, data), notes
-    ),
+    constant=lambda kind, data, notes: _noted(constant_of(kind, data), notes),
     shared=_restore_shared,
     output=lambda nodes, index: nodes[-1].outputs[index],
     node=_restore_node,

@@ -27,7 +27,7 @@ from tenfold.ops.sorting import Searchsorted
 from tenfold.ops.views import broadcast_to, diagonal_matrix, filled, reshape, swap_last
 from tenfold.tensor import broadcast_arrays, moveaxis, random
 from tenfold.tensor.random.source import Source, require, with_keywords
-from tenfold.tensor.random.vectors import root_of
+from tenfold.tensor.random.vectors import ROUNDING, root_of
 
 
 def shifted_wald(mean: Variable, scale: Variable, shift: Variable, **options: Any) -> Any:
@@ -44,6 +44,15 @@ def open_beta(a: Variable, b: Variable, **options: Any) -> Any:
 
 def closed_integers(low: Variable, high: Variable, **options: Any) -> Any:
     return random.integers(low, cast(high, "int64") + 1, **options)
+
+
+def categorical(p: Variable, **options: Any) -> Any:
+    """PyTensor draws from shares that sum to 1 although one is negative, so here that counts as 0.
+
+    An ordinal model has such shares in its prior, where no transform keeps the cutpoints in order.
+    """
+    is_whole = abs(p.sum(-1, keepdims=True) - 1) < ROUNDING
+    return random.categorical(switch(is_whole & (p < 0), 0, p), **options)
 
 
 def _placed(loc: Variable, scale: Variable, draws: Variable) -> Variable:

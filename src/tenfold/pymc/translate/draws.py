@@ -25,7 +25,7 @@ from tenfold.tensor.random.vectors import distinct, factored_normal
 
 _SAME_NAME = """Uniform Triangular Beta Normal HalfNormal LogNormal Pareto Gumbel Exponential
     Weibull Logistic VonMises Dirichlet Poisson Geometric HyperGeometric Cauchy HalfCauchy InvGamma
-    Wald Bernoulli Laplace Binomial GenGamma Multinomial Categorical Integers"""
+    Wald Bernoulli Laplace Binomial GenGamma Multinomial Integers"""
 
 
 def _multivariate_normal(mean: Variable, cov: Variable, method: str, **options: Any) -> Any:
@@ -41,6 +41,7 @@ _DISTRIBUTIONS: dict[str, Callable[..., Any]] = {
     "StudentTRV": random.t,
     "NegBinomialRV": random.negative_binomial,
     "BetaBinomialRV": random.betabinom,
+    "CategoricalRV": distributions.categorical,
     "MvNormalRV": _multivariate_normal,
     "GammaRV": lambda shape, scale, **options: random.gamma(shape, scale=scale, **options),
     "pymc.WaldRV": distributions.shifted_wald,

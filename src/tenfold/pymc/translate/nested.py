@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from pytensor.compile.builders import OpFromGraph
-from pytensor.graph.traversal import graph_inputs
 
 from tenfold.control.branch import ifelse
 from tenfold.control.vectorizing import batch_paths
@@ -121,15 +120,12 @@ def _with_batch(result: Variable, batch: Any, rank: int) -> Variable:
 
 def _batched_core(site: Site, operands: Any, bare: Any, depth: int) -> list[Variable] | None:
     """The core op's translation for one item, batched."""
-    core = site.op._create_dummy_core_node(site.node.inputs)
+    # Some ops convert their inputs as the node is made, so it may not read the leaves directly.
+    core, leaves = site.op._create_dummy_core_node(site.node.inputs, return_dummy_inputs=True)
     items = [
         tensor_type(x.dtype, x.type.shape[depth:])() if x is padded and depth else x
         for x, padded in zip(bare, operands)
     ]
-    # Some ops convert their inputs as the node is made, so it may not read the items directly.
-    leaves = [next(iter(graph_inputs([x]))) for x in core.inputs]
-    if len(leaves) != len(items) or any(x.type.ndim != y.ndim for x, y in zip(leaves, items)):
-        return None
     results = site.translation.inner(leaves, items, core.outputs)
     if any(map(is_opaque, results)):
         return None

@@ -176,9 +176,10 @@ class Translation:
         op = Perform(node)
         outputs: list[Variable] = op(*inputs, return_list=True)
         outputs[0].node.origin = self.origin
-        open_lengths = any(None in output.type.shape for output in outputs)
-        for k, shape in enumerate(op.stated_shapes() if open_lengths else ()):
-            if shape is not None and None in outputs[k].type.shape:
+        # A sparse matrix carries its own shape, and reshaping it would make it dense.
+        are_open = [None in y.type.shape and not is_opaque(y) for y in outputs]
+        for k, shape in enumerate(op.stated_shapes() if any(are_open) else ()):
+            if shape is not None and are_open[k]:
                 stated = self.inner(op.foreign.inputs, inputs, map(as_tensor, shape))
                 pairs = zip(outputs[k].type.shape, stated)
                 lengths = [length_variable(n if static is None else static) for static, n in pairs]

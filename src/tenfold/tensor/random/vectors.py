@@ -27,7 +27,7 @@ from tenfold.ops.views import broadcast_to, reshape, specify_shape, swap_last
 from tenfold.tensor.conversion import as_tensor_variable, one_of
 from tenfold.tensor.random.source import Source, batch_lengths, distribution, require, with_keywords
 
-_ROUNDING = 1e-5  # by how much a float32 sum may exceed 1, or an eigenvalue's share fall below 0
+ROUNDING = 1e-5  # by how much a float32 sum may exceed 1, or an eigenvalue's share fall below 0
 _WEIGHTS = "that are finite, not negative and not all 0"
 
 
@@ -41,7 +41,7 @@ def root_of(cov: Variable, method: str) -> Variable:
     if one_of("method", method, ("cholesky", "svd", "eigh")) == "cholesky":
         return _positive(cholesky(cov))
     variances, axes = Eigh()(cov) if method == "eigh" else Svd(False, True)(cov)[1::-1]
-    allowed = variances >= -_ROUNDING * as_column(variances[..., -1])
+    allowed = variances >= -ROUNDING * as_column(variances[..., -1])
     variances = require(variances, allowed, "a positive semidefinite covariance")
     return axes * as_row(sqrt(maximum(variances, 0)))  # type: ignore[no-any-return]
 
@@ -96,7 +96,7 @@ def multinomial(source: Source, n: Any, p: Any, size: Any = None) -> Variable:
     p = as_tensor_variable(p)
     if p.dtype == "float32" and p.ndim:
         total = cast(p, "float64").sum(-1, keepdims=True)
-        p = p / switch(abs(total - 1) < _ROUNDING, total, 1)
+        p = p / switch(abs(total - 1) < ROUNDING, total, 1)
     return source.sample(size, "multinomial", n, p)
 
 
