@@ -4,7 +4,7 @@ VERSION := $(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2
 VENV ?= .venv-$(VERSION)
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-windows test-windows-quick lint docs bench clean
+.PHONY: demo test test-libraries test-windows test-windows-quick lint docs bench clean
 .PHONY: windows-ready windows-routines windows-processes windows-pymc windows-wheel
 .PHONY: test-arm64 test-arm64-quick arm64-ready arm64-accuracy arm64-check arm64-pymc
 
@@ -71,6 +71,14 @@ arm64-check: | arm64-ready
 
 arm64-pymc: | arm64-ready
 	WITH_PYMC=1 $(ON_ARM64) tests/modelling/test_sampling.py -k posterior_and
+
+# The libraries built on PyMC, on Python 3.12 or later. CausalPy has an environment to itself.
+test-libraries:
+	$(MAKE) with-libraries VENV=$(VENV)-libraries
+	$(MAKE) with-causalpy VENV=$(VENV)-causalpy TESTS="-k causalpy"
+
+with-%: $(VENV)/.%
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q tests/libraries $(TESTS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

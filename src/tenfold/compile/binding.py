@@ -27,6 +27,7 @@ class Storage(NamedTuple):
         single: Whether the one result is returned bare.
         silent: Whether None is returned, there being no result.
         lenient: The arguments that may be converted, by position.
+        places: The array in which an input lies for calls from C, by position.
     """
 
     inputs: Mapping[int, list[Any]] = {}
@@ -34,6 +35,7 @@ class Storage(NamedTuple):
     single: bool = False
     silent: bool = False
     lenient: frozenset[int] = frozenset()
+    places: Mapping[int, np.ndarray] = {}
 
 
 class BoundCode:
@@ -46,6 +48,7 @@ class BoundCode:
         code, _, interface, _, orders, inputs, outputs = build.compiled
         preset = {slot: _laid_out(x.data, range(x.ndim)) for slot, x in interface.constants.items()}
         preset.update(zip(interface.inputs[len(inputs) :], map(_laid_out, build.arrays, orders)))
+        preset.update({interface.inputs[k]: array for k, array in storage.places.items()})
         places = zip(interface.inputs[len(inputs) :], build.arrays)
         lengths = {at + LENGTHS + k: n for at, x in places for k, n in enumerate(x.shape)}
         layout = FrameLayout(

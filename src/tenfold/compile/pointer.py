@@ -66,6 +66,7 @@ def c_function(
     expand: bool = False,
     selection: Selection | None = None,
     data: Mapping[Variable, np.ndarray] | None = None,
+    live: Mapping[Variable, np.ndarray] | None = None,
 ) -> CFunction:
     """`int f(size_t n, const double *x, double *gradient, double *value, const void *data)`.
 
@@ -74,20 +75,22 @@ def c_function(
     const double *x, double *out, const void *data)`, whose one output may hold anything.
     Any number of threads may call it, and it uses no others but through `on_threads`.
     `data` has the arrays for rulers and ruled inputs, which the code then does not depend on.
+    `live` has arrays in C order for other inputs. Each call reads what they hold at the time.
     """
     for variable in (x, *outputs):
         is_known = all(type(n) is int or is_open(n) for n in variable.lengths)
         if variable.dtype != "float64" or not is_known:
             raise TypeError(f"a C function needs float64 of static shape, not {variable.type}")
-    data = data or {}
-    for variable, array in data.items():
+    data, live = data or {}, live or {}
+    for variable, array in {**data, **live}.items():
         if (array.dtype, array.shape) != (variable.dtype, shape_of(variable, data)):
             raise ValueError(f"data of the shape {array.shape} do not suit {variable.lengths}")
-    graph = Graph([x, *data], outputs)
+    graph = Graph([x, *live, *data], outputs)
     contract = Contract(given=frozenset(range(len(outputs))), divides_blas=True)
     selection = selection or FAST_RUN.selection.configured()
     fingerprint = Fingerprint(graph, list(data.values()))
-    job = Job(graph, fingerprint, general_forms(graph)[:1], contract, selection)
-    code = BoundCode(Build(job), Storage(), from_python=False)
+    job = Job(graph, fingerprint, general_forms(graph)[: 1 + len(live)], contract, selection)
+    storage = Storage(places=dict(enumerate(live.values(), 1)))
+    code = BoundCode(Build(job), storage, from_python=False)
     address = code.executable.runtime.library["expand" if expand else "evaluate"]
     return CFunction(address, code.executable.table.ctypes.data, code, code.executable)

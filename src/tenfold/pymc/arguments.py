@@ -23,6 +23,14 @@ from tenfold.pymc.versions import PYMC_5
 pymc_sample = pymc.sample  # as it is before `install`
 
 
+class _Unchosen(str):
+    """A value that a library passes for its user, who has made no choice."""
+
+
+# Native NUTS takes a run with this `nuts_sampler`. Should it be left to PyMC, that sees "pymc".
+PYMC_UNLESS_NATIVE = _Unchosen("pymc")
+
+
 def _parameters(function: Callable[..., Any]) -> set[str]:
     parameters = signature(function).parameters.values()
     return {p.name for p in parameters if p.kind is not p.VAR_KEYWORD} - {"self"}
@@ -37,7 +45,7 @@ FOLLOWED = {
 # It follows these at the given values only.
 RESTRICTED: dict[str, Sequence[Any]] = {
     "init": ("auto", "jitter+adapt_diag", "adapt_diag"),
-    "nuts_sampler": (None, "nutpie"),
+    "nuts_sampler": (None, "nutpie", PYMC_UNLESS_NATIVE),
     "step": (None,),
     "trace": (None,),
     "callback": (None,),

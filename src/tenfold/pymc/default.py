@@ -11,7 +11,7 @@ from typing import Any
 import pymc
 import pymc.sampling.mcmc
 
-from tenfold.pymc.arguments import pymc_sample
+from tenfold.pymc.arguments import PYMC_UNLESS_NATIVE, pymc_sample
 from tenfold.pymc.flags import on_tenfold, replaced
 from tenfold.pymc.over_draws import NATIVE
 from tenfold.pymc.rebinding import redirected
@@ -21,6 +21,9 @@ _changes = ExitStack()
 
 @wraps(pymc_sample)
 def _installed_sample(*args: Any, **kwargs: Any) -> Any:
+    caller = sys._getframe(1).f_globals.get("__name__", "")
+    if caller.partition(".")[0] == "bambi" and kwargs.get("nuts_sampler") == "pymc":
+        kwargs["nuts_sampler"] = PYMC_UNLESS_NATIVE  # Bambi says so when its user says nothing
     return _sampling().sample(*args, **kwargs)
 
 

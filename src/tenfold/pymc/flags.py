@@ -15,6 +15,7 @@ import pytensor
 import pytensor.graph.op
 from pytensor.link.vm import VMLinker
 
+from tenfold.pymc import trees
 from tenfold.pymc.linker import TENFOLD
 from tenfold.pymc.versions import PYMC_5
 
@@ -38,6 +39,8 @@ def on_tenfold() -> Iterator[None]:
     with ExitStack() as changes:
         changes.enter_context(replaced(pytensor.config, "mode", TENFOLD))
         changes.enter_context(replaced(VMLinker, "make_all", _link_in_python))
+        for exchange in trees.exchanges():
+            changes.enter_context(replaced(*exchange))
         if PYMC_5:  # its variational inference and its Hessians turn on test values
             ops: Any = pytensor.graph.op
             in_python = _without_c()(ops.compute_test_value)

@@ -23,11 +23,13 @@ from tenfold.pymc.flags import on_tenfold, replaced
 from tenfold.pymc.keeping import Keeping
 from tenfold.pymc.likeness import Likeness
 from tenfold.pymc.log import log
+from tenfold.pymc.marginals import suggest_marginalizing
 from tenfold.pymc.nuts import Chain, Pointers
 from tenfold.pymc.over_draws import native_log_density
 from tenfold.pymc.request import Request
 from tenfold.pymc.starts import Start
 from tenfold.pymc.steps import other_step_method
+from tenfold.pymc.sweeps import checked_once
 
 _NO_START = "Initial evaluation of model at starting point failed"  # as PyMC words it
 _LOADED_BYTES = 1 << 28  # of a trace in a store, the most that is also held in memory
@@ -93,7 +95,8 @@ def sample(
 
 def _sample_with_pymc(model: Any, draws: int, keywords: Mapping[str, Any]) -> Any:
     try:
-        with on_tenfold(), diagnosis.misfit_explained(model):
+        with on_tenfold(), checked_once(), diagnosis.misfit_explained(model):
+            suggest_marginalizing(model)
             return pymc_sample(draws, model=model, **keywords)
     except SamplingError as error:
         initvals = keywords.get("initvals")
