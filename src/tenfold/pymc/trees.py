@@ -47,8 +47,8 @@ class TreeLikelihood:
         (total,), flat = join_nonshared_inputs(point, [model.datalogp], variables, self.shared)
         (total,) = lowered([total])
         x = tensor_type("float64", (sum(point[v.name].size for v in variables),))("trees")
-        self._arrays = {
-            leaf: np.array(leaf.get_value(borrow=True), leaf.dtype, order="C")
+        self._arrays: dict[Any, np.ndarray] = {
+            leaf: np.array(leaf.get_value(borrow=True), leaf.type.dtype, order="C")
             for leaf in graph_inputs([total])
             if isinstance(leaf, SharedVariable) and type(own_type(leaf.type)) is TensorType
         }
