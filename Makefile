@@ -65,6 +65,7 @@ test-arm64: test-arm64-quick arm64-accuracy arm64-check arm64-pymc
 
 arm64-accuracy: | arm64-ready
 	$(ON_ARM64) tests/math/test_accuracy.py -k host
+	$(ON_ARM64) tests/math/test_families.py -k 'stated_bound or rare_lanes'
 
 arm64-check: | arm64-ready
 	$(ON_ARM64) tests/systems/test_check.py -k sound_installation
