@@ -19,17 +19,10 @@ from tenfold.editing import (
     rewrite_graph,
 )
 from tenfold.rewrite import RewriteError
-from tenfold.rewrite.registry import RULES
+
+pytestmark = pytest.mark.usefixtures("forget_registered_rules")
 
 x, y, z = pt.dvector("x"), pt.dvector("y"), pt.dvector("z")
-
-
-@pytest.fixture(autouse=True)
-def forget_registered_rules():
-    before = set(RULES)
-    yield
-    for name in set(RULES) - before:
-        del RULES[name]
 
 
 def test_equal_computations():

@@ -201,6 +201,12 @@ class FunctionGraph:
         """A copy with its own inputs and nodes."""
         return FunctionGraph(self.inputs, self.outputs)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_viewed": None, "_successors": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"_checks": [], **state, "_viewed": None})
+
     def __contains__(self, item: Variable | Apply) -> bool:
         if isinstance(item, Apply):
             return item in self.apply_nodes
