@@ -32,7 +32,7 @@ def test_walk_meets_each_item_once_in_either_order():
 def test_what_lies_between():
     assert set(vars_between([left], [top])) == {top, middle, left, right, y}
     assert list(applys_between([left, right], [top])) == [top.owner, middle.owner]
-    values, vectors = pt.linalg.eig(pt.dmatrix())
+    values, vectors = pt.linalg.eigh(pt.dmatrix())
     assert vectors in set(vars_between([], [values]))
     assert variable_depends_on(top, x) and variable_depends_on(left, [y, left])
     assert not variable_depends_on(right, [x, top])

@@ -39,7 +39,7 @@ def test_all_that_holds_a_graph_prints_it():
 def test_formulas():
     assert pprint(-(x**2) + pt.exp(y) / 3 > y) == "(((-(x ** 2.0)) + (exp(y) / 3.0)) > y)"
     assert pprint(pt.maximum(x, y).sum()) == "sum{axes=(0,)}(maximum(x, y))"
-    deep = doubled = pt.dvector("a long name" * 100)
+    deep = doubled = pt.dvector("a long name" * 10_000)
     for _ in range(1500):
         deep, doubled = pt.exp(pt.sin(y) if deep.name else deep), doubled + doubled
     assert pprint(deep).count("exp(") == 1500

@@ -115,7 +115,8 @@ def _outcomes(pages: Pages, library: str, ours: bool, seconds: float) -> list[li
     def all_pages() -> Iterator[list[Outcome]]:
         renamed = ours and library == "pytensor"
         import_module("tenfold.printing" if renamed else library)
-        if find_spec("matplotlib"):
+        plots = any("matplotlib" in source for page in pages.values() for source in page)
+        if plots and find_spec("matplotlib"):
             import_module("matplotlib.pyplot")
         if ours and not renamed:
             import_module("tenfold.pymc").install()
