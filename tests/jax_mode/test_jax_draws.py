@@ -7,7 +7,8 @@ from scipy import stats
 
 import tenfold
 import tenfold.tensor as pt
-from tenfold.ops.random import SAMPLERS
+from tenfold.ops.quantiles import CountQuantile, TruncatedQuantile
+from tenfold.ops.random import SAMPLERS, DrawWhere
 
 DRAWS = pytest.importorskip("tenfold.compile.jax_backend.samplers").DRAWS
 SIZE = 4000
@@ -73,3 +74,17 @@ def test_an_export_takes_a_key_or_the_state_that_it_gave(jax):
     f = jax.jit(tenfold.to_jax([rng], list(rng.uniform(size=3))))
     state, first = f(jax.random.key(0))
     assert len({*first.tolist(), *f(state)[1].tolist()}) == 6
+
+
+def test_quantiles_and_draws_under_a_mask():
+    u, shares = pt.tensor(shape=(3,)), np.array([0.01, 0.5, 0.99])
+    rng, three = pt.random.shared_rng(seed=0), pt.constant(3, dtype="int64")
+    outputs = [
+        CountQuantile()(u, np.exp(-4), 4.0, 0.0),
+        TruncatedQuantile()(-40.0, -30.0, u),
+        DrawWhere("exponential")(rng, u - 0.5, u > 0.5, three)[1] > 0,
+    ]
+    counts, quantiles, drawn = tenfold.function([u], outputs, "JAX")(shares)
+    assert_array_equal(counts, stats.poisson(4).ppf(shares))
+    assert_allclose(quantiles, stats.truncnorm(-40, -30).ppf(shares))
+    assert drawn.tolist() == [False, False, True]
