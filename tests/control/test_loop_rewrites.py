@@ -106,3 +106,11 @@ def test_loops_with_other_starts_or_steps_are_not_merged():
         return pt.stack([scan(lambda x, s, f=f: f(s) + x, x, start) for f, start in starts])
 
     assert len(loops(optimized(three, normal(5), 0.3))) == 3
+
+
+def test_an_inner_loop_whose_one_step_is_learned_by_rewriting():
+    s = pt.dscalar("s")
+    inner = lambda n: tenfold.scan(lambda: 2 * s, n_steps=n, return_updates=False)
+    for rows in (1, 3):
+        steps = tenfold.scan(inner, sequences=pt.ones(rows, "int64"), return_updates=False)
+        assert tenfold.function([s], steps, mode="FAST_COMPILE")(4).tolist() == [[8]] * rows

@@ -172,3 +172,14 @@ def test_rule_can_be_applied_without_registering_it():
 def test_rewriting_by_hand_keeps_what_the_user_said_of_derivatives():
     cost = rewrite_graph((tenfold.gradient.zero_grad(x) * x).sum())
     assert_allclose(tenfold.function([x], tenfold.grad(cost, x), mode="FAST_COMPILE")([3.0]), [3])
+
+
+def test_a_type_takes_a_variable_whose_lengths_it_can_check():
+    pair = pt.TensorType("float64", (2,))
+    checked = pair.filter_variable(x)
+    assert checked.type == pair and x.type.filter_variable(checked) is checked
+    assert_allclose(pair.filter_variable([1, 2]).data, [1, 2])
+    with pytest.raises(ValueError, match="lengths"):
+        checked.eval({x: [1.0]}, mode="FAST_COMPILE")
+    with pytest.raises(TypeError, match="cannot be made"):
+        pair.filter_variable(pt.fvector())

@@ -97,3 +97,9 @@ def test_pickled_function_is_as_safe_and_a_pickled_graph_does_not_need_tenfold()
     f = pytensor.function([x], gradient, mode="TENFOLD")
     assert_allclose(pickle.loads(pickle.dumps(f))(FAR), slope(FAR))
     assert b"tenfold.pymc" not in pickle.dumps(gradient)
+
+
+def test_a_gradient_in_a_constant():
+    x, three = pt.dscalar("x"), pt.constant(3.0, dtype="float64")
+    slopes = pytensor.grad(three**2 * x, [three, x])
+    assert pytensor.function([x], slopes, mode="TENFOLD")(2.0) == [12, 9]

@@ -171,3 +171,8 @@ def test_negative_counts_and_positions_are_refused_at_run_time(build):
     i = pt.lvector()
     with pytest.raises(ValueError, match=r"negative|out of bounds|do not fit"):
         build(i).eval({i: [2, -1]})
+
+
+def test_linspace_takes_its_count_from_a_float_variable():
+    n = pt.dscalar("n")
+    assert pt.linspace(0, 1, n + 1).eval({n: 2}, mode="FAST_COMPILE").tolist() == [0, 0.5, 1]

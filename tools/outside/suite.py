@@ -143,9 +143,7 @@ def _cause(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     if f"{os.sep}tenfold{os.sep}" in frames[-1].filename:
         return cause_of(error)
-    if (
-        any(_COMPARISON.search(f"{x.name} {x.line}") for x in frames)
-        or "assert_" in frames[-1].name
-    ):
+    by_numpy = f"numpy{os.sep}testing" in frames[-1].filename
+    if by_numpy or any(_COMPARISON.search(f"{x.name} {x.line}") for x in frames[-2:]):
         return WRONG
     return f"a test's assertion: {frames[-1].line}"[:130]

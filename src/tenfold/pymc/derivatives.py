@@ -66,7 +66,8 @@ def _note(cost: Any, pairs: Sequence[tuple[Any, Any]]) -> None:
     pairs = [
         (x, gradient)
         for x, gradient in pairs
-        if _is_real(x) and not x.owner and _is_real(gradient) and gradient.owner
+        if _is_real(x) and not (x.owner or isinstance(x, Constant))
+        if _is_real(gradient) and gradient.owner
     ]
     # PyTensor's rewrites edit nodes, so what each read is copied now.
     reads = {node: tuple(node.inputs) for node in toposort([gradient for _, gradient in pairs])}

@@ -16,6 +16,7 @@ from tenfold.configuration import config
 from tenfold.control.branch import Branch
 from tenfold.graph.builder import Builder, EndlessRewrite, Rewrite
 from tenfold.graph.frozen import Graph, Nested
+from tenfold.graph.lengths import symbol
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.graph.op import Op, Primitive
 from tenfold.graph.sparse import SparseVariable
@@ -53,8 +54,13 @@ def conformed(new: Variable, old: Variable) -> Variable:
         raise TypeError(f"{new.type} cannot stand for {old.type}")
     new = cast(new, old.dtype)
     pairs = list(zip(new.type.shape, old.type.shape))
-    if new.ndim < old.ndim or any(have == 1 != want for have, want in pairs):
+    if new.ndim < old.ndim:
         return broadcast_to(new, old.lengths)
+    # A length that only computing `old` would tell is not one to broadcast to.
+    learned = [old.owner and n == symbol(old, k) for k, n in enumerate(old.lengths)]
+    if any(have == 1 != want and not own for (have, want), own in zip(pairs, learned)):
+        lengths = zip(new.lengths, old.lengths, learned)
+        return broadcast_to(new, [have if own else want for have, want, own in lengths])
     if any(want not in (None, have) for have, want in pairs):
         stated = zip(new.lengths, old.type.shape)
         return specify_shape(new, [have if want is None else want for have, want in stated])
