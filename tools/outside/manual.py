@@ -76,7 +76,7 @@ def _compare(
         interrupted |= SLOW in (cause, expected.cause)  # which leaves any state half changed
         if interrupted or cause != expected.cause or names & unsteady or called & _UNSTEADY:
             unsteady |= _changed(nodes)
-        else:
+        elif "empty" not in called:  # whose numbers mean nothing yet
             unsteady -= set(got.numbers)
             for key in expected.numbers.keys() & got.numbers.keys():
                 report.notes["values compared"] += 1
