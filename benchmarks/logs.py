@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from contenders import CONTENDERS
 from workloads import WORKLOADS
 
-HEADING = re.compile(r"== (arrays|pymc|sampling|own|large)$")
+HEADING = re.compile(r"== (\w+)$")
 SUMMARY = re.compile(r"\d+ of \d+ (cases|models|checks) ")
 ROW = re.compile(rf"(\w+) +({'|'.join(CONTENDERS)}|numba|ratio) +(.+)")
 DIFFERENCE = re.compile(r"(\w+) +((?:RESULTS|POSTERIOR) DIFFER.*)")

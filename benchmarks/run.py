@@ -1,10 +1,15 @@
 """Tenfold's benchmarks. Save what this prints, and report.py makes tables and a chart of it.
 
-  arrays    array programs against PyTensor (Numba, C) and JAX: cold and warm compile, call
-  pymc      the same for the log density and gradient of PyMC models
-  sampling  from a PyMC model to its posterior, against nutpie on Numba
-  own       import time, first function, symbolic lengths and threads (about a minute)
-  large     a graph of 100,000 ops
+  arrays     array programs against PyTensor (Numba, C) and JAX: cold and warm compile, call
+  pymc       the same for the log density and gradient of PyMC models
+  sampling   from a PyMC model to its posterior, against nutpie on Numba
+  unusual    the function that a sampler calls, against Numba and JAX: models off the common path
+  redundant  the same, for models whose data has structure
+  heavy      the same, for models that are bound by arithmetic and memory
+  cliffs     array programs off the common path, against NumPy and SciPy
+  workflow   a modeller's round of prior, fit, predictions and refits, against nutpie on Numba
+  own        import time, first function, symbolic lengths and threads (about a minute)
+  large      a graph of 100,000 ops
 
 The exit status is 1 if one of Tenfold's answers is wrong or unconfirmed, or a check fails.
 """
@@ -15,12 +20,15 @@ import sys
 from functools import partial
 
 import checks
+import cliffs
+import leapfrog
 import race
 import sampling
+import workflow
 from contenders import CONTENDERS
 from large import deep_graph
 from lengths import symbolic_lengths
-from models import MODELS
+from models import KINDS, MODELS
 from startup import first_function, importing
 from threads import two_threads
 from workloads import WORKLOADS
@@ -38,6 +46,9 @@ SECTIONS = {
     "arrays": (WORKLOADS, partial(race.run, "arrays")),
     "pymc": (MODELS, partial(race.run, "pymc")),
     "sampling": (sampling.CASES, sampling.run),
+    **{kind: (names, leapfrog.run) for kind, names in KINDS.items()},
+    "cliffs": (cliffs.CASES, cliffs.run),
+    "workflow": (workflow.CASES, workflow.run),
     "own": (OWN, partial(checks.run, OWN)),
     "large": (LARGE, partial(checks.run, LARGE)),
 }
@@ -62,7 +73,9 @@ def select(names, parser):
 
 def require_packages(sections, contenders, parser):
     peers = [contender.partition("-")[0] for contender in contenders]
-    needs = {"arrays": peers, "pymc": [*peers, "pymc"], "sampling": ["pymc", "nutpie"]}
+    needs = {"arrays": peers, "pymc": [*peers, "pymc"]}
+    needs |= dict.fromkeys(["sampling", "workflow"], ("pymc", "nutpie"))
+    needs |= dict.fromkeys(KINDS, ("pymc", "nutpie", "jax"))
     for section in sections:
         for package in needs.get(section, ()):
             if not importlib.util.find_spec(package):
