@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 
 import pytest
@@ -10,6 +11,8 @@ from tenfold.rewrite.registry import RULES
 _cache = tempfile.TemporaryDirectory(prefix="tenfold-tests-")
 os.environ["TENFOLD_CACHE_DIR"] = os.path.join(_cache.name, "tenfold")
 os.environ["XDG_CACHE_HOME"] = _cache.name
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
 
 
 @pytest.fixture

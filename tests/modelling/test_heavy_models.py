@@ -37,9 +37,9 @@ def surface(rng):
 
 
 def crossed(rng, rows=20_000):
-    reader, book = rng.integers(300, size=rows), rng.integers(40, size=rows)
-    taste = pm.Normal("taste", shape=300) * pm.HalfNormal("spread")
-    eta = taste[reader] + pm.Normal("merit", shape=40)[book] * rng.normal(size=rows)
+    reader, book = rng.integers(900, size=(2, rows))  # too many levels for runs of rows
+    taste = pm.Normal("taste", shape=900) * pm.HalfNormal("spread")
+    eta = taste[reader] + pm.Normal("merit", shape=900)[book] * rng.normal(size=rows)
     pm.Poisson("y", pm.math.exp(eta), observed=rng.poisson(2, rows))
 
 

@@ -73,7 +73,8 @@ def empty_reductions():
 def impossible_sizes():
     m, n = pt.lscalars("m", "n")
     block = pt.ones((m, n))
-    for output in (block, block.cumsum(1).max(), pt.exp(pt.arange(m)[:, None] + pt.arange(n))):
+    table = pt.exp(pt.arange(m)[:, None] + pt.arange(n))
+    for output in (block, table, table.cumsum(1).max()):
         f = function([m, n], output)
         for sizes in (
             (2**20, 2**20),
