@@ -93,7 +93,8 @@ def impossible_sizes():
         function([x, m, n], x.reshape((m, n)).shape)(np.ones(0), 2**32, 2**32)
     for length in (2**20, 2**32):
         with pytest.raises((MemoryError, ValueError)):
-            function([x], pt.alloc(x[0], length, length).cumsum(1)[-1, -1])([1.0])
+            table = pt.exp(x[0] * pt.arange(length)[:, None] + pt.arange(length))
+            function([x], table.cumsum(1)[-1, -1])([1.0])
 
 
 def negative_integer_powers():
