@@ -80,7 +80,7 @@ BORROWED: dict[str, dict[str, str]] = {
 }
 
 # What `tenfold.<name>` imports when it is first asked for.
-_SUBPACKAGES = ("compile", "editing", "extend", "printing")
+_SUBPACKAGES = ("compile", "editing", "extend", "printing", "xtensor")
 
 # Paths that have no file. Each offers the names of another module.
 PATHS: dict[str, str] = {

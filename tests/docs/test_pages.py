@@ -17,6 +17,7 @@ EXTRAS = {
     "jax": r"\bjax\b|JAX",
     "graphviz": r"picture\(",
     "sklearn": "sklearn",
+    "xarray": "xarray",
 }
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -7,6 +7,7 @@ from copy import deepcopy
 from typing import Any
 
 from tenfold.compile.definition import Definition
+from tenfold.graph.named import in_order
 
 MISSING: Any = object()
 
@@ -53,7 +54,7 @@ class ArgumentReader:
         variable, declared = self._inputs[k], self._declared
         options = (declared[k].strict, declared[k].allow_downcast) if k < len(declared) else ()
         try:
-            return variable.type.filter(value, *options)
+            return variable.type.filter(in_order(value, variable), *options)
         except (TypeError, ValueError) as error:
             message = f"bad value for input {k}, {variable!r}, of {self.title}: {error}"
             raise TypeError(message) from None

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tenfold.compile.io import In, Out
 from tenfold.gradient.mentions import without_mentions
 from tenfold.graph.frozen import Graph, substitute
+from tenfold.graph.named import Named, fitted, plain, plain_pairs, stand_in
 from tenfold.graph.nodes import Constant, Variable
 from tenfold.graph.shared import SharedVariable
 from tenfold.graph.sparse import SparseVariable
@@ -47,7 +48,7 @@ def define(
     no_default_updates: bool | Sequence[Variable],
     on_unused_input: str,
 ) -> Definition:
-    arguments = tuple(x if isinstance(x, In) else In(x) for x in inputs)
+    arguments = tuple(_without_names(x if isinstance(x, In) else In(x)) for x in inputs)
     variables = [argument.variable for argument in arguments]
     _check_variables(variables, "among the inputs")
     if held := [x for x in variables if isinstance(x, Constant | SharedVariable)]:
@@ -59,7 +60,7 @@ def define(
         changes[old] = substitute([new], changes)[0] if new.owner else new  # by earlier givens
     if clash := [x for x in variables if x in changes]:
         raise ValueError(f"{clash[0]!r} is an input, and so cannot be replaced through givens")
-    changes |= {x: x.clone() for x in variables if x.owner}
+    changes |= {x: stand_in(x) for x in variables if x.owner}
     variables = [changes.get(x, x) for x in variables]
 
     states = dict(_pairs(updates, "updated"))
@@ -68,8 +69,8 @@ def define(
             raise TypeError(f"only a shared variable can be updated, and {state!r} is not one")
     states |= {x: a.update for x, a in zip(variables, arguments) if a.update is not None}
     states = {x: _conformed(x, new, "the update") for x, new in states.items()}
-    roots = [as_variable(result.variable) for result in results] + list(states.values())
-    skipped = () if isinstance(no_default_updates, bool) else no_default_updates
+    roots = [as_variable(plain(result.variable)) for result in results] + list(states.values())
+    skipped = () if isinstance(no_default_updates, bool) else [*map(plain, no_default_updates)]
     roots = substitute(roots, changes) if changes else roots
     while True:  # a default update may bring in more shared variables
         leaves = [x for x in ancestors(roots) if x.owner is None and not isinstance(x, Constant)]
@@ -110,6 +111,13 @@ class UnusedInputError(ValueError):
     """Nothing that a function computes depends on one of its inputs."""
 
 
+def _without_names(argument: In) -> In:
+    x, update = argument.variable, argument.update
+    if isinstance(x, Named) or isinstance(update, Named):
+        return replace(argument, variable=plain(x), update=fitted(x, update))
+    return argument
+
+
 def _check_variables(variables: Sequence[Any], role: str) -> None:
     seen = set()
     for variable in variables:
@@ -134,7 +142,7 @@ def _report_unused(variable: Variable, position: int, policy: str) -> None:
 
 
 def _pairs(given: Pairs, role: str) -> list[tuple[Variable, Any]]:
-    pairs = list(given.items() if isinstance(given, Mapping) else given or ())
+    pairs = plain_pairs(given)
     _check_variables([variable for variable, _ in pairs], role)
     return pairs
 

@@ -8,12 +8,13 @@ from typing import Any
 from tenfold.editing.databases import RewriteDatabaseQuery
 from tenfold.editing.function_graph import FunctionGraph
 from tenfold.editing.table import optdb
+from tenfold.graph.named import Named, named_like
 from tenfold.graph.nodes import Variable
 from tenfold.rewrite.registry import canonicalize
 
 
 def rewrite_graph(
-    graph: Variable | Sequence[Variable] | FunctionGraph,
+    graph: Variable | Named | Sequence[Variable] | FunctionGraph,
     include: Sequence[str] = (canonicalize,),
     custom_rewrite: Any = None,
     clone: bool = False,
@@ -27,6 +28,9 @@ def rewrite_graph(
         custom_rewrite: A rewriter of your own, to apply afterwards.
         clone: Leave a `FunctionGraph` as it is, and return a copy. Variables never change.
     """
+    if isinstance(graph, Named):
+        values = rewrite_graph(graph.values, include, custom_rewrite, clone, exclude)
+        return named_like(graph, values)
     rewriter = optdb.query(RewriteDatabaseQuery(include, exclude=exclude))
     if isinstance(graph, FunctionGraph):
         fgraph = graph.clone() if clone else graph

@@ -9,6 +9,7 @@ from typing import Any
 from tenfold.control.lazy import deferred
 from tenfold.gradient.sparse import OpenedMatrices
 from tenfold.graph.frozen import Graph, Nested
+from tenfold.graph.named import named_like, plain, plain_pairs
 from tenfold.graph.nodes import Variable, literal
 from tenfold.graph.passes import collection_paused
 from tenfold.graph.traversal import ancestors, toposort
@@ -52,7 +53,8 @@ def grad(
         null_gradients: "raise" if a gradient is undefined, or "return" a marker.
     """
     one_of("null_gradients", null_gradients, ("raise", "return"))
-    seeds = {y: fitting(g, y, "known gradient") for y, g in (known_grads or {}).items()}
+    seeds = {y: fitting(g, y, "known gradient") for y, g in plain_pairs(known_grads)}
+    cost = plain(cost)
     if cost is None and known_grads is None:
         raise ValueError("grad needs a cost, or known_grads")
     # Only a known gradient that lies behind another output must keep its place in the graph.
@@ -68,7 +70,10 @@ def grad(
                 f"the cost must be a scalar, but {cost!r} is {cost.type}; sum it, or use jacobian"
             )
         seeds.setdefault(cost, literal(1, gradient_dtype(cost)))
-    inputs, blockers = variables(wrt, "wrt"), variables(consider_constant, "consider_constant")
+    asked = _listed(wrt)
+    inputs = variables([*map(plain, asked)], "wrt")
+    held = [] if consider_constant is None else _listed(consider_constant)
+    blockers = variables([*map(plain, held)], "consider_constant")
     results = _gradients(
         OpenedMatrices(list(seeds), inputs, blockers, list(known)),
         list(seeds.values()),
@@ -80,6 +85,9 @@ def grad(
         for x, result in zip(inputs, results):
             if result is not None and x.name is not None:
                 result.name = f"(d{cost.name}/d{x.name})"
+    for k, (x, result) in enumerate(zip(asked, results)):
+        if result is not None and isinstance(result.type, TensorType):
+            results[k] = named_like(x, result)
     return like(wrt, results)
 
 
@@ -248,11 +256,15 @@ def variables(given: Any, role: str) -> list[Variable]:
     """A variable, or several, as a list."""
     if given is None and role == "consider_constant":
         return []
-    items = list(given) if isinstance(given, list | tuple | set | frozenset) else [given]
+    items = _listed(given)
     for item in items:
         if not isinstance(item, Variable):
             raise TypeError(f"{role} must hold variables, not a {type(item).__name__}")
     return items
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple | set | frozenset) else [given]
 
 
 def like(given: Any, results: Sequence[Any]) -> Any:

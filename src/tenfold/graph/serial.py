@@ -26,7 +26,11 @@ from tenfold.graph.types import TensorType
 VERSION = 1
 _DERIVED = ("_hash", "settings", "_core_nodes")  # what primitives work out and keep
 RESTORERS: dict[str, Callable[..., Any]] = {}
-_LATE_RESTORERS = {"function": "tenfold.compile.function"}  # loaded only once they are needed
+_LATE_RESTORERS = {  # loaded only once they are needed
+    "function": "tenfold.compile.function",
+    "named": "tenfold.xtensor",
+    "named_generator": "tenfold.xtensor",
+}
 
 
 def restore(version: int, kind: str, *fields: Any) -> Any:

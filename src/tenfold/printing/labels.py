@@ -9,6 +9,7 @@ from typing import Any
 from tenfold.compile.function import Function
 from tenfold.editing import FunctionGraph
 from tenfold.graph.frozen import Graph, Nested
+from tenfold.graph.named import plain
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.graph.op import Op, Primitive
 from tenfold.rewrite.user_rules import GraphView
@@ -58,8 +59,7 @@ def unwrapped(subject: Any) -> Any:
 def roots(subject: Any) -> Iterator[Variable]:
     """The results of a variable, node, graph or function, or of a list of those."""
     for item in map(unwrapped, subject if isinstance(subject, list | tuple) else [subject]):
-        if isinstance(item, Function):
-            item = item.inspect()[0]
+        item = item.inspect()[0] if isinstance(item, Function) else plain(item)
         if isinstance(item, Variable):
             yield item
         elif isinstance(item, Graph):

@@ -18,7 +18,7 @@ _GROUPS = {
 # PyTensor's tags for work that is always done here, or that has no counterpart.
 _INERT = frozenset(
     ["merge", "useless", "uncanonicalize", "constant_folding", "ShapeOpt", "BlasOpt", "cxx_only"]
-    + ["shape_unsafe", "minimum_compile", "numba", "jax"]
+    + ["shape_unsafe", "minimum_compile", "numba", "jax", "lower_xtensor"]
 )
 
 

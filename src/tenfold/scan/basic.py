@@ -13,6 +13,7 @@ from tenfold.control.loop import Loop
 from tenfold.gradient import zero_grad
 from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.lengths import larger, smaller
+from tenfold.graph.named import Named, named_like, plain
 from tenfold.graph.nodes import Variable
 from tenfold.graph.shared import SharedVariable, serials
 from tenfold.graph.sparse import SparseVariable
@@ -67,14 +68,21 @@ def scan(
         generator among the outputs is given in its final state only.
     """
     rows = [view for entry in as_list(sequences) for view in tapped_sequences(entry, go_backwards)]
-    histories = [history(entry) for entry in as_list(outputs_info)]
-    constants = [as_value(value) for value in as_list(non_sequences)]
+    starts, others = as_list(outputs_info), as_list(non_sequences)
+    histories = [history(plain(entry)) for entry in starts]
+    constants = [as_value(plain(value)) for value in others]
     steps = step_count(n_steps, rows)
     items = [tensor_type(x.dtype, x.type.shape[1:])(x.name and f"{x.name}[t]") for x in rows]
-    earlier = [x for past in histories if past for x in map(past.delays.values.get, past.taps)]
+    earlier = [
+        named_like(start, past.delays.values.get(tap))
+        for start, past in zip(starts, histories)
+        if past
+        for tap in past.taps
+    ]
+    whole = [x if isinstance(x, Named) else value for x, value in zip(others, constants)]
 
     started = next(serials)
-    step = parse_step(fn(*items, *earlier, *constants))
+    step = parse_step(fn(*items, *earlier, *whole), starts)
     if step.updates and not return_updates:
         raise ValueError(
             f"the step updates {list(step.updates)}, which return_updates=False would lose; "
@@ -101,7 +109,9 @@ def scan(
             output = take_slice(output, [slice(None, results[-1])])
         if name is not None:
             output.name = name if len(histories) == 1 else f"{name}_{len(outputs)}"
-        outputs.append(output)
+        outputs.append(
+            named_like(starts[len(outputs)], output) if past and not past.traced else output
+        )
     updates = dict(zip(step.updates, finals))
     for variable in defaults:
         variable.default_update = updates[variable]

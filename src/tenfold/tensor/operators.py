@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tenfold import aliases
+from tenfold.graph.named import Named
 from tenfold.graph.nodes import Constant, Variable
 from tenfold.graph.sparse import SparseVariable
 from tenfold.graph.types import TensorType, Type
@@ -145,8 +146,12 @@ def as_method(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _operator(op: Callable[..., Any]) -> Callable[..., Any]:
-    """It leaves a sparse right operand to that one's own operator."""
-    return lambda x, y: NotImplemented if isinstance(y, SparseVariable) else op(x, y)
+    """It leaves a sparse or named right operand to that one's own operator."""
+    return lambda x, y: NotImplemented if isinstance(y, (SparseVariable, Named)) else op(x, y)
+
+
+def _comparison(op: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda x, y: NotImplemented if isinstance(y, Named) else op(x, y)
 
 
 def bind(functions: Mapping[str, Any]) -> None:
@@ -161,7 +166,8 @@ def bind(functions: Mapping[str, Any]) -> None:
     bound = {name: value for name, value in vars(_Methods).items() if name not in vars(_Blank)}
     bound["__array_ufunc__"] = array_ufunc
     for name, op in _PLAIN_OPERATORS.items():
-        bound[f"__{name}__"] = as_method(op)
+        is_comparison = name in ("lt", "le", "gt", "ge")
+        bound[f"__{name}__"] = _comparison(op) if is_comparison else as_method(op)
     for name, op in _OPERATORS.items():
         bound[f"__{name}__"] = _operator(op)
         bound[f"__r{name}__"] = lambda x, y, op=op: op(y, x)
