@@ -10,6 +10,7 @@ from importlib import import_module
 from textwrap import indent
 
 from tenfold import aliases
+from tenfold.assumptions import AssumptionKey
 from tenfold.graph import Op
 from tenfold.sparse import SparseTensorType
 from tenfold.tensor import TensorType
@@ -24,6 +25,7 @@ MODULES = (
     "tenfold.tensor.fft",
     "tenfold.tensor.signal",
     "tenfold.tensor.linalg",
+    "tenfold.assumptions",
     "tenfold.tensor.optimize",
     "tenfold.tensor.integrate",
     "tenfold.tensor.random",
@@ -53,6 +55,8 @@ INTERNAL = (
 
 # A value has no docstring of its own.
 VALUES = {
+    "tenfold.assumptions.ALL_KEYS": "Every `AssumptionKey`, those made later included.",
+    "tenfold.assumptions.IMPLIES": "For a key, the list of those that follow from it.",
     "tenfold.compile.FAST_COMPILE": "The mode that runs on NumPy, after few rewrites.",
     "tenfold.compile.FAST_RUN": "The default mode: every rewrite, and native code.",
     "tenfold.config": "The settings: the one instance of :py:class:`~.configuration.Config`.",
@@ -90,6 +94,8 @@ def description(path, value):
         return VALUES[path]
     if isinstance(value, TensorType | SparseTensorType):
         return f"The type `{value}`. Call it, with a name or none, to make an input."
+    if isinstance(value, AssumptionKey):
+        return f"The key of what `assume` calls `{value.name}`."
     if isinstance(value, float):
         return f"The float `{value}`."
     return inspect.getdoc(value)

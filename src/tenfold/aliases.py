@@ -80,10 +80,12 @@ BORROWED: dict[str, dict[str, str]] = {
 }
 
 # What `tenfold.<name>` imports when it is first asked for.
-_SUBPACKAGES = ("compile", "editing", "extend", "printing", "xtensor")
+_SUBPACKAGES = ("assumptions", "compile", "editing", "extend", "printing", "xtensor")
 
 # Paths that have no file. Each offers the names of another module.
 PATHS: dict[str, str] = {
+    "assumptions.core": "assumptions",
+    "assumptions.specify": "assumptions",
     "compile.builders": "compile",
     "compile.debugmode": "compile",
     "compile.monitormode": "compile",

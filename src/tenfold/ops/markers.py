@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from tenfold.graph.lengths import Requirement
 from tenfold.graph.nodes import Apply, Variable
@@ -86,7 +86,7 @@ class Marker(Elementwise):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Assumed(Identity):
-    """Matrices that are promised to be `lower` or `upper` triangular, or `positive` definite.
+    """Matrices that a tag promises to be `lower` or `upper` triangular, or `positive` definite.
 
     It is no `Marker`, since it lasts until the rules on matrices have all seen it.
     """
@@ -94,6 +94,54 @@ class Assumed(Identity):
     lower: bool
     upper: bool
     positive: bool
+
+    def expand(self, x: Variable) -> Variable:
+        return x
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stated(View):
+    """A value with the `facts` that `assume` was given: names, each with whether it holds.
+
+    It is not elementwise, since a fact about a matrix is none about its rows, and rules move
+    indexing through elementwise ops. It lasts until composites are expanded.
+    """
+
+    facts: tuple[tuple[str, bool], ...]
+
+    implied: ClassVar[dict[str, tuple[str, ...]]] = {
+        "diagonal": ("lower_triangular", "upper_triangular", "symmetric", "tridiagonal"),
+        "positive_definite": ("symmetric",),
+        "permutation": ("selection", "orthogonal"),
+    }
+
+    @property
+    def affirmed(self) -> list[str]:
+        return [name for name, holds in self.facts if holds]
+
+    def says(self, fact: str) -> bool:
+        """Whether `fact` is stated, or follows from one that is for a real matrix."""
+        return any(fact in (name, *self.implied.get(name, ())) for name in self.affirmed)
+
+    def infer(self, inputs: Sequence[Variable], needs: list[Requirement]) -> Sequence[Result]:
+        (x,) = inputs
+        if x.ndim > 1 and {"symmetric", "positive_definite"}.intersection(self.affirmed):
+            rows, columns = x.lengths[-2:]
+            needs.append(Requirement(rows, "==", columns, "a {} by {} matrix is not square"))
+        return ((x.type.dtype, x.lengths),)
+
+    @property
+    def title(self) -> str:
+        return "assume"
+
+    def reference(self, x: Any) -> Any:
+        return x
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Sequence[Any]) -> Cotangents:
+        return cotangents
+
+    def batch(self, node: Apply, inputs: Sequence[Variable], depth: int) -> Any:
+        return self(*inputs)
 
     def expand(self, x: Variable) -> Variable:
         return x

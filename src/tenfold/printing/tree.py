@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Literal, TextIO
 
 from tenfold import console
+from tenfold.assumptions import AssumptionFeature, summary
 from tenfold.graph.frozen import Graph
 from tenfold.graph.nodes import Apply, Variable
 from tenfold.printing.labels import inner_graphs, one_line, op_label, roots
@@ -28,6 +29,7 @@ def dprint(
     print_destroy_map: bool = False,
     print_view_map: bool = False,
     print_memory_map: bool = False,
+    print_assumptions: bool = False,
 ) -> str | TextIO | None:
     """Print a graph as a tree, with each node above its inputs.
 
@@ -45,6 +47,7 @@ def dprint(
         print_destroy_map, print_view_map: Show the map of each op that declares one. Tenfold's own
             ops are pure, and `explain` shows which of their buffers are reused.
         print_memory_map: Show both.
+        print_assumptions: Show what is known of each variable, from `assume` or from its zeros.
 
     Returns:
         The text if `file` is "str", and otherwise `file`.
@@ -55,7 +58,8 @@ def dprint(
         raise ValueError(f'file must be an open file, "str" or None, got {file!r}')
     wanted = {"destroy_map": print_destroy_map, "view_map": print_view_map}
     maps = [name for name, shown in wanted.items() if shown or print_memory_map]
-    tree = _Tree(depth, print_type, print_shape, id_type, stop_on_name, maps)
+    facts = AssumptionFeature() if print_assumptions else None
+    tree = _Tree(depth, print_type, print_shape, id_type, stop_on_name, maps, facts)
     lines = list(tree.lines(roots(graph_like)))
     if print_inner_graphs and tree.nested:
         lines += ["", "Inner graphs:", *tree.inner_lines()]
@@ -75,8 +79,9 @@ class _Tree:
         id_type: str,
         stop_on_name: bool,
         maps: list[str],
+        facts: AssumptionFeature | None,
     ) -> None:
-        self.maps = maps
+        self.maps, self.facts = maps, facts
         self.depth, self.types, self.shapes = depth, types, shapes
         self.id_type, self.stop_on_name = id_type, stop_on_name
         self.numbers: dict[Variable | Apply, int] = {}
@@ -143,6 +148,8 @@ class _Tree:
         for name in self.maps:
             if declared := getattr(variable.op, name, None):
                 text += f" {name[0]}={declared}"
+        if self.facts and (known := summary(self.facts, variable)):
+            text += f" a={{{one_line(known)}}}"
         return text
 
     def mark(self, item: Variable | Apply) -> str:

@@ -15,6 +15,7 @@ from tenfold.pymc.arguments import PYMC_UNLESS_NATIVE, pymc_sample
 from tenfold.pymc.flags import on_tenfold, replaced
 from tenfold.pymc.over_draws import NATIVE
 from tenfold.pymc.rebinding import redirected
+from tenfold.pymc.statements import statements_kept
 
 _changes = ExitStack()
 
@@ -44,6 +45,7 @@ def install() -> ExitStack:
     block = ExitStack()
     if pymc.sampling.mcmc.sample is not _installed_sample:
         _changes.enter_context(on_tenfold())
+        _changes.enter_context(statements_kept())
         for module in (pymc, pymc.sampling, pymc.sampling.mcmc):
             _changes.enter_context(replaced(module, "sample", _installed_sample))
         for function, native in NATIVE.items():

@@ -7,7 +7,8 @@ Importing a module registers its rules, and a node meets them in that order.
 from tenfold.rewrite import broadcasting, algebra, conditions, masks, cancellation  # noqa: F401
 from tenfold.rewrite import complements, logarithms, log_complements, stability  # noqa: F401
 from tenfold.rewrite import indexing, parts, stacking, sums, products, sharing  # noqa: F401
-from tenfold.rewrite import markers, user_shapes, branches, loop_operands, loops, linalg  # noqa: F401
+from tenfold.rewrite import markers, user_shapes, branches, loop_operands, loops  # noqa: F401
+from tenfold.rewrite import promises, linalg  # noqa: F401
 from tenfold.rewrite import draws, ordering  # noqa: F401
 from tenfold.rewrite import cholesky_gradient, matrix_batches, matrix_derivatives  # noqa: F401
 from tenfold.rewrite import sparse_products  # noqa: F401

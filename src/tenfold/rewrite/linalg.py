@@ -30,7 +30,7 @@ from tenfold.ops.linalg.general import (
 from tenfold.ops.linalg.spectral import Eigh, Svd
 from tenfold.ops.linalg.triangular import Cholesky, CholeskyInverse, SolveTriangular, cholesky
 from tenfold.ops.logic import switch
-from tenfold.ops.markers import Assumed
+from tenfold.ops.markers import Assumed, Stated
 from tenfold.ops.reduce import All, Sum
 from tenfold.ops.slicing import along, take_slice
 from tenfold.ops.views import (
@@ -44,6 +44,7 @@ from tenfold.ops.views import (
     swap_last,
     zeros_like,
 )
+from tenfold.rewrite.matrix_facts import follows
 from tenfold.rewrite.matrix_structure import (
     ABOVE,
     BELOW,
@@ -186,7 +187,7 @@ def given_factor(a: Variable) -> Variable | None:
 def _stripped(x: Variable) -> tuple[Variable, bool]:
     """What `x` is beneath views that add batch axes or transpose, and whether it is transposed."""
     odd = False
-    while type(x.op) in (Transpose, Broadcast, SpecifyShape, Assumed) and x._0.ndim >= 2:
+    while type(x.op) in (Transpose, Broadcast, SpecifyShape, Assumed, Stated) and x._0.ndim >= 2:
         inner, swapped = x._0, False
         if type(x.op) is Transpose:
             kept, rank = x.op.order[x.ndim - inner.ndim :], inner.ndim
@@ -335,6 +336,7 @@ def positive_matrix_has_one_factor(value: Variable, clients: Clients) -> Variabl
     solves = (r for r in _readers(value._0, clients) if r and type(r.op) is SolvePositive)
     positive = [solve.inputs[0] for solve in solves]
     positive += [value._0] * (type(value._0.op) is Assumed and value._0.op.positive)
+    positive += [value._0] * follows("positive_definite", value._0)
     a = next((x for x in positive if x is value._0 or unswapped(x) is value._0), None)
     if a is None:
         return None

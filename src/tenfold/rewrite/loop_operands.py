@@ -10,6 +10,7 @@ from tenfold.control.loop import Loop
 from tenfold.graph.frozen import Graph, substitute
 from tenfold.graph.nodes import Apply, Constant, Variable
 from tenfold.graph.traversal import ancestors
+from tenfold.ops.markers import Stated
 from tenfold.ops.shape import ReadsNoData
 from tenfold.ops.slicing import take_slice
 from tenfold.ops.views import Broadcast, Transpose, View, broadcast_to, transpose, zeros_like
@@ -48,6 +49,9 @@ def tidy_loop_operands(subject: Variable | Apply) -> Results:
             return broadcast_to(invariant(value.args[0]), value.lengths)
         if isinstance(value.op, Transpose) and None not in value.args[0].type.shape:
             return transpose(invariant(value.args[0]), value.op.order)
+        if type(value.op) is Stated:  # for the rules on the body to read
+            stated: Variable = value.op(invariant(value.args[0]))
+            return stated
         if (known := closure.as_literal(value)) is not None:
             return known
         return constants.setdefault(value, value.type() if parameter is None else parameter)

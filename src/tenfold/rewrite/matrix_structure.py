@@ -8,6 +8,7 @@ fixed number of nodes deep, so that its cost does not grow with the graph.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from tenfold.ops.linalg.common import diagonal
 from tenfold.ops.linalg.general import Inverse
 from tenfold.ops.linalg.triangular import Cholesky
 from tenfold.ops.logic import And, Comparison, Invert, Or, Switch, switch
-from tenfold.ops.markers import Assumed
+from tenfold.ops.markers import Assumed, Stated
 from tenfold.ops.shape import Range
 from tenfold.ops.slicing import WHOLE, Slice
 from tenfold.ops.views import (
@@ -43,6 +44,7 @@ from tenfold.rewrite.patterns import number
 DEPTH = 6
 _MOST_STACKED = 256  # entries, or whole matrices, that are looked at one by one
 BELOW, ON, ABOVE = range(3)
+_EMPTY = {"lower_triangular": {ABOVE}, "upper_triangular": {BELOW}, "diagonal": {ABOVE, BELOW}}
 _HARMLESS = (Cast, Add, Sub, Mul, Neg, TrueDiv, Switch, And, Or, Invert)  # they never raise
 _ROW_AND_COLUMN = {-2: np.array([1, 0, 0]), -1: np.array([0, 0, 1])}  # of an element of each region
 
@@ -141,6 +143,11 @@ def _constant_mask(data: Any) -> Any:
     return values if (data == values[np.sign(column - row) + 1]).all() else None
 
 
+def ruled_out(facts: Iterable[str]) -> set[int]:
+    """The regions that are zero in a matrix with the named properties."""
+    return {region for fact in facts for region in _EMPTY.get(fact, ())}
+
+
 def occupied(x: Variable, depth: int = DEPTH) -> frozenset[int]:
     """The regions in which `x` may be other than zero."""
     everywhere = frozenset(range(3))
@@ -161,6 +168,8 @@ def occupied(x: Variable, depth: int = DEPTH) -> frozenset[int]:
         case Assumed(a):
             promised = {ABOVE: x.op.lower, BELOW: x.op.upper}
             return frozenset(region for region in occupied(a, depth) if not promised.get(region))
+        case Stated(a):
+            return occupied(a, depth) - ruled_out(x.op.affirmed)
         case Neg(a) | TrueDiv(a, _) | Cast(a) | Broadcast(a) | SpecifyShape(a):
             return occupied(a, depth)
         case Transpose(a) if x.op.order[-2:] == (a.ndim - 2, a.ndim - 1):

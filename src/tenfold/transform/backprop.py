@@ -25,7 +25,7 @@ from tenfold.ops.exponential import Sigmoid, Softplus, Tanh
 from tenfold.ops.gather import Gather, Scatter
 from tenfold.ops.join import Join
 from tenfold.ops.logic import Switch, neq, switch
-from tenfold.ops.markers import Anchored
+from tenfold.ops.markers import Anchored, Stated
 from tenfold.ops.parts import Part, Write
 from tenfold.ops.reduce import Any_, Extreme, OverAxes, Sum, reduce, summed_to
 from tenfold.ops.slicing import SetSlice, Slice
@@ -52,7 +52,7 @@ from tenfold.transform.provenance import owners, stamp
 from tenfold.transform.rules import pullback_of, sources
 
 # Ops whose cotangents line up with their outputs', position by position.
-_POINTWISE = (Elementwise, Broadcast, SpecifyShape, CheckAndRaise, Anchored)
+_POINTWISE = (Elementwise, Broadcast, SpecifyShape, CheckAndRaise, Anchored, Stated)
 # Ops whose pullback only moves and adds elements, so that it can move a mask too.
 _MOVING = (View, Join, Gather, Scatter, SetSlice, Cumsum)
 _FINITE_PARTIALS = (*_MOVING, Add, Sub, Neg, Cast, Switch, Choice, Abs, Sum, Extreme)

@@ -1,7 +1,6 @@
 """What a user, or PyMC, has promised about a matrix: by a tag, or through `assume`.
 
 A promise becomes a marker that the rules on matrices read. It never changes the matrix itself.
-Promises that no rule has a use for, such as symmetry, are dropped.
 """
 
 from __future__ import annotations
@@ -11,29 +10,32 @@ from typing import Any
 
 from tenfold.graph.nodes import Variable
 from tenfold.graph.sparse import SparseVariable
-from tenfold.ops.markers import Assumed
-from tenfold.rewrite.matrix_structure import ABOVE, BELOW, occupied
+from tenfold.ops.markers import Assumed, Stated
+from tenfold.rewrite.matrix_structure import ABOVE, BELOW, occupied, ruled_out
 
-_EMPTY = {"lower_triangular": {ABOVE}, "upper_triangular": {BELOW}, "diagonal": {ABOVE, BELOW}}
-_POSITIVE = frozenset({"positive_definite", "psd"})
 TAGS = ("lower_triangular", "upper_triangular", "psd")
+_BEYOND_ZEROS = frozenset({"symmetric", "positive_definite", "orthogonal", "permutation"})
 
 
-def assumed(x: Variable, facts: Collection[str]) -> Variable:
-    """`x`, marked with those of the named facts that its expression does not show already."""
-    if x.dtype[0] != "f" or x.ndim < 2:
+def stated(x: Variable, facts: Collection[str]) -> Variable:
+    """`x` with the named facts, unless rules would learn nothing from them."""
+    if x.ndim < 2 or isinstance(x, SparseVariable):
         return x
-    empty = {region for fact in facts for region in _EMPTY.get(fact, ())}
-    positive = not _POSITIVE.isdisjoint(facts)
-    if not positive and empty.isdisjoint(occupied(x)):
+    if _BEYOND_ZEROS.isdisjoint(facts) and ruled_out(facts).isdisjoint(occupied(x)):
         return x
-    marked: Variable = Assumed(ABOVE in empty, BELOW in empty, positive)(x)
+    marked: Variable = Stated(tuple((name, True) for name in sorted(facts)))(x)
     return marked
 
 
 def with_tags(x: Variable, foreign: Any) -> Variable:
-    """`x`, with what the tags of PyTensor's variable promise."""
+    """`x`, with what the tags of PyTensor's variable promise and its expression does not show."""
     if x.ndim < 2 or isinstance(x, SparseVariable):
         return x
     facts = [name for name in TAGS if vars(foreign.tag).get(name) is True]
-    return assumed(x, facts) if facts else x
+    if not facts or x.dtype[0] != "f":
+        return x
+    empty, positive = ruled_out(facts), "psd" in facts
+    if not positive and empty.isdisjoint(occupied(x)):
+        return x
+    marked: Variable = Assumed(ABOVE in empty, BELOW in empty, positive)(x)
+    return marked

@@ -13,7 +13,7 @@ from tenfold.ops import markers
 from tenfold.ops.check import CheckAndRaise
 from tenfold.ops.elementwise import cast
 from tenfold.ops.logic import and_, switch
-from tenfold.pymc.translate.assumptions import assumed
+from tenfold.pymc.translate.assumptions import stated
 from tenfold.pymc.translate.rules import translates
 from tenfold.pymc.translate.translation import Site
 from tenfold.pymc.translate.values import own_type
@@ -30,7 +30,7 @@ def identity(site: Site, x: Variable, *_: Variable) -> Variable | None:
 
 @translates("SpecifyAssumptions")
 def promise(site: Site, x: Variable, *, assumptions: Any) -> Variable:
-    return assumed(x, [key.name for key, state in assumptions if state is type(state).TRUE])
+    return stated(x, [key.name for key, state in assumptions if state is type(state).TRUE])
 
 
 @translates("ZeroGrad")
