@@ -10,6 +10,7 @@ import scipy.sparse
 from pymc.distributions import transforms
 from pymc.logprob.abstract import _logprob
 from pymc.logprob.rewriting import measurable_ir_rewrites_db
+from pytensor.compile.builders import OpFromGraph
 from pytensor.graph.rewriting.basic import node_rewriter
 from pytensor.tensor.random.basic import NormalRV
 
@@ -137,6 +138,16 @@ def test_a_key_ignores_lines_layouts_and_what_pymc_has_built_since():
     assert (
         ModelKey(modelled(lambda s: write(s, np.asfortranarray(Y.reshape(5, 6))))).digest == before
     )
+
+
+def test_a_key_ignores_whether_equal_inner_graphs_are_one_object():
+    def structure(ops):
+        return ModelKey(modelled(lambda s: pm.Potential("x", ops[0](s) * ops[1](s)))).structure
+
+    x = pt.dscalar()
+    first, second = (OpFromGraph([x], [pt.exp(x)]) for _ in range(2))
+    assert structure([first, first]) == structure([first, second])
+    assert structure([first, first]) != structure([first, OpFromGraph([x], [pt.sin(x)])])
 
 
 def test_changes_in_place_change_the_key():

@@ -102,14 +102,13 @@ class ModelKey:
                 self._note(self._is_prior and value.name)
             if self._is_prior:
                 self._spare_columns()
-        self.structure = hashlib.sha256("\n".join(self._lines).encode()).hexdigest()
+        self.structure = _digest("\n".join(self._lines))
         del self._lines, self._variables, self._objects, self._roots
 
     @cached_property
     def digest(self) -> str:
         """Of the structure and all the data."""
-        text = repr([self.structure, *(datum.digest for datum in self.data)])
-        return hashlib.sha256(text.encode()).hexdigest()
+        return _digest(repr([self.structure, *(datum.digest for datum in self.data)]))
 
     def for_cache(self, *parts: object) -> str | None:
         """A name over `structure`, `parts`, the libraries and the settings. None if none is sound.
@@ -203,7 +202,10 @@ class ModelKey:
             return self._value(item, None, None)
         self._objects[id(item)] = f"enclosing {len(self._objects)}", item
         text = self._described(item)
-        text = hashlib.sha256(text.encode()).hexdigest() if len(text) > 200 else text
+        if "#" in text:  # it cites lines, whose numbers hold in the present graph alone
+            del self._objects[id(item)]
+            return text
+        text = _digest(text) if len(text) > 200 else text
         self._objects[id(item)] = text, item
         return text
 
@@ -255,15 +257,21 @@ class ModelKey:
         return kind, sorted(pair for pair in vars(item).items() if pair[0] not in _INCIDENTAL)
 
     def _inner(self, graph: Any) -> str:
-        outer = self._variables, self._is_prior
-        self._variables, self._is_prior = {}, True
-        text = self._text((list(graph.inputs), list(graph.outputs)))
-        self._variables, self._is_prior = outer
+        """It has lines of its own, since equal inner graphs are one object or several by chance."""
+        outer = self._lines, self._variables, self._is_prior
+        self._lines, self._variables, self._is_prior = [], {}, True
+        self._note(list(graph.inputs), list(graph.outputs))
+        text = _digest("\n".join(self._lines))
+        self._lines, self._variables, self._is_prior = outer
         return text
 
     def _unknown(self, title: str) -> str:
         self.unknown = self.unknown or title
         return f"?{title}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _counts_columns(node: Any) -> bool:
