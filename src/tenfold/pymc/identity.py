@@ -16,9 +16,13 @@ from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
+import xarray as xr
+from pytensor.compile import Function
 from pytensor.compile.mode import Mode
 from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.graph import fg
 from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.op import HasInnerGraph
 from pytensor.tensor.random.op import RandomVariable
@@ -31,10 +35,12 @@ from tenfold.pymc.libraries import (
     is_library_class,
     is_library_function,
     is_library_ufunc,
+    package_of,
     surroundings,
 )
 from tenfold.pymc.translate.assumptions import TAGS
 
+_GRAPH = getattr(fg, "AbstractFunctionGraph", fg.FunctionGraph)  # PyTensor 2 has no frozen ones
 _PLAIN = frozenset({type(None), type(...), bool, int, float, complex, str, bytes})
 # What an op works out and keeps, or reads only when PyTensor compiles it.
 _INCIDENTAL = frozenset(
@@ -240,19 +246,19 @@ class ModelKey:
             return item.__func__, item.__self__
         if scipy.sparse.issparse(item) and item.format in ("csr", "csc"):
             return item.shape, item.data, item.indices, item.indptr
-        if kind.__module__.startswith(("pandas.", "xarray.")) and hasattr(item, "__array__"):
+        if isinstance(item, pd.Series | pd.DataFrame | pd.Index | xr.DataArray):
             return np.asarray(item), getattr(item, "dims", None)
-        if kind.__module__.partition(".")[0] not in ("pymc", "pytensor"):
+        if package_of(kind) not in ("pymc", "pytensor"):
             # The properties of a user's op tell something of it, if not all.
             known = [getattr(item, name) for name in getattr(item, "__props__", ())]
             inner = item.fgraph if isinstance(item, HasInnerGraph) else None
             return self._unknown(kind.__qualname__), known, inner
-        if kind.__name__.endswith("FunctionGraph"):
+        if isinstance(item, _GRAPH):
             return self._inner(item)
-        is_plain = kind.__module__.startswith("pytensor") and hasattr(item, "__props__")
+        is_plain = package_of(kind) == "pytensor" and hasattr(item, "__props__")
         if is_plain and not isinstance(item, HasInnerGraph | RandomVariable):
             return kind, [getattr(item, name) for name in item.__props__]
-        if not hasattr(item, "__dict__") or kind.__name__ == "Function":  # which has state
+        if not hasattr(item, "__dict__") or kind is Function:  # which has state
             return self._unknown(kind.__qualname__)
         return kind, sorted(pair for pair in vars(item).items() if pair[0] not in _INCIDENTAL)
 

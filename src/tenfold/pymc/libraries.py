@@ -33,11 +33,16 @@ _GENERIC = (
 )
 
 
+def package_of(kind: type) -> str:
+    """Whose code it is. That decides whether a cache may be used, and never what an op means."""
+    return kind.__module__.partition(".")[0]
+
+
 def is_library_class(kind: type) -> bool:
     """A class that is made while a model is built, as that of a `CustomDist` is, does not count."""
     home = sys.modules.get(kind.__module__)
     is_listed = getattr(home, kind.__qualname__, None) is kind
-    return is_listed and kind.__module__.partition(".")[0] in _PACKAGES
+    return is_listed and package_of(kind) in _PACKAGES
 
 
 def is_library_function(function: FunctionType) -> bool:

@@ -7,6 +7,7 @@ model that has a variable of finitely many values.
 from __future__ import annotations
 
 import logging
+import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
@@ -48,8 +49,9 @@ def _candidates(model: Any) -> list[str]:
 
 
 def _is_finite(op: Any) -> bool:
-    is_chain = type(op).__name__ == "DiscreteMarkovChainRV"  # that library's own
-    return is_chain or isinstance(op, (Bernoulli, Categorical, DiscreteUniform))
+    series = sys.modules.get("pymc_extras.distributions.timeseries")  # imported, if it is in use
+    chains = [series.DiscreteMarkovChainRV] if series else []
+    return isinstance(op, (Bernoulli, Categorical, DiscreteUniform, *chains))
 
 
 def _accepted(model: Any, names: Sequence[str]) -> list[str]:
