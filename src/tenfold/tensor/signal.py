@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tenfold.control.branch import ifelse
 from tenfold.graph.lengths import Length, larger, smaller
 from tenfold.graph.nodes import Variable
 from tenfold.ops.convolve import convolve, zero_extended
@@ -66,6 +67,19 @@ def convolve2d(
         filling = fillvalue if boundary == "fill" else None
         a = pad(a, margins, _BOUNDARIES[boundary], constant_values=filling)
         top, left = top + height - 1, left + width - 1
+    part, other = (top, rows, left, columns), a.lengths[-2]
+    if type(height) is int and type(other) is int:
+        return _by_rows(a, b, *part) if height <= other else _by_rows(b, a, *part)
+    is_lower = length_variable(height) <= length_variable(other)
+    result: Variable = ifelse(is_lower, _by_rows(a, b, *part), _by_rows(b, a, *part))
+    return result
+
+
+def _by_rows(
+    a: Variable, b: Variable, top: Length, rows: Length, left: Length, columns: Length
+) -> Variable:
+    """A part of the full convolution. Its memory goes with the height of `b`, the lower one."""
+    height = b.lengths[-2]
     a = zero_extended(a, a.ndim - 2, top - height + 1, rows + height - 1)
     met = iota(rows)[:, None] + (length_variable(height - 1) - iota(height))
     result: Variable = convolve(a[..., met, :], b[..., None, :, :], left, columns).sum(-2, a.dtype)
