@@ -42,16 +42,17 @@ def classes_named(names: Iterable[str]) -> dict[type, str]:
 
     Those of "pytensor.sparse" have that one, since they repeat the names of dense ops.
     """
-    spaces = {
-        package: [vars(m) for home in homes.split() if (m := sys.modules.get(f"{package}.{home}"))]
-        for package, homes in _HOMES.items()
-    }
-    found = {}
+    wanted: dict[str, dict[str, str]] = {package: {} for package in _HOMES}
     for name in names:
         package, _, bare = name.rpartition(".")
-        for space in spaces[package or "pytensor"]:
-            if isinstance(space.get(bare), MetaType):
-                found[space[bare]] = name
+        wanted[package or "pytensor"][bare] = name
+    found = {}
+    for package, homes in _HOMES.items():
+        for module in filter(None, (sys.modules.get(f"{package}.{x}") for x in homes.split())):
+            space, named = vars(module), wanted[package]
+            for bare in sorted(space.keys() & named.keys()):
+                if isinstance(space[bare], MetaType):
+                    found[space[bare]] = named[bare]
     return found
 
 
