@@ -61,9 +61,10 @@ def run_jax(model, point, report):
     from pymc.model.transform.optimization import freeze_dims_and_data
     from pymc.sampling.jax import get_jaxified_graph
 
+    names = [variable.name for variable in model.free_RVs]  # freezing changes their order
     with contextlib.suppress(NotImplementedError):  # for a model with initial values of its own
         model = freeze_dims_and_data(model)
-    values = [model.rvs_to_values[variable] for variable in model.free_RVs]
+    values = [model.rvs_to_values[model[name]] for name in names]
     shapes = model.eval_rv_shapes()
     shapes = [tuple(shapes[value.name]) for value in values]
     cuts = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])[:-1]
