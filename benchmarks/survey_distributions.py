@@ -14,6 +14,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import timing
 from modelling.test_distributions import CASES
+from pytensor.graph import graph_replace
 
 import tenfold.pymc
 from tenfold.compile.pointer import c_function
@@ -28,14 +29,16 @@ POINTER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_size_t, *[ctypes.c_void_p] * 4
 def model_of(name):
     make, values = CASES[name]
     with pm.Model() as model:
-        a, b = pm.Normal("a"), pm.Normal("b")
+        a, b = pt.dscalars("a", "b")  # PyMC would clone random variables as it derives a density
         variable = make(pt.sigmoid(a), 1 + pt.exp(b))
         bulk = np.asarray((values(variable.ndim) if callable(values) else values)[:3])
         rng = np.random.default_rng(0)
         observed = bulk[0] if name in SINGLE else rng.choice(bulk, OBSERVED)
         if variable.dtype == "float64" and observed.ndim == 1 and name not in SINGLE:
             observed = observed * rng.uniform(0.9, 1.1, observed.shape)  # or the rows would merge
-        pm.Potential("observed", pm.logp(variable, observed.astype(variable.dtype)))
+        density = pm.logp(variable, observed.astype(variable.dtype))
+        priors = {a: pm.Normal("a"), b: pm.Normal("b")}
+        pm.Potential("observed", graph_replace(density, priors, strict=False))
     return model
 
 
