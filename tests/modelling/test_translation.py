@@ -87,7 +87,10 @@ def test_reductions():
 
 def test_the_gradient_of_logsumexp_where_a_whole_slice_is_impossible():
     total = pt.logsumexp(pt.logsumexp(m, axis=0))
-    agree({m: [[0, -np.inf], [1, -np.inf]]}, [total, pytensor.grad(total, m)], reference=PYTHON)
+    f = pytensor.function([m], [total, pytensor.grad(total, m)], mode="TENFOLD")
+    value, slopes = f([[0, -np.inf], [1, -np.inf]])  # PyTensor 2's own slopes hold NaN
+    np.testing.assert_allclose(value, np.log(1 + np.e))
+    np.testing.assert_allclose(slopes, np.array([[1, 0], [np.e, 0]]) / (1 + np.e))
 
 
 def test_shapes():
