@@ -103,3 +103,14 @@ def test_a_gradient_in_a_constant():
     x, three = pt.dscalar("x"), pt.constant(3.0, dtype="float64")
     slopes = pytensor.grad(three**2 * x, [three, x])
     assert pytensor.function([x], slopes, mode="TENFOLD")(2.0) == [12, 9]
+
+
+def test_a_second_copy_of_the_cost_is_shared_only_over_the_same_inputs():
+    x, flat, other = pt.dvector("x"), pt.dvector("flat"), pt.dvector("other")
+    cost = tail(x)
+    gradient = graph_replace(pytensor.grad(cost, x), {x: flat[1:]})
+    costs = [graph_replace(cost, {x: at}) for at in (flat[1:], other[1:], flat[:-1], flat[:1])]
+    a, b = np.array([1.0, *FAR]), np.array([0.5, 2.0, -3.0])
+    *values, slopes = run([flat, other], [*costs, gradient], a, b)
+    assert_allclose(values, [special.log_ndtr(at).sum() for at in (a[1:], b[1:], a[:-1], a[:1])])
+    assert_allclose(slopes, slope(FAR))

@@ -77,7 +77,7 @@ class BoundCode:
             from_python,
             storage.silent,
         )
-        self._direct = self.executable.builtin(_unsuited, direct=True)
+        self._direct = self.executable.builtin(_unsuited, len(inputs), direct=True)
 
     def run(self, *values: Any) -> Any:
         """Call on every input, as a value of its type and of lengths that the variant admits."""

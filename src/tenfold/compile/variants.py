@@ -87,10 +87,13 @@ class Variants:
         self._latest = variant
         return variant.run(*values)
 
-    def chained(self, fallback: Callable[..., Any]) -> Callable[..., Any]:
-        """A callable that offers its arguments to each variant in turn, and then to `fallback`."""
+    def chained(self, fallback: Callable[..., Any], count: int | None = None) -> Callable[..., Any]:
+        """A callable that offers its arguments to each variant in turn, and then to `fallback`.
+
+        With `count` it takes that many inputs, even if some have cells.
+        """
         for code in filter(None, [variant.direct for variant in reversed(self._made)]):
-            fallback = code.build.handles.around(code.executable.builtin(fallback))
+            fallback = code.build.handles.around(code.executable.builtin(fallback, count))
         return fallback
 
     def ahead_of(self, locked: Callable[..., Any], callers: list[Any]) -> Callable[..., Any]:

@@ -49,7 +49,7 @@ class _Call:
         self.bound, self.null = Fields(c.BOUND, bound), b.constant(0, "ptr")
         self.table = table = Fields(c.TABLE, Fields(c.ARRAY, self.bound.table).data)
         self.direct = self.bound.direct.ne(b.address("_Py_NoneStruct"))
-        expected = b.select(self.direct, table.n_inputs, table.n_arguments)
+        expected = b.call("PyLong_AsLongLong", [self.bound.count], "int64")
         # Before any state is read, since making a list may collect garbage, and so switch threads.
         with b.when((table.single | table.silent).eq(0), [self.null]) as listed:
             results = b.call("PyList_New", [table.n_results], "ptr")

@@ -88,6 +88,7 @@ class Executable:
         self.runtime = runtime
         self._library = Library(code, runtime.library)
         self._explain = explain
+        self._n_arguments = sum(port.cell is None for port in inputs)
         self._raised: dict[int, BaseException] = {}
         callback = _callback(python, self._raised)
         self._kept: list[Any] = [callback, layout, inputs, outputs]  # all that the table points to
@@ -103,7 +104,6 @@ class Executable:
             entry=self._library[frame.ENTRY],
             inputs=self._address([self._input(port) for port in inputs], c.INPUT),
             outputs=self._address([self._output(port) for port in outputs], c.OUTPUT),
-            n_arguments=sum(port.cell is None for port in inputs),
             n_inputs=len(inputs),
             n_results=sum(port.cell is None for port in outputs),
             n_outputs=len(outputs),
@@ -161,14 +161,21 @@ class Executable:
         return bool(self.table["took_last_call"])
 
     def builtin(
-        self, fallback: Callable[..., Any], direct: bool = False, callers: list[Any] | None = None
+        self,
+        fallback: Callable[..., Any],
+        count: int | None = None,
+        direct: bool = False,
+        callers: list[Any] | None = None,
     ) -> Callable[..., Any]:
-        """A callable over the arguments, or with `direct` over all the inputs.
+        """A callable over the arguments, or over the first `count` inputs.
 
-        It leaves each call to `fallback` while there are `callers`.
+        With `direct`, the code may write what it is given. Each call is left to `fallback` while
+        there are `callers`.
         """
         waiting = [] if callers is None else callers
-        return self.runtime.builtin((self.table, fallback, self._raise, direct or None, waiting))
+        count = self._n_arguments if count is None else count
+        bound = self.table, fallback, self._raise, direct or None, waiting, count
+        return self.runtime.builtin(bound)
 
     def repeat(self, count: int, stacks: Sequence[np.ndarray[Any, Any]]) -> None:
         """Run on each of the first `count` items of a stack for every input and output.

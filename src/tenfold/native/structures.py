@@ -65,7 +65,7 @@ DTYPE = _structure(_HEAD, scalar_type="P", code="u2", byte_order="u1")  # `code`
 # The tuple that is the builtin's `self`. Unless `direct` is None, every input is an argument.
 # While the list `callers` holds anything, a call goes to the fallback, there to wait for its turn.
 BOUND = _structure(
-    tuple.__basicsize__, table="P", fallback="P", raiser="P", direct="P", callers="P"
+    tuple.__basicsize__, table="P", fallback="P", raiser="P", direct="P", callers="P", count="P"
 )
 
 N_IDLE, LINE = 16, 64  # places for idle frames, and the bytes of the cache line that each has
@@ -73,7 +73,6 @@ TABLE = _structure(
     entry="P",
     inputs="P",  # an INPUT for each, the arguments first
     outputs="P",  # an OUTPUT for each, the results first
-    n_arguments="i8",
     n_inputs="i8",
     n_results="i8",
     n_outputs="i8",

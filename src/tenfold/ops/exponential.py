@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tenfold.graph.nodes import Variable
+from tenfold.graph.nodes import Constant, Variable
+from tenfold.graph.op import Cotangents
 from tenfold.ops.arithmetic import Numeric, maximum
-from tenfold.ops.elementwise import Floating, Partials
+from tenfold.ops.elementwise import Floating, Partials, scaled
 from tenfold.ops.logic import eq, switch
 
 
@@ -94,7 +96,19 @@ class Pow(Numeric):
     reference = np.power
 
     def partials(self, x: Variable, y: Variable, out: Variable) -> Partials:
-        return y * x ** switch(eq(y, 0), 1, y - 1), switch(eq(x, 0), 0, out * log(x))
+        return self._in_base(x, y), switch(eq(x, 0), 0, out * log(x))
+
+    def selective_pullback(
+        self, inputs: Sequence[Variable], outputs: Any, cotangents: Any, wanted: Sequence[bool]
+    ) -> Cotangents:
+        if wanted[1]:
+            return super().selective_pullback(inputs, outputs, cotangents, wanted)
+        return [scaled(cotangents[0], self._in_base(*inputs)), None]
+
+    def _in_base(self, x: Variable, y: Variable) -> Any:
+        if isinstance(y, Constant) and not y.ndim and y.data == 2:  # by far the commonest
+            return y * x
+        return y * x ** switch(eq(y, 0), 1, y - 1)
 
 
 class Tanh(Floating):

@@ -128,10 +128,9 @@ def _is_clone(noted: Any, op: Any) -> bool:
     if type(op) is not type(noted) or not isinstance(op, HasInnerGraph):
         return False
     counts = [(len(x.inner_inputs), len(x.inner_outputs), vars(x).get("info")) for x in (noted, op)]
-    reads = {node: node.inputs for node in toposort(noted.inner_outputs)}
     found = dict(zip(noted.inner_inputs, op.inner_inputs))
     pairs = zip(noted.inner_outputs, op.inner_outputs)
-    return counts[0] == counts[1] and all(_matches(reads, *pair, found) for pair in pairs)
+    return counts[0] == counts[1] and all(_matches(_Inputs(), *pair, found) for pair in pairs)
 
 
 def differentiate_again(translation: Translation, outputs: Sequence[Any]) -> None:
@@ -147,6 +146,28 @@ def differentiate_again(translation: Translation, outputs: Sequence[Any]) -> Non
                     copies += [copy] * copy.takes(*note)
     for copy in copies:
         _differentiate(copy, translation)
+        # PyMC copies each output by itself, so the cost is there twice.
+        cost = copy.counterparts[copy.cost]
+        if cost in translation.values:
+            twins = [y for y in outputs if y not in translation.values and _is_twin(cost, y)]
+            translation.values.update(dict.fromkeys(twins, translation.values[cost]))
+
+
+def _is_twin(variable: Any, other: Any) -> bool:
+    """Whether the two are computed alike from the very same inputs."""
+    if other.type != variable.type:
+        return False
+    found: dict[Any, Any] = {}
+    if not _matches(_Inputs(), variable, other, found):
+        return False
+    return all(x.owner or isinstance(x, Constant) or x is new for x, new in found.items())
+
+
+class _Inputs(dict[Any, Any]):
+    """What each node reads now."""
+
+    def __missing__(self, node: Any) -> Any:
+        return node.inputs
 
 
 def _differentiate(copy: _Copy, translation: Translation) -> None:

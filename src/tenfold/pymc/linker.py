@@ -13,7 +13,7 @@ from pytensor.graph.rewriting.basic import GraphRewriter
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.link.basic import Container, Linker
 
-from tenfold.compile.cells import bind_cells
+from tenfold.compile.cells import CellFunction
 from tenfold.graph.nodes import Variable
 from tenfold.graph.passes import collection_paused
 from tenfold.pymc.derivatives import differentiate_again, note_gradients
@@ -26,6 +26,7 @@ from tenfold.pymc.translate.values import (
     own_type,
     plain,
 )
+from tenfold.pymc.trusted import trust_functions_of
 
 # The rewrites by which PyMC says what a failed parameter check should do.
 _CHECK_POLICIES = {
@@ -98,16 +99,15 @@ class TenfoldLinker(Linker):
         shared = [x for x, foreign in zip(inputs, fgraph.inputs) if hasattr(foreign, "get_value")]
         cells += [x.container.storage for x in unlisted]
         more = list(unlisted.values())
-        bound = bind_cells(inputs + more, outputs, cells, shared_like=shared + more)
+        function = CellFunction(inputs + more, outputs, cells, shared_like=shared + more)
         if any(importers) or any(exporters):
             incoming: list[Any] = [row for row in zip(importers, storage, cells) if row[0]]
             outgoing = [(k, convert) for k, convert in enumerate(exporters) if convert]
-            thunk: Any = partial(_converting_call, bound.call, incoming, outgoing)
+            thunk: Any = partial(_converting_call, function, incoming, outgoing)
         else:
-            thunk = partial(bound.call)  # it takes attributes, and adds no Python frame
-        vars(thunk).update(
-            tenfold_function=bound.function, bound=bound, allow_gc=False, storage_map={}
-        )
+            thunk = partial(function)  # it takes attributes, and adds no Python frame
+            thunk.takes_arguments = function
+        vars(thunk).update(tenfold_function=function, allow_gc=False, storage_map={})
         return (
             thunk,
             [Container(x, cell) for x, cell in zip(fgraph.inputs, storage)],
@@ -132,3 +132,4 @@ TENFOLD = Mode(TenfoldLinker(), RewriteDatabaseQuery([], extra_rewrites=[(Prepar
 if "TENFOLD" not in predefined_modes:
     register_mode("TENFOLD", TENFOLD)
     note_gradients()
+    trust_functions_of(TenfoldLinker)

@@ -45,7 +45,7 @@ def apply_data_rules(graph: Graph, rules: Sequence[Rule], sweep: Sweep) -> Graph
 
 
 def _by_node(graph: Graph, rule: Rule, sweep: Sweep) -> Replacements:
-    nodes = [node for node in graph.nodes if not node.op.opaque and rule.tracks(node)]
+    nodes = [x for x in graph.nodes if issubclass(type(x._op), rule.roots) and not x._op.opaque]
     clients = Clients(graph.clients if nodes else {})
     replacements: Replacements = {}
     for node in nodes:
