@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -38,8 +39,23 @@ def assemble(functions: Sequence[Procedure] | Module, target: Target | None = No
         with (
             llvm.create_context() as context,
             llvm.parse_assembly(header + module.text, context) as parsed,
+            nullcontext() if target.is_arm else _indices_as_written(),
         ):
             return Code(machine.emit_object(parsed), tuple(module.symbols))
+
+
+@contextmanager
+def _indices_as_written() -> Iterator[None]:
+    """Leave out LLVM's strength reduction of loops, which takes a quarter of its time.
+
+    An x86 address scales its index for free, and no benchmark's call gained by the pass. The option
+    is the whole process's, and Numba shares this LLVM, so it is put back.
+    """
+    llvm.set_option("", "-disable-lsr=true")
+    try:
+        yield
+    finally:
+        llvm.set_option("", "-disable-lsr=false")
 
 
 class Library:
@@ -54,10 +70,12 @@ class Library:
         with llvm_lock:
             for name, address in addresses.items():
                 llvm.add_symbol(f"tenfold.{name}", address)
+            machine = host()._replace(cpu="", features="").machine(0)  # enough to load with
             # Code reaches its constants by 32-bit offsets. llvmlite's memory manager puts all the
             # sections in one mapping, where LLVM's own may leave gigabytes between them.
-            empty = llvm.parse_assembly("")
-            self._engine = llvm.create_mcjit_compiler(empty, host().machine(0), use_lmm=True)
+            with llvm.parse_assembly("") as empty:
+                self._engine = llvm.create_mcjit_compiler(empty, machine, use_lmm=True)
+                self._engine.remove_module(empty)  # or it would be compiled
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code.image))
             self._engine.finalize_object()
 

@@ -11,6 +11,7 @@ Users' rules run before 1 and before 3, in passes of their own.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from tenfold.graph.builder import Rewrite
 from tenfold.graph.frozen import Graph, substitute
@@ -55,6 +56,7 @@ def optimize(
     return graph if expand else without_marks(graph)
 
 
+@cache
 def _in(rule: Rule, *stages: str) -> bool:
     return any(stage in rule.tags for stage in stages) or not set(rule.tags) & set(STAGES)
 
