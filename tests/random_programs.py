@@ -22,6 +22,7 @@ import random_programs_edges
 from random_programs_model import Leaf, build, run_numpy
 
 import tenfold
+from tenfold.control.lazy import deferred_graph
 from tenfold.graph.frozen import Graph
 from tenfold.graph.interpreter import interpret
 
@@ -46,9 +47,10 @@ def noisy(seed, sign):
         if value.dtype.kind != "f":
             return value
         noise = numbers.uniform(2, 8, value.shape) * numbers.choice([-sign, sign], value.shape)
-        return np.asarray(
-            value + noise * np.finfo(value.dtype).eps * (abs(value) + 0.25), value.dtype
-        )
+        eps = np.finfo(value.dtype).eps
+        vanishes = (sign < 0) & (value != 0) & (abs(value) < 2 * eps)  # what cancelling has left
+        moved = value + noise * eps * (abs(value) + 0.25)
+        return np.asarray(np.where(vanishes, 0, moved), value.dtype)
 
     return disturb
 
@@ -160,7 +162,8 @@ def run(program, mode=None, allocate=in_any_layout):
                 compare(f"the shared {name}", value, exact[new or name], tolerance)
             if wrt:
                 found = results[len(program.outputs) :]
-                check_gradients(program, Graph(inputs, gradients), leaves, found, exact, spreads)
+                graph = deferred_graph(Graph(inputs, gradients))  # the interpreter is not lazy
+                check_gradients(program, graph, leaves, found, exact, spreads)
             if any(np.shares_memory(result, x) for result in results for x in arguments.values()):
                 raise Mismatch("a result shares memory with an argument")
             held += [(f"the argument {name}", x, leaves[name]) for name, x in arguments.items()]
