@@ -12,7 +12,8 @@ QUOTIENTS = (
     "{x} / {d}", "{x} / {d}", "{x} / {number}", "3 * {x} / {d} / 3", "({x} + {d}) / {d} - 1",
     "{x} * {d} / ({d} * {d})", "-{x} / {d}", "2 * {x} / {d} - {y} / {d}",
     "{x} / xp.sqrt({d} * {d})",
-    "{x} / {d} * ({d} / {number})", "xp.sign({x}) * ({x} / xp.sqrt({y} * {y} + ({y} < 1))) ** 2",
+    "{x} / {d} * ({d} / {number})",
+    "xp.sign({x}) * ({x} / xp.sqrt({y} * {y} + (abs({y}) < 1))) ** 2",
 )  # fmt: skip
 # These are zero since equal products round alike.
 DIFFERENCES = ("{x} * 0.1 - {y} * 0.1", "({x} / 7) ** 2 - ({y} / 7) * ({y} / 7)")
