@@ -45,7 +45,8 @@ class TrustedFunction(Function):
         )
         route: Callable[..., Any] = usual
         if cells and self._is_trusted and not has_more_to_do:
-            count = len([*takewhile(lambda x: not x.implicit, maker.inputs)])
+            # An input with a value has a cell that others may read.
+            count = len([*takewhile(lambda x: x.value is None, maker.inputs)])
             if maker.unpack_single:
                 listed = cells.taking(count, lambda *given, **named: [usual(*given, **named)])
                 route = lambda *given, **named: listed(*given, **named)[0]
