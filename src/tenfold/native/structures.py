@@ -62,9 +62,9 @@ ARRAY = _structure(_HEAD, data="P", rank="i4", shape="P", unread="2P", dtype="P"
 C_CONTIGUOUS, F_CONTIGUOUS, OWNS_DATA, ALIGNED, WRITEABLE = 0x1, 0x2, 0x4, 0x100, 0x400
 DTYPE = _structure(_HEAD, scalar_type="P", code="u2", byte_order="u1")  # `code` is kind and char
 
-# The tuple that is the builtin's `self`. A call passes the first `count` inputs, and unless `direct`
-# is None the code may write them.
-# While the list `callers` holds anything, a call goes to the fallback, there to wait for its turn.
+# The tuple that is the builtin's `self`. A call passes the first `count` inputs, and unless
+# `direct` is None the code may write them. While the list `callers` holds anything, a call goes to
+# the fallback, there to wait for its turn.
 BOUND = _structure(
     tuple.__basicsize__, table="P", fallback="P", raiser="P", direct="P", callers="P", count="P"
 )
