@@ -63,7 +63,10 @@ def test_the_table(n, batch, dtype):
         assert {x.dtype.name for x in group} <= {dtype, "int32"}, name
         for index in np.ndindex(batch):
             expected = listed(case.theirs(*(x[index] for x in picked(case, arrays))))
-            expected = [x + 0j for x in expected] if name == "eig" else expected
+            if name == "eig":  # each vector's sign depends on the build of LAPACK
+                values, vectors = (x + 0j for x in expected)
+                ours = group[2][index] + 1j * group[3][index]
+                expected = [values, vectors * np.sign((ours.conj() * vectors).sum(0).real)]
             tolerance = 1e-9 if dtype == "float64" else 1e-3
             close([x[index] for x in group], parts(expected), tolerance, name)
 
