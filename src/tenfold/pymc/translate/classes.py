@@ -30,17 +30,11 @@ _HOMES = {
         distributions.multivariate logprob.utils math ode.ode variational.minibatch_rv""",
     "pytensor.sparse": "basic linalg math type",
 }
-_MODULES = [f"{package}.{x}" for package, homes in _HOMES.items() for x in homes.split()]
 # What an op's class may override, and still compute and differentiate as its base does.
 _HARMLESS = """make_node filter_inputs clone default_output output_types infer_shape pushforward
     R_op do_constant_folding inplace_on_inputs destroy_map derivative_op_type
     c_code_cache_version c_func_file _props _props_dict _abc_impl _print_name
     _output_type_depends_on_input_value"""
-
-
-def loaded_homes() -> frozenset[str]:
-    """The modules in which `classes_named` would look now."""
-    return frozenset(sys.modules.keys() & _MODULES)
 
 
 def classes_named(names: Iterable[str]) -> dict[type, str]:

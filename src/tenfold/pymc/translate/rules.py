@@ -10,11 +10,12 @@ Any other op runs in Python. The choice is made once for each class.
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
-from tenfold.pymc.translate.classes import changes, classes_named, loaded_homes
+from tenfold.pymc.translate.classes import changes, classes_named
 
 Build = TypeVar("Build", bound=Callable[..., Any])
 
@@ -81,7 +82,7 @@ def listed_as(op: Any) -> str | None:
 
 @lru_cache(maxsize=1024)  # PyMC makes a class for each custom distribution
 def _rule_for(kind: type) -> OpRule | None:
-    listed = _listed(loaded_homes())
+    listed = _listed(len(sys.modules))
     for base in kind.__mro__:
         if base in listed:
             rule = RULES[listed[base]]
@@ -92,5 +93,5 @@ def _rule_for(kind: type) -> OpRule | None:
 
 
 @lru_cache(maxsize=1)
-def _listed(_loaded: frozenset[str]) -> dict[type, str]:
+def _listed(_modules_loaded: int) -> dict[type, str]:
     return classes_named(RULES)
