@@ -12,9 +12,9 @@ import pymc
 import pymc.sampling.mcmc
 
 from tenfold.pymc.arguments import PYMC_UNLESS_NATIVE, pymc_sample
-from tenfold.pymc.flags import on_tenfold, replaced
+from tenfold.pymc.flags import on_tenfold
 from tenfold.pymc.over_draws import NATIVE
-from tenfold.pymc.rebinding import redirected
+from tenfold.pymc.rebinding import redirected, replaced
 from tenfold.pymc.statements import statements_kept
 
 _changes = ExitStack()

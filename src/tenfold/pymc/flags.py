@@ -17,20 +17,11 @@ from pytensor.link.vm import VMLinker
 
 from tenfold.pymc import trees
 from tenfold.pymc.linker import TENFOLD
+from tenfold.pymc.rebinding import replaced
 from tenfold.pymc.versions import PYMC_5
 
 _link = VMLinker.make_all
 _C_LOOP = "pytensor.link.c.cvm"  # importing it runs the C compiler
-
-
-@contextmanager
-def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
-    former = getattr(owner, name)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        setattr(owner, name, former)
 
 
 @contextmanager

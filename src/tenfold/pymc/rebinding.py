@@ -29,6 +29,16 @@ def _forward(*args: Any, _target: Callable[..., Any], **kwargs: Any) -> Any:
 
 
 @contextmanager
+def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    former = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, former)
+
+
+@contextmanager
 def redirected(function: Any, target: Callable[..., Any]) -> Iterator[None]:
     """Within the block, `function` calls `target`. It keeps its signature and its documentation."""
     original = _originals.setdefault(function, _copy(function, function.__globals__))

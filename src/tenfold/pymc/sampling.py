@@ -19,13 +19,14 @@ from tenfold.pymc.arguments import Arguments, pymc_sample
 from tenfold.pymc.chains import Launch, Program, run_elsewhere, run_here
 from tenfold.pymc.compiled import compiled
 from tenfold.pymc.density import Density, Field, Unsuited
-from tenfold.pymc.flags import on_tenfold, replaced
+from tenfold.pymc.flags import on_tenfold
 from tenfold.pymc.keeping import Keeping
 from tenfold.pymc.likeness import Likeness
 from tenfold.pymc.log import log
 from tenfold.pymc.marginals import suggest_marginalizing
 from tenfold.pymc.nuts import Chain, Pointers
 from tenfold.pymc.over_draws import native_log_density
+from tenfold.pymc.rebinding import replaced
 from tenfold.pymc.request import Request
 from tenfold.pymc.starts import Start
 from tenfold.pymc.steps import other_step_method

@@ -18,8 +18,8 @@ from pymc.step_methods import (
     CompoundStep,
 )
 
-from tenfold.pymc.flags import replaced
 from tenfold.pymc.linker import TenfoldLinker
+from tenfold.pymc.rebinding import replaced
 
 # Each gives every input in every call. PyMC's other methods turn the checks off themselves.
 _SWEEPING = (BinaryGibbsMetropolis, BinaryMetropolis, CategoricalGibbsMetropolis)

@@ -16,6 +16,8 @@ from typing import Any
 
 from pytensor.compile import Function, FunctionMaker
 
+from tenfold.pymc.rebinding import replaced
+
 
 class TrustedFunction(Function):
     # Calling an instance calls whatever this slot holds.
@@ -71,10 +73,7 @@ def trust_functions_of(linker: type) -> None:
         name = "function_class" if hasattr(maker, "function_class") else "function_builder"
         if type(maker.linker) is not linker or getattr(maker, name) is not Function:
             return create(maker, *arguments, **named)
-        setattr(maker, name, TrustedFunction)
-        try:
+        with replaced(maker, name, TrustedFunction):  # not for good, or pickles would name it
             return create(maker, *arguments, **named)
-        finally:
-            setattr(maker, name, Function)  # so that no pickle names this module
 
     FunctionMaker.create = create_trusted  # type: ignore[method-assign, assignment]
